@@ -1,0 +1,37 @@
+"""From a formula to a report: generalised linear models with R's numbers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from glmreport import datasets as datasets
+    from glmreport.errors import GlmReportError as GlmReportError
+    from glmreport.errors import GlmReportWarning as GlmReportWarning
+
+# Names load on first use, so that `glmreport --help` does not wait for pandas.
+_HOMES = {
+    "GlmReportError": "errors",
+    "GlmReportWarning": "errors",
+    "Fit": "fit",
+    "compare": "fit",
+    "glm": "fit",
+    "report": "fit",
+    "read": "data",
+    "compare_roc": "accuracy",
+    "grade": "accuracy",
+    "roc": "accuracy",
+}
+__all__ = ["datasets", *_HOMES]
+
+
+def __getattr__(name: str) -> object:
+    if name == "datasets":
+        return import_module("glmreport.datasets")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'glmreport' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"glmreport.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""Outcomes and scores to ROC curves, cutoffs, grades and calibration."""

@@ -1,0 +1,27 @@
+"""The data of the worked examples."""
+
+from importlib.resources import files
+
+import pandas as pd
+
+
+def heart() -> pd.DataFrame:
+    """A teaching data set of 20 heart-attack patients.
+
+    `heart`: a second attack within a year. `treat`: completed anger treatment. `anx`: trait
+    anxiety score.
+    """
+    return _load("heart.csv")
+
+
+def t4() -> pd.DataFrame:
+    """Counts of 32 hypothyroid and 93 euthyroid patients by band of thyroxine (T4).
+
+    Low values point to disease. From Goldstein and Mushlin, J Gen Intern Med 1987;2:20-24.
+    """
+    return _load("t4.csv")
+
+
+def _load(name: str) -> pd.DataFrame:
+    with files(__name__).joinpath(name).open("rb") as file:
+        return pd.read_csv(file)

@@ -1,0 +1,1 @@
+"""Number formats, and tables for the terminal, the notebook and the report."""

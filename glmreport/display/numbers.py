@@ -1,0 +1,79 @@
+"""Every number that a reader sees is formatted here."""
+
+import math
+
+MISSING = "–"
+
+
+def fixed(value: float, decimals: int = 2) -> str:
+    """A set number of decimals, never `nan` or `-0.00`."""
+    if not math.isfinite(value):
+        return _not_finite(value)
+    return f"{value:z,.{decimals}f}"
+
+
+def significant(value: float, digits: int = 4) -> str:
+    """At least `digits` significant digits, with an exponent only for extreme sizes."""
+    if not math.isfinite(value):
+        return _not_finite(value)
+    if value == 0:
+        return "0"
+    exponential = f"{value:.{digits - 1}e}"
+    magnitude = int(exponential.partition("e")[2])
+    if not -5 < magnitude < 9:
+        return exponential
+    return fixed(value, max(digits - 1 - magnitude, 0))
+
+
+def count(value: float) -> str:
+    """A count; a weighted one keeps a decimal."""
+    return fixed(value, 0 if float(value).is_integer() else 1)
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    """A share as a percentage that reads 0% or 100% only when it is exactly that."""
+    if not math.isfinite(share):
+        return _not_finite(share)
+    step = 10.0**-decimals
+    if 0 < 100 * share < step / 2:
+        return f"<{fixed(step, decimals)}%"
+    if 0 < 100 * (1 - share) <= step / 2:
+        return f">{fixed(100 - step, decimals)}%"
+    return f"{fixed(100 * share, decimals)}%"
+
+
+def p_value(p: float, decimals: int = 3) -> str:
+    """A p-value that is never zero, and never rounded up to 0.05 from below."""
+    if math.isnan(p):
+        return MISSING
+    if p < 10.0**-decimals:
+        return f"<{fixed(10.0**-decimals, decimals)}"
+    if p < 0.05 <= round(p, decimals):
+        return f"<{fixed(0.05, decimals)}"
+    return fixed(p, decimals)
+
+
+def p_phrase(p: float, decimals: int = 3) -> str:
+    """`p = 0.174` or `p < 0.001`, for a sentence."""
+    text = p_value(p, decimals)
+    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
+def interval(lower: str, upper: str) -> str:
+    """Join formatted bounds with a word, since a dash would read as a minus sign."""
+    return MISSING if lower == upper == MISSING else f"{lower} to {upper}"
+
+
+def confidence(level: float) -> str:
+    return f"{100 * level:g}%"
+
+
+def counted(number: float, noun: str, plural: str | None = None) -> str:
+    """`1 row`, `2,000 rows`."""
+    return f"{count(number)} {noun if number == 1 else plural or noun + 's'}"
+
+
+def _not_finite(value: float) -> str:
+    if math.isnan(value):
+        return MISSING
+    return "Inf" if value > 0 else "-Inf"

@@ -1,0 +1,48 @@
+"""A table of formatted cells: the one form that terminal, notebook and report all draw."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: Sequence[str]
+    # "group" heads the "nested" rows under it; "marked" is the row that the reader should find.
+    style: Literal["plain", "group", "nested", "marked"] = "plain"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are plain text from `display.numbers`; whoever draws them escapes them."""
+
+    title: str
+    header: Sequence[str]  # empty for a list of labelled facts
+    rows: Sequence[Row]
+    text_columns: int = 1  # the leading columns that hold words; the rest align as numbers
+    footnote: str = ""
+
+    def __str__(self) -> str:
+        lines = [list(self.header)] if self.header else []
+        lines += [
+            [("  " if row.style == "nested" else "") + row.cells[0], *row.cells[1:]]
+            + (["<--"] if row.style == "marked" else [])
+            for row in self.rows
+        ]
+        widths = [
+            max(len(line[column]) for line in lines if column < len(line))
+            for column in range(max(map(len, lines), default=0))
+        ]
+        body = [
+            "  ".join(
+                cell.ljust(width) if column < self.text_columns else cell.rjust(width)
+                for column, (cell, width) in enumerate(zip(line, widths, strict=False))
+            ).rstrip()
+            for line in lines
+        ]
+        return "\n".join(filter(None, [self.title, *body, self.footnote]))
+
+
+def facts(title: str, pairs: Iterable[tuple[str, str]]) -> Table:
+    """A headless table of labels and values."""
+    return Table(title, (), [Row(pair) for pair in pairs], text_columns=2)

@@ -1,0 +1,1 @@
+"""Arrays only: families, links, the sweep, the solver, separation."""

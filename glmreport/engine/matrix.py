@@ -1,0 +1,141 @@
+"""A design matrix whose many-level factors stay integer codes."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from glmreport.data.columns import Floats, Ints, Mask, Selection
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """Adjacent design columns of which each row uses at most one, such as a factor's dummies."""
+
+    start: int  # the first of its design columns
+    width: int
+    codes: Ints  # each row's column, counted from `start`; `width` where the row has none
+    values: Floats | None = None  # each row's entry, where that is not 1
+
+    @property
+    def span(self) -> slice:
+        return slice(self.start, self.start + self.width)
+
+    def take(self, rows: Selection) -> "Coded":
+        values = None if self.values is None else self.values[rows]
+        return Coded(self.start, self.width, self.codes[rows], values)
+
+    def scaled(self, per_row: Floats) -> Floats:
+        """`per_row` (rows on the last axis) times each row's entry."""
+        return per_row if self.values is None else per_row * self.values
+
+    def sums(self, per_row: Floats) -> Floats:
+        """`per_row @ these columns`, for a vector or a stack of them."""
+        if per_row.ndim == 1:
+            totals = np.bincount(self.codes, self.scaled(per_row), self.width + 1)
+            return np.asarray(totals[:-1], dtype=np.float64)
+        rows = len(self.codes)
+        entries = np.ones(rows) if self.values is None else self.values
+        transposed = csc_array(
+            (entries, self.codes, np.arange(rows + 1)), shape=(self.width + 1, rows)
+        )
+        return np.asarray((transposed @ per_row.T)[:-1].T)
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Products take one vector, or a stack of them with one problem to a row of the stack."""
+
+    dense: Floats  # rows by dense columns, fastest in Fortran order
+    coded: tuple[Coded, ...] = ()  # in design order; the dense columns fill the places between
+
+    @property
+    def nrows(self) -> int:
+        return len(self.dense)
+
+    @property
+    def ncols(self) -> int:
+        return int(self.dense.shape[1]) + sum(part.width for part in self.coded)
+
+    @property
+    def is_dense(self) -> Mask:
+        """Which design columns are held in `dense`."""
+        mask = np.ones(self.ncols, dtype=bool)
+        for part in self.coded:
+            mask[part.span] = False
+        return mask
+
+    def take(self, rows: Selection) -> "Matrix":
+        if isinstance(rows, slice):
+            dense = self.dense[rows]
+        else:
+            positions = np.flatnonzero(rows) if rows.dtype == bool else rows
+            dense = self.dense.T.take(positions, axis=1).T
+        return Matrix(dense, tuple(part.take(rows) for part in self.coded))
+
+    def keep(self, columns: Mask) -> "Matrix":
+        """The matrix of the marked design columns."""
+        if columns.all():
+            return self
+        parts = []
+        for part in self.coded:
+            kept = columns[part.span]
+            if width := int(kept.sum()):
+                recode = np.append(np.where(kept, np.cumsum(kept) - 1, width), width)
+                start = int(columns[: part.start].sum())
+                parts.append(replace(part, start=start, width=width, codes=recode[part.codes]))
+        return Matrix(self.dense.T[columns[self.is_dense]].T, tuple(parts))
+
+    def to_array(self) -> Floats:
+        """Every column as numbers. For a block of rows: the whole may not fit in memory."""
+        if not self.coded:
+            return self.dense
+        array = np.zeros((self.nrows, self.ncols), order="F")
+        array[:, self.is_dense] = self.dense
+        for part in self.coded:
+            rows = np.flatnonzero(part.codes < part.width)
+            entries = 1.0 if part.values is None else part.values[rows]
+            array[rows, part.start + part.codes[rows]] = entries
+        return array
+
+    def times(self, coef: Floats) -> Floats:
+        """X b: shape (columns,) to (rows,), or (K, columns) to (K, rows)."""
+        if not self.coded:
+            return coef @ self.dense.T
+        product = coef[..., self.is_dense] @ self.dense.T
+        for part in self.coded:
+            padded = np.zeros((*coef.shape[:-1], part.width + 1))
+            padded[..., :-1] = coef[..., part.span]
+            product += part.scaled(padded.take(part.codes, axis=-1))
+        return product
+
+    def sums(self, per_row: Floats) -> Floats:
+        """X'r: shape (rows,) to (columns,), or (K, rows) to (K, columns)."""
+        if not self.coded:
+            return per_row @ self.dense
+        totals = np.empty((*per_row.shape[:-1], self.ncols))
+        totals[..., self.is_dense] = per_row @ self.dense
+        for part in self.coded:
+            totals[..., part.span] = part.sums(per_row)
+        return totals
+
+    def gram(self, weights: Floats) -> Floats:
+        """X'WX. It makes a weighted copy of the dense columns, so call it on a block of rows."""
+        weighted = self.dense.T * weights
+        if not self.coded:
+            return weighted @ self.dense
+        at = np.flatnonzero(self.is_dense)
+        gram = np.zeros((self.ncols, self.ncols))
+        gram[np.ix_(at, at)] = weighted @ self.dense
+        for index, part in enumerate(self.coded):
+            gram[at, part.span] = [part.sums(column) for column in weighted] or 0.0
+            gram[part.span, at] = gram[at, part.span].T
+            scaled = part.scaled(weights)
+            np.fill_diagonal(gram[part.span, part.span], part.sums(scaled))
+            for other in self.coded[:index]:
+                shape = (other.width + 1, part.width + 1)
+                cells = other.codes * shape[1] + part.codes
+                table = np.bincount(cells, other.scaled(scaled), shape[0] * shape[1])
+                gram[other.span, part.span] = table.reshape(shape)[:-1, :-1]
+                gram[part.span, other.span] = gram[other.span, part.span].T
+        return gram

@@ -1,0 +1,77 @@
+"""Spread work over threads without letting their number change any result."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ContextDecorator
+from functools import cache
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+_this_thread = threading.local()
+
+
+@cache
+def _blas_libraries() -> list[Any]:
+    # Looking the libraries up takes 2 ms, more than a whole small fit.
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+class _SerialBlas(ContextDecorator):
+    """Holds BLAS to one thread, whose sums have a fixed order, until the last user leaves."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self.found: list[int] = []
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._users == 0:
+                self.found = [library.get_num_threads() for library in _blas_libraries()]
+                for library in _blas_libraries():
+                    library.set_num_threads(1)
+            self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                for library, threads in zip(_blas_libraries(), self.found, strict=True):
+                    library.set_num_threads(threads)
+
+
+serial_blas = _SerialBlas()
+
+
+def stay_serial() -> None:
+    """Mark this thread as one of a pool, so that work inside it starts no further threads."""
+    _this_thread.pooled = True
+
+
+def _allowed_threads() -> int:
+    """The process's cores, capped by the user's BLAS limit (OMP_NUM_THREADS, threadpoolctl)."""
+    if getattr(_this_thread, "pooled", False):
+        return 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *serial_blas.found])
+
+
+def map_in_order(work: Callable[[Item], Answer], items: Sequence[Item]) -> Iterator[Answer]:
+    """Yield `work(item)` for each item, in order. Ctrl-C drops the items not yet started."""
+    with serial_blas:
+        threads = min(_allowed_threads(), len(items)) if len(items) > 1 else 1
+        if threads == 1:
+            yield from map(work, items)
+            return
+        pool = ThreadPoolExecutor(threads, initializer=stay_serial)
+        try:
+            yield from pool.map(work, items)
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,45 @@
+"""The refusals and warnings that users see."""
+
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from numbers import Integral, Real
+
+
+class GlmReportError(ValueError):
+    """A refusal. Its message is one line that names the cause and the mend."""
+
+
+class GlmReportWarning(UserWarning):
+    """Something that the user must know although the result stands."""
+
+
+def quoted(values: Iterable[object], limit: int = 8) -> str:
+    """List values for a message, cut short where there are many."""
+    items = [repr(value) if isinstance(value, str) else str(value) for value in values]
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + more
+
+
+def close_names(name: str, names: Iterable[str]) -> list[str]:
+    """The names that `name` may be a slip for."""
+    folded = {candidate.casefold(): candidate for candidate in names}
+    return [folded[match] for match in get_close_matches(name.casefold(), folded)]
+
+
+def check_choice(option: str, value: object, choices: Collection[object]) -> None:
+    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
+        raise GlmReportError(f"{option}={value!r} is not known. Use one of {quoted(choices, 20)}.")
+
+
+def check_fraction(option: str, value: object) -> None:
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise GlmReportError(
+            f"{option}={value!r} must be a number between 0 and 1, not either end."
+        )
+
+
+def check_count(option: str, value: object, least: int = 1, most: int | None = None) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise GlmReportError(f"{option}={value!r} must be a whole number, {least} or more.")
+    if most is not None and int(value) > most:
+        raise GlmReportError(f"{option}={value} is past the limit. Use {most:,} or fewer.")

@@ -1,0 +1,1 @@
+"""A formula and columns to a design. The only place that imports formulaic."""

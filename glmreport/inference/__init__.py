@@ -1,0 +1,1 @@
+"""Tables, tests, intervals, effects and diagnostics of one fitted model."""

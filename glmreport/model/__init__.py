@@ -1,0 +1,1 @@
+"""A formula and columns to the frozen record of a fit."""

@@ -1,0 +1,1 @@
+"""Numbers to matplotlib Axes, in one style."""

@@ -1,0 +1,1 @@
+"""Results to sections to HTML and PDF. Computes no statistics."""
