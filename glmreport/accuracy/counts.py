@@ -1,0 +1,134 @@
+"""The record behind every curve: distinct scores, with the events and non-events at each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from glmreport.data.columns import Floats, Ints
+from glmreport.engine.threads import map_in_order
+
+# How many people each row stands for: counts, weighted counts, or a mask for one or none.
+Amounts = NDArray[Any]
+
+MOST_BINS = 2000
+_THREADED_ROWS = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreCounts:
+    """Higher scores point to the event. Somebody holds each score."""
+
+    scores: Floats  # strictly ascending
+    events: Floats
+    non_events: Floats
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    @cached_property
+    def total_events(self) -> float:
+        return float(self.events.sum())
+
+    @cached_property
+    def total_non_events(self) -> float:
+        return float(self.non_events.sum())
+
+    @property
+    def total(self) -> float:
+        return self.total_events + self.total_non_events
+
+    @property
+    def event_rate(self) -> float:
+        return self.total_events / self.total
+
+    def rates(self) -> tuple[Floats, Floats]:
+        """False and true positive rates with each score as the cutoff, then with nobody positive."""
+        return share_from_top(self.non_events), share_from_top(self.events)
+
+    def first_positive(self, cutoff: float) -> int:
+        return int(np.searchsorted(self.scores, cutoff))
+
+    def bin_starts(self, most: int = MOST_BINS) -> Ints:
+        """Where to cut the scores into at most `most` bins; each is its own bin if they fit.
+
+        Cuts depend on ranks alone. They follow each class's quantiles, so that a rare class keeps
+        its detail, and crowd towards the ends, where the corners of a ROC curve are decided.
+        """
+        if len(self) <= most:
+            return np.arange(len(self))
+        shares = np.sin(np.linspace(0, np.pi / 2, most // 2 - 1)) ** 2
+        totals = np.cumsum(self.events), np.cumsum(self.non_events)
+        cuts = [np.searchsorted(total, shares * total[-1]) for total in totals]
+        return np.unique(np.concatenate([[0], *cuts]))
+
+    def merged(self, starts: Ints) -> "ScoreCounts":
+        """The bins that begin at `starts`, each under its lowest score."""
+        events, non_events = (np.add.reduceat(n, starts) for n in (self.events, self.non_events))
+        return ScoreCounts(self.scores[starts], events, non_events)
+
+
+def count_scores(scores: Floats, events: Amounts, non_events: Amounts | None = None) -> ScoreCounts:
+    """Tally rows by score. Without `non_events`, each row is one person and `events` is 0 or 1."""
+    if non_events is None:
+        return _count_people(scores, events.astype(bool, copy=False))
+    distinct, slots = np.unique(scores, return_inverse=True)
+    at_events, at_others = (sum_by(slots, n, len(distinct)) for n in (events, non_events))
+    held = at_events + at_others > 0
+    return ScoreCounts(distinct[held], at_events[held], at_others[held])
+
+
+def _count_people(scores: Floats, is_event: NDArray[np.bool_]) -> ScoreCounts:
+    # Sorting values is several times quicker than argsort. So sort everyone, sort the rarer class
+    # apart, and look its members up.
+    events_are_rarer = 2 * np.count_nonzero(is_event) <= len(scores)
+    is_rare = is_event if events_are_rarer else ~is_event
+
+    def sort(rare_only: bool) -> Floats:
+        return np.sort(scores.compress(is_rare) if rare_only else scores)
+
+    run = map_in_order if len(scores) > _THREADED_ROWS else map
+    distinct, rare = run(sort, [False, True])
+    is_new = distinct[1:] != distinct[:-1]
+    people: Floats | float = 1.0
+    if not is_new.all():
+        edges = np.flatnonzero(np.concatenate([[True], is_new, [True]]))
+        distinct, people = distinct[edges[:-1]], np.diff(edges).astype(float)
+    at_rare = sum_by(np.searchsorted(distinct, rare), np.ones(len(rare)), len(distinct))
+    if events_are_rarer:
+        return ScoreCounts(distinct, at_rare, people - at_rare)
+    return ScoreCounts(distinct, people - at_rare, at_rare)
+
+
+def sum_by(codes: Ints, values: Amounts, size: int = 0) -> Floats:
+    return np.bincount(codes, values, size).astype(float, copy=False)
+
+
+def bin_of_each(starts: Ints, size: int) -> Ints:
+    """The bin of each of `size` scores, for the bins that begin at `starts`."""
+    return np.repeat(np.arange(len(starts)), np.diff(starts, append=size))
+
+
+def sum_from_top(amounts: Floats) -> Floats:
+    """The amount at or above each score, then a final 0, along the last axis."""
+    sums = np.zeros((*amounts.shape[:-1], amounts.shape[-1] + 1))
+    np.cumsum(amounts[..., ::-1], axis=-1, out=sums[..., -2::-1])
+    return sums
+
+
+def share_from_top(amounts: Floats) -> Floats:
+    sums = sum_from_top(amounts)
+    return sums / sums[..., :1]
+
+
+def quantiles(ascending: Floats, people: Floats, shares: Floats) -> Floats:
+    """R's default quantiles of values that are each held by so many people."""
+    reached = np.cumsum(people)
+    place = shares * max(reached[-1] - 1, 0)
+    below, above = (
+        ascending[np.searchsorted(reached[:-1], rank + 1e-9, side="right")]
+        for rank in (np.floor(place), np.ceil(place))
+    )
+    return np.asarray(below + (place % 1) * (above - below))

@@ -1,0 +1,55 @@
+"""Confidence intervals that stay inside the range of what they estimate."""
+
+import math
+
+import numpy as np
+from scipy.special import expit, logit, ndtri
+
+from glmreport.data.columns import Floats
+from glmreport.errors import check_fraction
+
+Interval = tuple[float, float]
+
+
+def normal_quantile(level: float) -> float:
+    check_fraction("level", level)
+    return float(ndtri((1 + level) / 2))
+
+
+def logit_interval(estimate: float, se: float, level: float = 0.95) -> Interval:
+    """A normal interval on the logit scale, for an estimate strictly between 0 and 1."""
+    reach = normal_quantile(level) * se / (estimate * (1 - estimate))
+    return float(expit(logit(estimate) - reach)), float(expit(logit(estimate) + reach))
+
+
+def auc_interval(
+    auc: float, se: float, events: float, non_events: float, level: float = 0.95
+) -> Interval:
+    """The logit interval; or, where the data give no SE, a score interval from the class sizes."""
+    if se > 1e-14 and 1e-14 < auc < 1 - 1e-14:
+        return logit_interval(auc, se, level)
+    z = normal_quantile(level)
+    sizes = max(events, 1.0), max(non_events, 1.0)
+    return _score_bound(auc, 0.0, z, *sizes), _score_bound(auc, 1.0, z, *sizes)
+
+
+def _score_bound(auc: float, outside: float, z: float, events: float, non_events: float) -> float:
+    """Newcombe's (2006) bound: the true area from which `auc` lies z of its own SEs away."""
+    inside = auc
+    for _ in range(60):
+        area = (inside + outside) / 2
+        shape = (1 - area) / (2 - area) + area / (1 + area)
+        variance = area * (1 - area) * (1 + ((events + non_events) / 2 - 1) * shape)
+        if abs(area - auc) <= z * math.sqrt(variance / (events * non_events)):
+            inside = area
+        else:
+            outside = area
+    return inside
+
+
+def wilson(share: Floats | float, size: Floats | float, level: float) -> tuple[Floats, Floats]:
+    """Wilson's score interval for a share of so many people."""
+    pull = normal_quantile(level) ** 2 / np.asarray(size)
+    centre = (share + pull / 2) / (1 + pull)
+    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return np.clip(centre - reach, 0, share), np.clip(centre + reach, share, 1)

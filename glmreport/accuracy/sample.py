@@ -1,0 +1,186 @@
+"""Scores together with how they were sampled, which is what their uncertainty depends on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from glmreport.accuracy.counts import (
+    Amounts,
+    ScoreCounts,
+    bin_of_each,
+    count_scores,
+    sum_by,
+)
+from glmreport.data.columns import Floats, Ints, Mask
+from glmreport.engine.threads import serial_blas
+
+MOST_SAMPLES = 100_000
+_MOST_UNITS = 1000
+_BATCH_CELLS = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Row-level data, with no missing values. Higher scores point to the event."""
+
+    scores: Floats
+    events: Amounts  # people with the event in each row, before sampling weights
+    non_events: Amounts | None = None  # None: each row is one person
+    weights: Floats | None = None  # sampling weights
+    clusters: Ints | None = None  # codes from 0
+    positions: Ints | None = None  # of each row in the user's data, ascending; None: 0, 1, 2...
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def people(self) -> tuple[Floats, Floats]:
+        """Events and non-events in each row."""
+        events = np.asarray(self.events, dtype=float)
+        return events, np.asarray(1 - events if self.non_events is None else self.non_events, float)
+
+    def weighted(self, power: int = 1) -> tuple[Floats, Floats]:
+        events, non_events = self.people()
+        if self.weights is None:
+            return events, non_events
+        return events * self.weights**power, non_events * self.weights**power
+
+    def places(self) -> Ints:
+        return np.arange(len(self)) if self.positions is None else self.positions
+
+    def take(self, rows: Ints | Mask) -> Self:
+        arrays = {**vars(self), "positions": self.places()}
+        return replace(self, **{name: a[rows] for name, a in arrays.items() if a is not None})
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Counts alone stand for independent people. Rows add pairing, weights and clusters."""
+
+    counts: ScoreCounts
+    rows: Rows | None = None
+
+    @classmethod
+    def of(cls, rows: Rows) -> Self:
+        if rows.non_events is None and rows.weights is None:
+            return cls(count_scores(rows.scores, rows.events), rows)
+        events, non_events = rows.weighted()
+        counts = count_scores(rows.scores, events, non_events)
+        held = events + non_events > 0
+        return cls(counts, rows if held.all() else rows.take(held))
+
+    @property
+    def design(self) -> Rows | None:
+        """The rows, if they have sampling weights or clusters."""
+        rows = self.rows
+        return None if rows is None or (rows.weights is None and rows.clusters is None) else rows
+
+    @cached_property
+    def slots(self) -> Ints:
+        """Where each row's score stands in `counts`."""
+        assert self.rows is not None
+        return np.unique(self.rows.scores, return_inverse=True)[1]
+
+    @cached_property
+    def people(self) -> tuple[float, float]:
+        """The events and non-events observed, before sampling weights."""
+        if self.design is None:
+            return self.counts.total_events, self.counts.total_non_events
+        events, non_events = self.design.people()
+        return float(events.sum()), float(non_events.sum())
+
+    @cached_property
+    def effective_sizes(self) -> tuple[float, float]:
+        """Kish's sizes of the two classes, counting a cluster as one: a cautious figure."""
+        if self.design is None:
+            return self.people
+        in_class = np.repeat(np.eye(2)[:, :, None], len(self.counts), axis=2)
+        squares = np.diag(self.covariance(*in_class))
+        return self.counts.total_events**2 / squares[0], self.counts.total_non_events**2 / squares[
+            1
+        ]
+
+    @cached_property
+    def _squared_weights(self) -> tuple[Floats, Floats]:
+        if self.design is None:
+            return self.counts.events, self.counts.non_events
+        events, non_events = self.design.weighted(power=2)
+        return sum_by(self.slots, events), sum_by(self.slots, non_events)
+
+    @serial_blas
+    def covariance(self, of_events: Floats, of_non_events: Floats) -> Floats:
+        """The sandwich covariance of weighted totals.
+
+        The arguments have a row per total and a column per score, and hold what one event, or one
+        non-event, with that score adds to the total.
+        """
+        rows = self.design
+        if rows is None or rows.clusters is None:
+            events, non_events = self._squared_weights
+            first = (of_events * events) @ of_events.T
+            return np.asarray(first + (of_non_events * non_events) @ of_non_events.T)
+        events, non_events = rows.weighted()
+        totals = np.array(
+            [
+                sum_by(rows.clusters, event[self.slots] * events + other[self.slots] * non_events)
+                for event, other in zip(of_events, of_non_events, strict=True)
+            ]
+        )
+        clusters = np.count_nonzero(np.bincount(rows.clusters))
+        return np.asarray(totals @ totals.T * small_sample_factor(clusters))
+
+    def resamples(self, starts: Ints, samples: int, seed: int) -> Iterator[tuple[Floats, Floats]]:
+        """Batches of bootstrap samples: events and non-events by sample and bin of scores."""
+        rng = np.random.default_rng(seed)
+        batch = max(_BATCH_CELLS // max(len(starts), 200), 1)
+        if self.design is not None and self.design.clusters is not None:
+            yield from self._resample_clusters(starts, samples, batch, rng)
+            return
+        binned = self.counts.merged(starts)
+        squares = [np.add.reduceat(square, starts) for square in self._squared_weights]
+        for done in range(0, samples, batch):
+            size = min(batch, samples - done)
+            yield (
+                _resample_class(binned.events, squares[0], size, rng),
+                _resample_class(binned.non_events, squares[1], size, rng),
+            )
+
+    def _resample_clusters(
+        self, starts: Ints, samples: int, batch: int, rng: np.random.Generator
+    ) -> Iterator[tuple[Floats, Floats]]:
+        assert self.rows is not None and self.rows.clusters is not None
+        present, clusters = np.unique(self.rows.clusters, return_inverse=True)
+        # Random groups of clusters are independent units too, and bound the work.
+        units = min(len(present), _MOST_UNITS)
+        unit = rng.permutation(len(present))[clusters] % units
+        cell = unit * len(starts) + bin_of_each(starts, len(self.counts))[self.slots]
+        tables = [
+            sum_by(cell, amounts, units * len(starts)).reshape(units, -1)
+            for amounts in self.rows.weighted()
+        ]
+        while samples > 0:
+            drawn = rng.multinomial(units, np.full(units, 1 / units), min(batch, samples))
+            with serial_blas:
+                events, non_events = (drawn @ table for table in tables)
+            has_both = events.any(axis=1) & non_events.any(axis=1)
+            samples -= int(has_both.sum())
+            if has_both.any():
+                yield events[has_both], non_events[has_both]
+
+
+def _resample_class(totals: Floats, squares: Floats, size: int, rng: np.random.Generator) -> Floats:
+    """Draw one class with replacement. A bin acts as so many people of one typical weight."""
+    held = np.flatnonzero(totals)
+    weight = squares[held] / totals[held]
+    people = totals[held] / weight
+    drawn = np.zeros((size, len(totals)))
+    draws = max(round(people.sum()), 1)
+    drawn[:, held] = rng.multinomial(draws, people / people.sum(), size) * weight
+    return drawn
+
+
+def small_sample_factor(units: float) -> float:
+    """n / (n - 1); NaN where one unit gives no variance."""
+    return units / (units - 1) if units > 1 else np.nan

@@ -1,0 +1,127 @@
+"""The one look of every plot. It is set on each Axes, so the user's rcParams stay as they were."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from glmreport.data.columns import Floats, Ints
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's colour-blind-safe hues. Each has its own dashes, to read in greyscale too.
+BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+)
+INK, GREY, GRID = "#222222", "#767676", "#E8E8E8"
+COLOURS = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, INK)
+DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (8, 2)), (0, (2, 2)))
+
+LABEL_SIZE, SMALL_SIZE = 9, 8  # points, for a figure shown at its own size
+BAND_ALPHA = 0.16
+SQUARE, WIDE = (4.2, 4.2), (5.4, 3.6)  # inches
+MOST_POINTS = 600
+
+
+def series(index: int) -> dict[str, Any]:
+    """Line properties of the `index`th curve of a plot."""
+    return {
+        "color": COLOURS[index % len(COLOURS)],
+        "linestyle": DASHES[index % len(DASHES)],
+        "linewidth": 1.7,
+    }
+
+
+def guide() -> dict[str, Any]:
+    """Line properties of a reference, such as the diagonal or zero."""
+    return {"color": GREY, "linestyle": (0, (3, 3)), "linewidth": 0.8, "zorder": 1.5}
+
+
+def band(colour: str = BLUE) -> dict[str, Any]:
+    """Fill properties of a confidence band."""
+    return {"color": colour, "alpha": BAND_ALPHA, "linewidth": 0}
+
+
+def plain(text: object) -> str:
+    """Users' text, safe from being read as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def detached_axes(width: float, height: float) -> "Axes":
+    """Axes of a figure, in inches, that pyplot never sees: no window opens and none is kept."""
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(width, height), layout="constrained").add_subplot()
+
+
+def prepare(
+    ax: "Axes | None", x_label: str, y_label: str, size: tuple[float, float] = WIDE
+) -> "Axes":
+    """Style and label `ax`, or the Axes of a new pyplot figure."""
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.subplots(figsize=size, layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    for side in ("left", "bottom"):
+        ax.spines[side].set(color=GREY, linewidth=0.7)
+    ax.tick_params(color=GREY, labelcolor=INK, labelsize=SMALL_SIZE, length=3, width=0.7)
+    ax.grid(color=GRID, linewidth=0.6)
+    ax.set_axisbelow(True)
+    ax.set_xlabel(plain(x_label), fontsize=LABEL_SIZE, color=INK, wrap=True)
+    ax.set_ylabel(plain(y_label), fontsize=LABEL_SIZE, color=INK, wrap=True)
+    return ax
+
+
+def square(ax: "Axes", top: float = 1.0) -> None:
+    """Run both axes from 0 to `top` on one scale, with room for a line along an edge."""
+    limits = (-0.015 * top, 1.015 * top)
+    ax.set(xlim=limits, ylim=limits, aspect="equal")
+
+
+def legend(ax: "Axes", entries: Sequence[tuple["Artist", str]], where: str = "best") -> None:
+    """Label the artists, keeping the entries of earlier plots on these Axes.
+
+    `where` is a matplotlib location, or "above" for a row over the plot. Labels are handed over
+    explicitly, since matplotlib would otherwise hide one that starts with an underscore.
+    """
+    handles: list[Any] = [artist for artist, _ in entries]
+    labels = [plain(label) for _, label in entries]
+    if (earlier := ax.get_legend()) is not None:
+        handles = [*earlier.legend_handles, *handles]
+        labels = [*(text.get_text() for text in earlier.get_texts()), *labels]
+    unique = dict(zip(labels, handles, strict=True))
+    place: dict[str, Any] = {"loc": where}
+    if where == "above":
+        columns = 3 if sum(map(len, unique)) <= 36 else 1
+        place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": columns}
+    ax.legend(
+        list(unique.values()),
+        list(unique),
+        fontsize=SMALL_SIZE,
+        labelcolor=INK,
+        facecolor="white",
+        edgecolor="none",
+        framealpha=0.85,
+        borderaxespad=0.3,
+        columnspacing=1.2,
+        **place,
+    )
+
+
+def thin(x: Floats, y: Floats, most: int = MOST_POINTS) -> Ints:
+    """Which points of a curve to draw: about `most`, evenly spaced along its length."""
+    if len(x) <= most:
+        return np.arange(len(x))
+    steps = sum(np.abs(np.diff(values)) / (np.ptp(values) or 1.0) for values in (x, y))
+    length = np.concatenate([[0.0], np.cumsum(steps)])
+    reached = np.searchsorted(length, np.linspace(0, length[-1], most // 2))
+    # Both ends of each step are kept, so that a long straight stretch keeps its corners.
+    return np.unique(np.concatenate([reached, np.maximum(reached - 1, 0), [len(x) - 1]]))
