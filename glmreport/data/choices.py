@@ -1,0 +1,36 @@
+"""The user's answers to what a column leaves open."""
+
+from dataclasses import dataclass
+
+# The decimal mark of a file that may use either, so that even 1.234 is in doubt.
+EITHER_MARK = "either"
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The options of `read` that concern values. `read` documents each."""
+
+    na: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    ignore_case: tuple[str, ...] = ()
+    decimal: str | None = None
+    dates: str | None = None
+    # A file has only text to say "missing" or "number" with; a frame's text is more likely meant.
+    from_file: bool = False
+
+    def missing_in(self, name: str) -> list[str]:
+        return _applying_to(name, self.na)
+
+    def kept_in(self, name: str) -> list[str]:
+        return _applying_to(name, self.keep)
+
+    def call(self, option: str, value: object) -> str:
+        """The call that a message offers as the mend."""
+        return f"gr.read({'path' if self.from_file else 'data'}, {option}={value!r})"
+
+
+def _applying_to(name: str, entries: tuple[str, ...]) -> list[str]:
+    """`age=999` is the value 999 in column `age` alone; any other entry holds for every column."""
+    return [entry.removeprefix(f"{name}=").strip() for entry in entries]

@@ -1,0 +1,203 @@
+"""One array from any library to a clean column."""
+
+import datetime
+from collections.abc import Sequence
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from glmreport.data.choices import Choices
+from glmreport.data.columns import Column, Factor, Ints, Level, Numbers
+from glmreport.data.event import as_level
+from glmreport.data.strings import Array, cell_text, is_text, one_chunk
+from glmreport.data.text import clean_text, codes_of
+from glmreport.errors import GlmReportError
+
+_SCALARS = (str, Real, Decimal, np.bool_, datetime.date, np.datetime64, datetime.time)
+
+
+class Converted(NamedTuple):
+    column: Column
+    notes: tuple[str, ...] = ()
+
+
+def convert(name: str, values: Any, choices: Choices) -> Converted:
+    """Convert what `as_array` returns. Float64 values are not copied."""
+    if isinstance(values, np.ndarray):
+        return _from_numpy(name, values, choices)
+    if isinstance(values, pd.Categorical):
+        levels = _declared_levels(name, values.categories)
+        return Converted(Factor(values.codes.astype(np.intp), levels))
+    return _from_arrow(name, to_arrow(name, values), choices)
+
+
+def as_array(name: str, values: Any) -> Any:
+    """A NumPy, pandas or Arrow array that later changes to `values` do not reach."""
+    if isinstance(values, pd.Series | pd.Index):
+        values = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if isinstance(values, pd.api.extensions.ExtensionArray):
+        return values.copy()
+    if is_polars(values, "Series"):
+        return from_polars(values)
+    if isinstance(values, Sequence) and not isinstance(values, str | bytes):
+        # NumPy would turn a list's NaN into the text "nan".
+        return pd.Series(values, dtype=object).infer_objects().to_numpy()
+    array = np.array(values, subok=np.ma.isMaskedArray(values))
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        shape = f"has the shape {array.shape}" if array.ndim else f"is a {type(values).__name__}"
+        raise GlmReportError(f"{name} {shape}. Give a list, array or Series of one value per row.")
+    if isinstance(array, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(array), np.array(None), array.data.astype(object))
+    return array
+
+
+def is_polars(value: object, kind: str) -> bool:
+    return type(value).__module__.startswith("polars.") and type(value).__name__ == kind
+
+
+def from_polars(series: Any) -> Any:
+    kind = str(series.dtype.base_type())
+    if kind == "Object":
+        return np.fromiter(series, dtype=object)
+    if kind == "Enum":
+        return pd.Categorical(series.to_pandas(), categories=series.dtype.categories.to_list())
+    return series.cast(int).to_arrow() if kind == "Int128" else series.to_arrow()
+
+
+def to_arrow(name: str, values: Any) -> Array:
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if isinstance(values, pd.arrays.PeriodArray):
+        values = values.to_timestamp()
+    elif isinstance(values, pd.arrays.IntervalArray):
+        return pa.array(pd.Categorical(values).rename_categories(str)).cast(
+            pa.dictionary(pa.int32(), pa.large_string(), ordered=True)
+        )
+    elif isinstance(values, pd.arrays.SparseArray | pd.arrays.NumpyExtensionArray):
+        values = np.asarray(values)
+    if isinstance(values, np.ndarray) and values.dtype.kind in "OUST":
+        return _objects_to_arrow(name, values.astype(object, copy=False))
+    try:
+        return pa.array(values, from_pandas=True)
+    except pa.ArrowException:
+        raise _unusable(name, values.dtype) from None
+
+
+def _objects_to_arrow(name: str, values: NDArray[Any]) -> Array:
+    kind = pd.api.types.infer_dtype(values, skipna=True)
+    # Arrow coerces mixtures without a word (True beside 2.5, a time beside a date).
+    if kind in ("string", "floating", "integer", "mixed-integer-float", "boolean", "bytes"):
+        try:
+            return pa.array(values, from_pandas=True)
+        except (pa.ArrowException, OverflowError):
+            pass
+    if kind == "timedelta":
+        return pa.array(pd.to_timedelta(values))
+    missing = pd.isna(values)
+    if kind == "decimal":
+        return pa.array(np.where(missing, np.nan, values).astype(float))
+    for value in values[~missing]:
+        if not isinstance(value, _SCALARS):
+            raise _unusable(name, type(value).__name__)
+    return pa.array([cell_text(value) for value in values], pa.large_string(), mask=missing)
+
+
+def _from_numpy(name: str, values: NDArray[Any], choices: Choices) -> Converted:
+    kind = values.dtype.kind
+    if kind in "fiu":
+        return Converted(Numbers(values.astype(np.float64, copy=False)))
+    if kind == "b":
+        return Converted(Factor(values.astype(np.intp), (False, True)))
+    if kind == "M":
+        days = (values - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
+        return Converted(Numbers(days, is_date=True))
+    if kind == "m":
+        return Converted(Numbers(values / np.timedelta64(1, "D")), (f"{name} is in days.",))
+    return _from_arrow(name, to_arrow(name, values), choices)
+
+
+def _from_arrow(name: str, values: Array, choices: Choices) -> Converted:
+    kind, types = values.type, pa.types
+    if types.is_binary(kind) or types.is_large_binary(kind):
+        try:
+            return _from_text(name, values.cast(pa.large_string()), choices)
+        except pa.ArrowInvalid:
+            raise _unusable(name, "bytes") from None
+    if is_text(kind):
+        return _from_text(name, values, choices)
+    if types.is_dictionary(kind):
+        return Converted(_from_dictionary(name, values))
+    if types.is_boolean(kind):
+        codes = pc.fill_null(values.cast(pa.int8()), -1)
+        return Converted(Factor(np.asarray(codes).astype(np.intp), (False, True)))
+    if types.is_decimal(kind):
+        # By way of text, which rounds correctly; the direct cast does not.
+        values = values.cast(pa.string()).cast(pa.float64())
+    elif types.is_null(kind):
+        values = values.cast(pa.float64())
+    elif types.is_time(kind) or not (types.is_primitive(kind) or types.is_temporal(kind)):
+        raise _unusable(name, kind)
+    return _from_numpy(name, one_chunk(values).to_numpy(zero_copy_only=False), choices)
+
+
+def _from_text(name: str, texts: Array, choices: Choices) -> Converted:
+    clean = clean_text(name, texts, choices)
+    if is_text(clean.values.type):
+        return Converted(sorted_factor(clean.codes, clean.values.to_pylist()), clean.notes)
+    return Converted(_from_arrow(name, clean.values, choices).column.take(clean.codes), clean.notes)
+
+
+def _from_dictionary(name: str, values: Array) -> Factor:
+    """An unordered dictionary lists its values as the rows met them, which is no order at all."""
+    if isinstance(values, pa.ChunkedArray):
+        values = one_chunk(values.unify_dictionaries())
+    labels = [None if pd.isna(item) else as_level(item) for item in values.dictionary.to_pylist()]
+    if values.type.ordered:
+        levels = [label for label in dict.fromkeys(labels) if label is not None]
+        return _recoded(codes_of(values), labels, levels)
+    return sorted_factor(codes_of(values), labels)
+
+
+def sorted_factor(codes: Ints, labels: Sequence[Level | None]) -> Factor:
+    """The factor whose row i is `labels[codes[i]]`, with its levels in our order."""
+    levels: list[Any] = sorted({label for label in labels if label is not None})
+    if levels and isinstance(levels[0], str):
+        # Lower case before upper where nothing else differs, as in R: aa, Aa, AA.
+        levels.reverse()
+        levels.sort(key=str.casefold)
+    return _recoded(codes, labels, levels)
+
+
+def _recoded(codes: Ints, labels: Sequence[Level | None], levels: Sequence[Level]) -> Factor:
+    place: dict[Level | None, int] = {level: code for code, level in enumerate(levels)}
+    lookup = np.array([*(place.get(label, -1) for label in labels), -1], dtype=np.intp)
+    return Factor(lookup[codes], tuple(levels))
+
+
+def _declared_levels(name: str, categories: "pd.Index[Any]") -> tuple[Level, ...]:
+    if isinstance(categories, pd.DatetimeIndex):
+        categories = categories.astype(str)
+    levels = tuple(as_level(category) for category in categories.tolist())
+    if categories.dtype == object and len({str(level) for level in levels}) < len(levels):
+        raise GlmReportError(
+            f"Column {name!r} has categories that print alike, such as 1 and '1'. "
+            "Give them one type."
+        )
+    return levels
+
+
+def _unusable(name: str, kind: object) -> GlmReportError:
+    return GlmReportError(
+        f"Column {name!r} holds values of type {kind}. "
+        "Convert it to numbers, text, dates or booleans."
+    )

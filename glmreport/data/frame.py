@@ -1,0 +1,138 @@
+"""The caller's table, giving clean columns on demand."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from glmreport.data.choices import Choices
+from glmreport.data.columns import Column, Numbers
+from glmreport.data.convert import Converted, as_array, convert, to_arrow
+from glmreport.data.origin import IN_MEMORY, Origin, origin_of
+from glmreport.data.reading import read
+from glmreport.data.sources import Source, source_of
+from glmreport.errors import GlmReportError, close_names, quoted
+
+# Options whose values only tell rows apart.
+_IDENTIFIERS = {"cluster", "groups", "folds", "leave_out"}
+_EXACT_IN_FLOAT = 2.0**53
+
+
+class Frame:
+    """A snapshot of a table. A column is converted, or refused, only when it is asked for."""
+
+    def __init__(self, source: Source, origin: Origin) -> None:
+        self._source = source
+        self._origin = origin
+        self._converted: dict[str, Converted] = {}
+        self.names: tuple[str, ...] = source.names
+        self.index: pd.Index[Any] = source.index
+        self.nrows: int = len(source.index)
+        self.notes: tuple[str, ...] = origin.notes
+        self.labels: Mapping[str, str] = origin.labels
+        self.path: Path | None = Path(origin.path) if origin.path else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Frame, (self._source, self._origin)
+
+    def __repr__(self) -> str:
+        return f"<Frame of {self.nrows:,} rows: {quoted(self.names)}>"
+
+    def column(self, name: str) -> Column:
+        return self._convert(name).column
+
+    def column_notes(self, names: Iterable[str]) -> tuple[str, ...]:
+        """What a reader must know about how these columns were read."""
+        return tuple(
+            note
+            for name in dict.fromkeys(names)
+            for note in (*self._origin.column_notes.get(name, ()), *self._convert(name).notes)
+        )
+
+    def per_row(self, option: str, value: Any) -> Column:
+        """The value of an option such as `weights=`: a column's name, or one value per row."""
+        if isinstance(value, str):
+            if option not in _IDENTIFIERS:
+                return self.column(value)
+            return _identifiers(value, self._array(value), self._origin.choices)
+        array = as_array(f"{option}=", value)
+        if len(array) != self.nrows:
+            raise GlmReportError(
+                f"{option}= has {len(array):,} values but the data has {self.nrows:,} rows. "
+                "Give one value per row, or the name of a column."
+            )
+        if isinstance(value, pd.Series) and not value.index.equals(self.index):
+            raise GlmReportError(
+                f"{option}= is a Series whose index differs from the data's. Use "
+                ".reindex(data.index) to match rows by label, or .to_numpy() to match by position."
+            )
+        if option in _IDENTIFIERS:
+            return _identifiers(option, array, IN_MEMORY.choices)
+        return convert(option, array, IN_MEMORY.choices).column
+
+    def _convert(self, name: str) -> Converted:
+        if name not in self._converted:
+            converted = convert(name, self._array(name), self._origin.choices)
+            if name in self._origin.partly_labelled:
+                self._refuse_labelled_codes(name, converted.column)
+            self._converted[name] = converted
+        return self._converted[name]
+
+    def _array(self, name: str) -> Any:
+        count = self.names.count(name)
+        if count == 1:
+            return self._source.array(self.names.index(name))
+        if count:
+            raise GlmReportError(
+                f"{count} columns are named {name!r}. Rename them, or use "
+                f"{self._origin.choices.call('duplicates', 'number')} to get {name}_1, {name}_2."
+            )
+        if name in self.index.names:
+            mend = "It is the index: use data.reset_index()."
+        elif close := close_names(name, self.names):
+            mend = f"Did you mean {' or '.join(map(repr, close))}?"
+        else:
+            mend = f"The columns are {quoted(self.names, 12)}." if self.names else "It has none."
+        raise GlmReportError(f"The data has no column {name!r}. {mend}")
+
+    def _refuse_labelled_codes(self, name: str, column: Column) -> None:
+        """999 = Refused among ages must not be fitted as an age, unless the user says so."""
+        if not isinstance(column, Numbers):
+            return
+        labelled = self._origin.partly_labelled[name]
+        found = [(code, label) for code, label in labelled if (column.values == code).any()]
+        if found:
+            call = self._origin.choices.call("na", [f"{name}={code:.15g}" for code, _ in found[:4]])
+            raise GlmReportError(
+                f"In column {name!r} only some values have labels "
+                f"({quoted((f'{code:.15g} = {label}' for code, label in found), 4)}). Use {call} "
+                f"if those mean missing, numeric={name!r} for numbers or text={name!r} for levels."
+            )
+
+
+def as_frame(data: Any) -> Frame:
+    """A pandas, polars or pyarrow table, a dict of columns or a file's path, as a Frame."""
+    if isinstance(data, Frame):
+        return data
+    if isinstance(data, str | PathLike):
+        data = read(data)
+    return Frame(source_of(data), origin_of(data) if isinstance(data, pd.DataFrame) else IN_MEMORY)
+
+
+def to_column(values: Any, name: str) -> Column:
+    """One array, Series or list on its own."""
+    return convert(name, as_array(name, values), IN_MEMORY.choices).column
+
+
+def _identifiers(name: str, array: Any, choices: Choices) -> Column:
+    as_written = replace(choices, text=(name,), from_file=False)
+    column = convert(name, array, as_written).column
+    if isinstance(column, Numbers) and (np.abs(column.values) >= _EXACT_IN_FLOAT).any():
+        # As floats, long identifiers would run together.
+        return convert(name, to_arrow(name, array).cast(pa.large_string()), as_written).column
+    return column

@@ -1,0 +1,198 @@
+"""What the distinct values of a text column mean: numbers, dates, truth values or labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from glmreport.data.choices import Choices
+from glmreport.data.columns import Mask
+from glmreport.data.dates import look_like_dates, parse_dates
+from glmreport.data.event import AFFIRMATIVES
+from glmreport.data.numerals import CURRENCY, NUMERAL, parse_numerals, split_units, standardised
+from glmreport.data.strings import Array, Texts, among, examples, matching, trimmed
+from glmreport.errors import GlmReportError, quoted
+
+_SPREADSHEET_ERRORS = {"#N/A", "#DIV/0!", "#VALUE!", "#NULL!", "#NUM!", "#REF!", "#NAME?"}
+MISSING = {"", ".", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "NULL", *_SPREADSHEET_ERRORS}
+# Missing among numbers, dates and yes/no answers; among labels each may be a level.
+MISSING_OR_LABEL = {"NA", "na", "N.A.", "n.a.", "null", "Null", "?"}
+# Not missing even among numbers, where they may stand for zero.
+_NOTHING_OR_LABEL = {"None", "-", "--", "–", "—"}
+_ANSWERS = {*AFFIRMATIVES, *AFFIRMATIVES.values()}
+# Up to this many values such as "10 mg" or "3+" are the groups of a study, not measurements.
+_FEW = 10
+_BAND = r"\d+ ?(?:\+|(?:-|to) ?\d+|or (?:more|less|fewer))"
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """One value for each text, null where missing."""
+
+    values: Array
+    notes: tuple[str, ...] = ()
+    merge_case: bool = False
+
+
+def meaning_of(name: str, distinct: Texts, choices: Choices) -> Meaning:
+    """Interpret a column's distinct texts, or refuse with the option that would settle them."""
+    texts = trimmed(distinct)
+    kept = among(texts, choices.kept_in(name))
+    missing = among(texts, {*MISSING, *choices.missing_in(name)}) & ~kept
+    maybe_missing = among(texts, MISSING_OR_LABEL) & ~kept & ~missing
+    present = ~missing & ~maybe_missing
+    typed = None if name in choices.text else _typed(name, texts.filter(present), choices)
+    if typed is None:
+        doubtful = maybe_missing | (among(texts, _NOTHING_OR_LABEL) & present & ~kept)
+        absent, notes = _settle_doubtful(name, texts, doubtful, present & ~doubtful, choices)
+        present = ~missing & ~absent
+        labels = texts.filter(present)
+        typed = Meaning(labels, notes, _merges_case(name, labels, choices))
+    markers = sorted(set(texts.filter(~present).to_pylist()) - {""})
+    if not pa.types.is_large_string(typed.values.type) and markers == ["NA"]:
+        markers = []
+    taken = (f"In {name}, {quoted(markers)} counted as missing.",) if markers else ()
+    places = pa.array(np.cumsum(present) - 1, mask=~present)
+    return Meaning(typed.values.take(places), typed.notes + taken, typed.merge_case)
+
+
+def _typed(name: str, texts: Texts, choices: Choices) -> Meaning | None:
+    """Numbers, dates or truth values; None for labels."""
+    if len(texts) == 0:
+        return Meaning(pa.array([], pa.float64()))
+    if matching(texts, "true|false").all() or _are_t_and_f(texts):
+        return Meaning(pa.array(matching(texts, "t.*")))
+    if name not in choices.numeric and not matching(texts, r"[^\pL]*\pN.*|.* \d.*|.*\d{4}").any():
+        return None
+    standard = standardised(texts)
+    numeral = matching(standard, NUMERAL)
+    if numeral.all():
+        return None if _are_codes(name, texts, choices) else _numbers(name, standard, choices)
+    dated = look_like_dates(texts)
+    if dated.all():
+        moments, notes = parse_dates(name, texts, choices)
+        return Meaning(pa.array(moments), tuple(notes))
+    measured, numbers, units = split_units(standard)
+    if measured.all() and _are_measurements(name, units, len(texts), choices):
+        unit = f"{name} was read as numbers, in {units[0].strip()}."
+        return _numbers(name, numbers, choices, unit)
+    _refuse_strays(name, texts, dated, "dates", choices)
+    if len(texts) > _FEW or name in choices.numeric or not matching(texts, rf"\d+|{_BAND}").all():
+        _refuse_strays(name, texts, numeral, "numbers", choices)
+    _refuse_measurements(name, texts, measured, units, choices)
+    return None
+
+
+def _are_t_and_f(texts: Texts) -> bool:
+    return len(texts) == 2 and set(texts.to_pylist()) == {"T", "F"}
+
+
+def _are_codes(name: str, texts: Texts, choices: Choices) -> bool:
+    """Digits that would not survive as numbers: very long ones, or a frame's padded ones."""
+    if name in choices.numeric or not matching(texts, r"\d+").all():
+        return False
+    return bool(matching(texts, r"\d{16,}" if choices.from_file else r"\d{16,}|0\d+").any())
+
+
+def _numbers(name: str, texts: Texts, choices: Choices, *notes: str) -> Meaning:
+    values, more = parse_numerals(name, texts, choices)
+    if not (choices.from_file or notes or name in choices.numeric):
+        more.append(f"{name} is text that was read as numbers; factor({name}) gives levels.")
+    return Meaning(pa.array(values), (*notes, *more))
+
+
+def _are_measurements(name: str, units: list[str], count: int, choices: Choices) -> bool:
+    if len({unit.strip() for unit in units}) != 1:
+        return False
+    unit = units[0]
+    if name in choices.numeric or unit.strip() in CURRENCY:
+        return True
+    return count > _FEW and (unit.startswith(" ") or unit == "%")
+
+
+def _refuse_strays(name: str, texts: Texts, fitting: Mask, kind: str, choices: Choices) -> None:
+    fit, strays = int(fitting.sum()), int((~fitting).sum())
+    demanded = kind == "numbers" and name in choices.numeric
+    if demanded or fit > _FEW or fit >= max(strays, 2):
+        shown = sorted(examples(texts, ~fitting, 50))
+        raise GlmReportError(
+            f"Column {name!r} holds {kind}, but also {quoted(shown, 4)}. Replace such values, "
+            f"or use {choices.call('na', shown[:4])} to count them as missing, "
+            f"or text={name!r} to make every value a level."
+        )
+
+
+def _refuse_measurements(
+    name: str, texts: Texts, measured: Mask, units: list[str], choices: Choices
+) -> None:
+    """Many values such as 12kg, <0.5 or 10:45 would make a level of every measurement."""
+    figures = measured | matching(texts, r"[<>≤≥~]=? ?[\d.,]+|\d+:\d\d(?::\d\d)?(?: ?[ap]m)?")
+    if figures.sum() <= max(_FEW, len(texts) / 2):
+        return
+    if measured.all() and len({unit.strip() for unit in units}) == 1:
+        mend = f"Use {choices.call('numeric', name)} to drop the unit, or text={name!r}"
+    else:
+        mend = f"Write them as plain numbers in one unit, or use {choices.call('text', name)}"
+    odd = examples(texts, ~figures, 2) + examples(texts, figures)
+    raise GlmReportError(
+        f"Column {name!r} looks like measurements, with values such as {quoted(odd)}. "
+        f"{mend} to make every value a level."
+    )
+
+
+def _settle_doubtful(
+    name: str, texts: Texts, doubtful: Mask, sure: Mask, choices: Choices
+) -> tuple[Mask, tuple[str, ...]]:
+    """Which of the labels such as NA and None are missing, and notes on those that are not."""
+    absent: set[str] = set()
+    notes = []
+    labels = texts.filter(sure)
+    for word in sorted(set(texts.filter(doubtful).to_pylist())):
+        if word in ("-", "--") and matching(labels, r"\++").any():
+            continue
+        if _stands_for_missing(word, labels):
+            absent.add(word)
+        elif choices.from_file:
+            raise GlmReportError(
+                f"In column {name!r}, {word!r} may be a level or mean missing. "
+                f"Use {choices.call('keep', word)} for a level, or na={word!r} for missing."
+            )
+        else:
+            notes.append(f"In {name}, {word!r} is a level, not a missing value.")
+    return among(texts, absent), tuple(notes)
+
+
+def _stands_for_missing(word: str, labels: Texts) -> bool:
+    if word not in MISSING_OR_LABEL:
+        return False
+    if among(pc.utf8_lower(labels), _ANSWERS).all():
+        return True
+    if word != "NA":
+        return word in ("N.A.", "n.a.")
+    # North America, Namibia or noradrenaline, where the other labels are of that kind.
+    short_codes = "(?-i:[A-Z]{2}|EMEA|APAC|LATAM)|europe|asia|africa|oceania"
+    return not (matching(labels, short_codes).any() or matching(labels, "(?-i:[A-Z]{2,4})").all())
+
+
+def _merges_case(name: str, labels: Texts, choices: Choices) -> bool:
+    """Whether spellings that differ only in case are one level; refuses where that is unknown."""
+    if name in choices.ignore_case:
+        return True
+    if name in choices.text:
+        return False
+    lower = pc.utf8_lower(labels)
+    if len(pc.unique(lower)) == len(labels):
+        return False
+    spellings: dict[str, set[str]] = {}
+    for key, label in zip(lower.to_pylist(), labels.to_pylist(), strict=True):
+        spellings.setdefault(key, set()).add(label)
+    clashes = sorted(key for key, group in spellings.items() if len(group) > 1)
+    unknown = [key for key in clashes if key not in _ANSWERS or len(spellings) > _FEW]
+    if unknown:
+        raise GlmReportError(
+            f"In column {name!r}, {quoted(sorted(spellings[unknown[0]]))} differ only in case. "
+            f"Use {choices.call('ignore_case', name)} if they are one level, "
+            f"or text={name!r} if they are not."
+        )
+    return bool(clashes)

@@ -1,0 +1,89 @@
+"""Numbers as people write them: decimal commas, thousands marks, units, odd minus signs."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from glmreport.data.choices import EITHER_MARK, Choices
+from glmreport.data.columns import Floats, Mask
+from glmreport.data.strings import Texts, as_mask, examples, matching, replaced
+from glmreport.errors import GlmReportError
+
+
+def _numeral(decimal: str, thousands: str) -> str:
+    # Groups of two are Indian usage: 12,34,567.
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:(?:[{thousands}]\d{{2,3}})*[{thousands}]\d{{3}}))"
+    return rf"[+-]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?"
+
+
+WITH_POINT = _numeral(".", ", '") + r"|[+-]?inf(?:inity)?"
+WITH_COMMA = _numeral(",", ". '")
+NUMERAL = f"{WITH_POINT}|{WITH_COMMA}"
+EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+CURRENCY = "[$€£¥₹]"
+_WITH_UNIT = (
+    rf"^(?P<sign>-?)(?P<before>{CURRENCY}?) ?(?P<number>[+-]?[\d.,][\d.,' ]*?)"
+    rf"(?P<after> ?(?:{CURRENCY}|[%‰°\pL][\pL\d/^²³°.]*)|)$"
+)
+
+
+def standardised(texts: Texts) -> Texts:
+    """With ASCII digits and a leading hyphen for the minus of −5, (5) and 5-."""
+    if not as_mask(pc.string_is_ascii(texts)).all():
+        for digit, wide in enumerate("０１２３４５６７８９"):
+            texts = pc.replace_substring(texts, wide, str(digit))
+        for plain, others in {"-": "[−–－]", ".": "．", "'": "’"}.items():
+            texts = replaced(texts, others, plain)
+    return replaced(texts, r"^(?:\(([\d.,' ]+)\)|([\d.,' ]+)-)$", r"-\1\2")
+
+
+def decimal_marks(texts: Texts) -> set[str]:
+    """The decimal marks that some value shows beyond doubt."""
+    point, comma = matching(texts, WITH_POINT), matching(texts, WITH_COMMA)
+    point &= ~matching(texts, r"[+-]?inf.*")
+    return {mark for mark, only in {".": point & ~comma, ",": comma & ~point}.items() if only.any()}
+
+
+def parse_numerals(name: str, texts: Texts, choices: Choices) -> tuple[Floats, list[str]]:
+    """The values of texts that all match NUMERAL, and notes on how they were read."""
+    has_comma = ~matching(texts, WITH_POINT)
+    open_to_both = matching(texts, EITHER_WAY)
+    notes = []
+    if open_to_both.any():
+        example = examples(texts, open_to_both)[0]
+        mark = _decimal_mark(name, texts, example, choices)
+        has_comma |= open_to_both & (mark == ",")
+        if mark == "," or "," in example:
+            meant = example.replace(",", ".") if mark in example else example[:-4] + example[-3:]
+            notes.append(f"In {name}, {example!r} was read as {meant}.")
+    plain = replaced(texts, "[, ']", "")
+    if has_comma.any():
+        swapped = pc.replace_substring(replaced(texts, "[. ']", ""), ",", ".")
+        plain = pc.if_else(has_comma, swapped, plain)
+    return np.asarray(plain.cast(pa.float64())), notes
+
+
+def _decimal_mark(name: str, texts: Texts, example: str, choices: Choices) -> str:
+    """Settle 1,234 by the column's other values, then by the option or the rest of the file."""
+    shown = decimal_marks(texts)
+    if len(shown) == 1:
+        return shown.pop()
+    if choices.decimal in (".", ","):
+        return choices.decimal
+    if choices.decimal != EITHER_MARK and not matching(texts, ".*,.*").any():
+        return "."
+    raise GlmReportError(
+        f"In column {name!r}, {example!r} may have a decimal mark or a thousands mark. "
+        f"Name the decimal mark: {choices.call('decimal', ',')} or decimal='.'."
+    )
+
+
+def split_units(texts: Texts) -> tuple[Mask, Texts, list[str]]:
+    """Which texts are a number with or without a unit, those numbers, and the units used."""
+    parts = pc.extract_regex(texts, _WITH_UNIT)
+    sign, before, number, after = parts.flatten()
+    nothing = pa.scalar("", number.type)
+    numbers = pc.binary_join_element_wise(sign, number, nothing)
+    measured = matching(numbers, NUMERAL)
+    units = pc.unique(pc.binary_join_element_wise(before, after, nothing).filter(measured))
+    return measured, numbers, sorted(unit for unit in units.to_pylist() if unit)

@@ -1,0 +1,47 @@
+"""What `read` learnt about a file, carried along in the DataFrame's `attrs`."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import pandas as pd
+
+from glmreport.data.choices import Choices
+
+_KEY = "glmreport"
+
+
+@dataclass(frozen=True)
+class Origin:
+    path: str | None = None
+    notes: tuple[str, ...] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)
+    column_notes: Mapping[str, list[str]] = field(default_factory=dict)
+    # Numeric columns in which only some values have labels: those values and their labels.
+    partly_labelled: Mapping[str, list[tuple[float, str]]] = field(default_factory=dict)
+    choices: Choices = field(default_factory=Choices)
+
+    def attach_to(self, data: pd.DataFrame) -> None:
+        # One string, since pandas deep-copies attrs at every step and writes them as JSON.
+        data.attrs[_KEY] = json.dumps(asdict(self))
+
+
+IN_MEMORY = Origin()
+
+
+def origin_of(data: pd.DataFrame) -> Origin:
+    stored = data.attrs.get(_KEY)
+    return IN_MEMORY if stored is None else _decoded(stored)
+
+
+@lru_cache(maxsize=16)
+def _decoded(stored: str) -> Origin:
+    fields = _with_tuples(json.loads(stored))
+    fields["choices"] = Choices(**_with_tuples(fields["choices"]))
+    return Origin(**fields)
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(item) if isinstance(item, list) else item for key, item in fields.items()}

@@ -1,0 +1,75 @@
+"""Small operations on Arrow arrays of text."""
+
+import datetime
+import re
+from collections.abc import Collection
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from glmreport.data.columns import Mask
+
+Texts: TypeAlias = Any  # a pyarrow array of strings; pyarrow has no type stubs
+Array: TypeAlias = Any  # any pyarrow array
+
+# White space, and the invisible characters that exports and pasting leave round a value.
+PADDING = " \t\r\n\v\f\0\u00a0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+_COULD_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+
+
+def is_text(kind: pa.DataType) -> bool:
+    types = pa.types
+    return bool(types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind))
+
+
+def one_chunk(array: Array) -> Array:
+    if not isinstance(array, pa.ChunkedArray):
+        return array
+    return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+
+
+def as_mask(flags: Array) -> Mask:
+    return np.asarray(flags.fill_null(False), dtype=bool)
+
+
+def matching(texts: Texts, pattern: str) -> Mask:
+    """Which texts match the whole of an RE2 pattern, in any letter case."""
+    return as_mask(pc.match_substring_regex(texts, f"^(?:{pattern})$", ignore_case=True))
+
+
+def among(texts: Texts, values: Collection[str]) -> Mask:
+    return as_mask(pc.is_in(texts, value_set=pa.array(list(values), texts.type)))
+
+
+def replaced(texts: Texts, pattern: str, replacement: str) -> Texts:
+    return pc.replace_substring_regex(texts, pattern, replacement)
+
+
+def trimmed(texts: Texts) -> Texts:
+    """Without padding, and with one spelling of each accent and of the space."""
+    texts = pc.utf8_trim(texts, PADDING)
+    if as_mask(pc.string_is_ascii(texts)).all():
+        return texts
+    # Arrow's own utf8_normalize decomposes but does not compose.
+    composed = pd.Series(texts.to_pylist(), dtype=object).str.normalize("NFC")
+    return replaced(pa.array(composed, texts.type), "[\u00a0\u2009\u202f]", " ")
+
+
+def examples(texts: Texts, which: Mask, limit: int = 3) -> list[str]:
+    return list(texts.filter(which)[:limit].to_pylist())
+
+
+def cell_text(value: object) -> str:
+    """A typed cell as text that reads back as the same value and raises no doubt."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float | np.floating | Decimal):
+        text = repr(float(value)).removesuffix(".0")
+        return text + "0" if _COULD_BE_THOUSANDS.fullmatch(text) else text
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    return str(value)

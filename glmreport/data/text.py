@@ -1,0 +1,70 @@
+"""A text column to clean values. The distinct texts are interpreted, never the rows."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from glmreport.data.choices import Choices
+from glmreport.data.columns import Ints
+from glmreport.data.meaning import Meaning, meaning_of
+from glmreport.data.strings import Array, Texts, one_chunk
+from glmreport.errors import quoted
+
+# A simulation meets the same few labels in every frame, and their meaning costs more than its fit.
+_MOST_CACHED = 64
+
+
+@dataclass(frozen=True)
+class CleanText:
+    """Row i is `values[codes[i]]`. The last value is null, for code -1."""
+
+    codes: Ints
+    values: Array
+    notes: tuple[str, ...]
+
+    def rows(self) -> Array:
+        return self.values.take(self.codes % len(self.values))
+
+
+def clean_text(name: str, texts: Texts, choices: Choices) -> CleanText:
+    encoded = one_chunk(texts.cast(pa.large_string()).dictionary_encode())
+    distinct = encoded.dictionary
+    codes = codes_of(encoded)
+    if len(distinct) <= _MOST_CACHED:
+        meaning = _cached_meaning(name, tuple(distinct.to_pylist()), choices)
+    else:
+        meaning = meaning_of(name, distinct, choices)
+    values, notes = meaning.values, meaning.notes
+    if meaning.merge_case:
+        counts = np.bincount(codes[codes >= 0], minlength=len(values))
+        values, merged = _commonest_spellings(name, values, counts)
+        notes += merged
+    return CleanText(codes, pa.concat_arrays([values, pa.nulls(1, values.type)]), notes)
+
+
+def codes_of(encoded: Array) -> Ints:
+    indices = encoded.indices
+    if indices.null_count:
+        indices = pc.fill_null(indices.cast(pa.int64()), -1)
+    return np.asarray(indices).astype(np.intp)
+
+
+@lru_cache(maxsize=256)
+def _cached_meaning(name: str, distinct: tuple[str, ...], choices: Choices) -> Meaning:
+    return meaning_of(name, pa.array(distinct, pa.large_string()), choices)
+
+
+def _commonest_spellings(name: str, labels: Texts, counts: Ints) -> tuple[Texts, tuple[str, ...]]:
+    texts = labels.to_pylist()
+    groups: dict[str, dict[str, int]] = {}
+    for text, count in zip(texts, counts.tolist(), strict=True):
+        if text is not None:
+            group = groups.setdefault(text.lower(), {})
+            group[text] = group.get(text, 0) + count
+    chosen = {key: max(sorted(group), key=group.__getitem__) for key, group in groups.items()}
+    merged = [" = ".join(sorted(group)) for _, group in sorted(groups.items()) if len(group) > 1]
+    notes = (f"In {name}, letter case was ignored: {quoted(merged)}.",) if merged else ()
+    return pa.array([text and chosen[text.lower()] for text in texts], labels.type), notes
