@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, hstack
 
 from glmreport.data.columns import Floats, Ints, Mask, Selection
+
+SMALL_CELLS = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ class Coded:
         transposed = csc_array(
             (entries, self.codes, np.arange(rows + 1)), shape=(self.width + 1, rows)
         )
-        return np.asarray((transposed @ per_row.T)[:-1].T)
+        return np.asarray(transposed @ per_row.T)[:-1].T
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +100,22 @@ class Matrix:
             array[rows, part.start + part.codes[rows]] = entries
         return array
 
+    def absolute(self) -> "Matrix":
+        parts = [
+            part if part.values is None else replace(part, values=np.abs(part.values))
+            for part in self.coded
+        ]
+        return Matrix(np.abs(self.dense), tuple(parts))
+
+    def squared_lengths(self, root: Floats) -> Floats:
+        """x'Vx for each row x, where V is `root @ root.T`."""
+        lengths = np.empty(self.nrows)
+        size = max(SMALL_CELLS // max(root.shape[1], 1), 256)
+        for span in (slice(start, start + size) for start in range(0, self.nrows, size)):
+            whitened = self.take(span).times(root.T)
+            lengths[span] = np.einsum("kn,kn->n", whitened, whitened)
+        return lengths
+
     def times(self, coef: Floats) -> Floats:
         """X b: shape (columns,) to (rows,), or (K, columns) to (K, rows)."""
         if not self.coded:
@@ -121,14 +139,15 @@ class Matrix:
 
     def gram(self, weights: Floats) -> Floats:
         """X'WX. It makes a weighted copy of the dense columns, so call it on a block of rows."""
-        weighted = self.dense.T * weights
+        within = _dense_gram(self.dense, weights)
         if not self.coded:
-            return weighted @ self.dense
+            return within
         at = np.flatnonzero(self.is_dense)
         gram = np.zeros((self.ncols, self.ncols))
-        gram[np.ix_(at, at)] = weighted @ self.dense
+        gram[np.ix_(at, at)] = within
+        weighted = np.multiply(self.dense, weights[:, None], order="C").T
         for index, part in enumerate(self.coded):
-            gram[at, part.span] = [part.sums(column) for column in weighted] or 0.0
+            gram[at, part.span] = part.sums(weighted)
             gram[part.span, at] = gram[at, part.span].T
             scaled = part.scaled(weights)
             np.fill_diagonal(gram[part.span, part.span], part.sums(scaled))
@@ -139,3 +158,29 @@ class Matrix:
                 gram[other.span, part.span] = table.reshape(shape)[:-1, :-1]
                 gram[part.span, other.span] = gram[other.span, part.span].T
         return gram
+
+    def gram_of_sums(self, groups: Ints, weights: Floats) -> Floats:
+        """S'S, where S has the weighted sum of the rows in each group. Groups count from 0."""
+        count = int(groups.max(initial=0)) + 1
+        dense = np.empty((self.dense.shape[1], count))
+        for sums, column in zip(dense, self.dense.T, strict=True):
+            sums[:] = np.bincount(groups, weights * column, count)
+        if not self.coded:
+            return dense @ dense.T
+        tables = [
+            csc_array((part.scaled(weights), (groups, part.codes)), shape=(count, part.width + 1))
+            for part in self.coded
+        ]
+        coded = hstack([table[:, :-1] for table in tables], format="csc")
+        across = np.asarray(coded.T @ dense.T)
+        gram = np.block([[dense @ dense.T, across.T], [across, (coded.T @ coded).toarray()]])
+        order = np.argsort(np.argsort(~self.is_dense, kind="stable"))
+        return gram[np.ix_(order, order)]
+
+
+def _dense_gram(dense: Floats, weights: Floats) -> Floats:
+    if dense.size < SMALL_CELLS or not weights.min(initial=0.0) >= 0:
+        return (dense.T * weights) @ dense
+    # BLAS halves the work for a matrix times itself. Unlike `@`, `dot` always releases the GIL.
+    scaled = dense.T * np.sqrt(weights)
+    return np.asarray(np.dot(scaled, scaled.T))

@@ -1,1 +1,21 @@
 """A formula and columns to the frozen record of a fit."""
+
+from glmreport.model.fitting import estimate_rows, fit_formula, fit_updated, refit
+from glmreport.model.nesting import is_nested, same_rows
+from glmreport.model.notes import model_notes
+from glmreport.model.record import Model
+from glmreport.model.scoring import Scored, linear_predictor, scored
+
+__all__ = [
+    "Model",
+    "Scored",
+    "estimate_rows",
+    "fit_formula",
+    "fit_updated",
+    "is_nested",
+    "linear_predictor",
+    "model_notes",
+    "refit",
+    "same_rows",
+    "scored",
+]

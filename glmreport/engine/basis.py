@@ -1,0 +1,154 @@
+"""Working columns that are independent and well conditioned, whatever the design's are.
+
+X'WX squares the condition number. Most designs can afford that and are used as they stand. In the
+others, each column that the earlier ones nearly explain is replaced by its residual, computed from
+the rows and refined until it is clean: a Gram-Schmidt QR of those columns alone, which centres a
+year and leaves a many-level factor as codes. A residual of nothing marks an aliased column.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glmreport.data.columns import Floats, Mask
+from glmreport.engine.matrix import Matrix
+from glmreport.engine.rows import Rows
+from glmreport.engine.sweep import gram
+from glmreport.engine.threads import map_in_order
+
+# Rounding error in X'WX may grow by this factor, which leaves about nine digits.
+GROWTH_LIMIT = 1e7
+RANK_TOLERANCE = 1e-11  # R's, on a residual's norm relative to its column's
+ROUNDING = 1e-14
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Working columns: the design's `kept` ones, then the `residuals`' combinations."""
+
+    kept: Mask
+    residuals: Floats  # one row of design coefficients for each replaced column
+    aliased: Mask
+    null: Floats  # for each aliased column, a row of design coefficients that gives zero
+    sizes: Floats  # each design column's root mean square; needed only where some are aliased
+
+    @classmethod
+    def unchanged(cls, ncols: int) -> "Basis":
+        none = np.empty((0, ncols))
+        return cls(np.ones(ncols, bool), none, np.zeros(ncols, bool), none, np.ones(ncols))
+
+    def to_design(self, theta: Floats) -> Floats:
+        """Working coefficients (on the first axis) as design coefficients, 0 where aliased."""
+        if self.kept.all():
+            return theta
+        split = int(self.kept.sum())
+        coef = self.residuals.T @ theta[split:]
+        coef[self.kept] += theta[:split]
+        return coef
+
+    def to_working(self, x: Matrix) -> Matrix:
+        working = x.keep(self.kept)
+        if not len(self.residuals):
+            return working
+        return replace(working, dense=np.vstack([working.dense.T, x.times(self.residuals)]).T)
+
+    def apply(self, rows: Rows, overwrite: bool = False) -> Rows:
+        """`rows` in working columns, written over the design's own where that is allowed."""
+        if self.kept.all():
+            return rows
+        x = rows.x
+        width = int((self.kept & x.is_dense).sum()) + len(self.residuals)
+        fits = overwrite and width <= x.dense.shape[1]
+        dense = x.dense[:, :width] if fits else np.empty((x.nrows, width), order="F")
+
+        def fill(span: slice) -> None:
+            dense[span] = self.to_working(x.take(span)).dense
+
+        list(map_in_order(fill, rows.spans()))
+        coded = replace(x, dense=x.dense[:0]).keep(self.kept).coded
+        return replace(rows, x=Matrix(dense, coded))
+
+    def off_span(self, x: Matrix) -> Mask:
+        """Which rows of a design break a dependency that held in the fitted rows."""
+        return np.asarray(departures(x, self.null, self.sizes).any(axis=0))
+
+
+def departures(x: Matrix, null: Floats, sizes: Floats) -> Floats:
+    """`x` times each null vector, with what is only rounding error set to zero."""
+    product = x.times(null)
+    magnitude = x.absolute().times(np.abs(null)) + (np.abs(null) @ sizes)[:, None]
+    return np.where(np.abs(product) > 100 * RANK_TOLERANCE * magnitude, product, 0.0)
+
+
+def is_well_conditioned(information: Floats, root: Floats | None) -> bool:
+    if root is None:
+        return False
+    return bool((information.diagonal() @ (root * root) < GROWTH_LIMIT).all())
+
+
+def find_basis(rows: Rows) -> Basis:
+    """As in R, of columns that depend on each other the last is the aliased one."""
+    raw = gram(rows)
+    norms = np.sqrt(raw.diagonal())
+    recipes = np.eye(rows.ncols)  # row j makes working column j from the design's
+    aliased, replaced = norms == 0, np.zeros(rows.ncols, bool)
+    current = raw
+    while True:
+        weak, combinations = _weak_columns(current, ~aliased)
+        if not weak.any():
+            break
+        recipes[weak] = combinations @ recipes
+        replaced |= weak
+        current = _gram_with(rows, raw, replaced, recipes[replaced])
+        noise = RANK_TOLERANCE * norms + ROUNDING * (np.abs(recipes) @ norms)
+        vanished = replaced & (current.diagonal() <= noise**2)
+        aliased, replaced = aliased | vanished, replaced & ~vanished
+        if recipes[np.ix_(replaced, vanished)].any():  # built on a column that has gone: redo
+            recipes[replaced] = np.eye(rows.ncols)[replaced]
+            replaced, current = np.zeros_like(replaced), raw
+    (weight,) = rows.total(lambda block: (block.weight(),))
+    sizes = norms / np.sqrt(weight or 1.0)
+    null = without_rounding(recipes[aliased], sizes)
+    return Basis(~aliased & ~replaced, recipes[replaced], aliased, null, sizes)
+
+
+def without_rounding(null: Floats, sizes: Floats) -> Floats:
+    """Null vectors less the entries that contribute nothing but rounding error."""
+    shares = np.abs(null) * sizes
+    largest = shares.max(axis=1, keepdims=True, initial=0.0)
+    return np.where((shares < 100 * RANK_TOLERANCE * largest) & (sizes > 0), 0.0, null)
+
+
+def _weak_columns(products: Floats, alive: Mask) -> tuple[Mask, Floats]:
+    """The columns that earlier sound ones nearly explain, and the combinations that are left."""
+    size = len(products)
+    weak, combinations = np.zeros(size, bool), []
+    orthonormal, rank = np.zeros((size, size)), 0
+    for column in np.flatnonzero(alive):
+        earlier = orthonormal[:rank, : column + 1]
+        overlap = earlier @ products[column, : column + 1]
+        rest = np.zeros(size)
+        rest[: column + 1] = -overlap @ earlier
+        rest[column] = 1
+        remaining = products[column, column] - overlap @ overlap
+        if remaining * GROWTH_LIMIT > rest**2 @ products.diagonal():
+            orthonormal[rank] = rest / np.sqrt(remaining)
+            rank += 1
+        else:
+            weak[column] = True
+            combinations.append(rest)
+    return weak, np.array(combinations)
+
+
+def _gram_with(rows: Rows, raw: Floats, replaced: Mask, recipes: Floats) -> Floats:
+    def sums(block: Rows) -> tuple[Floats, Floats]:
+        columns = block.x.times(recipes)
+        weighted = block.weigh(columns)
+        return block.x.sums(weighted), weighted @ columns.T
+
+    across, within = rows.total(sums, len(recipes))
+    products = raw.copy()
+    products[replaced] = across
+    products[:, replaced] = across.T
+    products[np.ix_(replaced, replaced)] = within
+    return products

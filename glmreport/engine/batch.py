@@ -1,0 +1,88 @@
+"""Many nearby fits stepped together, so that each pass over the rows is one matrix product."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from glmreport.data.columns import Floats, Ints, Mask
+
+Secant = tuple[Floats, Floats]  # a step, and the fall in the score that it brought
+
+
+def step_together(
+    score: Callable[[Floats, Ints], Floats],
+    start: Floats,
+    inverse: Floats,
+    tolerance: float,
+    max_steps: int = 20,
+    min_gain: float = 0.25,
+) -> tuple[Floats, Mask]:
+    """Drive K scores to zero by quasi-Newton steps. Gives the estimates and which converged.
+
+    `score(thetas, which)` is the exact score of the problems numbered `which`. `inverse` is an
+    approximate inverse information, shared (q, q) or one each (K, q, q); a singular one confines
+    the steps to its range, which is how a constraint is held. A problem has converged when its
+    step's squared length in standard errors is under `tolerance`. One whose step fails to shrink
+    by `min_gain` is left at its best point for the ordinary solver. A direction that a problem's
+    rows do not determine stays at its start and goes unnoticed: the caller must rule that out.
+    """
+    answer, converged = start.copy(), np.zeros(len(start), bool)
+    active, theta = np.arange(len(start)), start
+    history: list[Secant] = []
+    previous: Secant | None = None
+    best = np.full(len(start), np.inf)
+    for _ in range(max_steps):
+        gradient = score(theta, active)
+        if previous is not None:
+            history.append((previous[0], previous[1] - gradient))
+        with np.errstate(all="ignore"):
+            step = quasi_newton_step(gradient, inverse, history)
+            length = np.abs(_dot(step, gradient))
+        improved, done = length < best, length <= tolerance
+        answer[active[improved]] = theta[improved]
+        answer[active[done]] += step[done]
+        converged[active[done]] = True
+        going = (length * min_gain < best) & ~done
+        if not going.any():
+            break
+        theta, previous, best = theta + step, (step, gradient), np.minimum(best, length)
+        if not going.all():
+            active, theta, best = active[going], theta[going], best[going]
+            previous = (step[going], gradient[going])
+            history = [(moved[going], fall[going]) for moved, fall in history]
+            inverse = inverse[going] if inverse.ndim == 3 else inverse
+    return answer, converged
+
+
+def quasi_newton_step(gradient: Floats, inverse: Floats, history: Sequence[Secant]) -> Floats:
+    """BFGS steps for a stack of problems, by the two-loop recursion."""
+    shares = []
+    for moved, fall in reversed(history):
+        curvature = _dot(moved, fall)
+        scale = np.divide(1, curvature, out=np.zeros_like(curvature), where=curvature > 0)
+        share = scale * _dot(moved, gradient)
+        gradient = gradient - share[:, None] * fall
+        shares.append((scale, share))
+    step = gradient @ inverse if inverse.ndim == 2 else np.matvec(inverse, gradient)
+    for (moved, fall), (scale, share) in zip(history, reversed(shares), strict=True):
+        step += (share - scale * _dot(fall, step))[:, None] * moved
+    return np.asarray(step)
+
+
+def constrain(
+    theta: Floats, root: Floats, normals: Floats, values: Floats
+) -> tuple[Floats, Floats]:
+    """A start and an inverse information for the fit under `normals @ theta = values`.
+
+    The start is where the quadratic approximation about `theta` has its constrained maximum.
+    `root` is an inverse root of the information, and the constraints must be independent.
+    """
+    blocked, triangle = np.linalg.qr((normals @ root).T)
+    pushed = root @ blocked
+    start = theta + pushed @ np.linalg.solve(triangle.T, values - normals @ theta)
+    free = root - pushed @ blocked.T
+    return start, free @ free.T
+
+
+def _dot(first: Floats, second: Floats) -> Floats:
+    return np.asarray(np.einsum("kq,kq->k", first, second))

@@ -1,0 +1,174 @@
+"""Link functions, each as a small record of functions of the linear predictor `eta`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from glmreport.data.columns import Floats
+
+Curve = Callable[[Floats], Floats]
+Pair = Callable[[Floats], tuple[Floats, Floats]]
+
+# exp() overflows just past this, and a tail this far out already adds nothing to any sum.
+LARGEST_EXPONENT = 700.0
+
+
+@dataclass(frozen=True)
+class Tails:
+    """What a binomial model needs of a link. No function here takes 1 - p from p."""
+
+    logs: Pair  # log p and log(1 - p)
+    hazards: Pair  # p'/p and p'/(1 - p), which stay finite where p underflows
+
+
+@dataclass(frozen=True)
+class Link:
+    name: str
+    eta: Curve  # of the mean
+    mean: Curve
+    slope: Curve  # mean'
+    bend: Curve  # mean'' / mean'
+    tails: Tails | None = None
+
+    def __reduce__(self) -> tuple[Callable[[str], "Link"], tuple[str]]:
+        return _named, (self.name,)
+
+
+def _named(name: str) -> Link:
+    return LINKS[name]
+
+
+def _exp(eta: Floats) -> Floats:
+    return np.exp(np.minimum(eta, LARGEST_EXPONENT))
+
+
+def _logit_logs(eta: Floats) -> tuple[Floats, Floats]:
+    shared = np.log1p(np.exp(-np.abs(eta)))
+    return np.minimum(eta, 0) - shared, np.minimum(-eta, 0) - shared
+
+
+def _logit_hazards(eta: Floats) -> tuple[Floats, Floats]:
+    odds = _exp(eta)
+    complement = 1 / (1 + odds)
+    return complement, odds * complement
+
+
+def _normal_density(eta: Floats) -> Floats:
+    return np.asarray(np.exp(-0.5 * eta * eta) / np.sqrt(2 * np.pi))
+
+
+def _mills_ratio(distance: Floats) -> Floats:
+    """The normal tail beyond `distance` over the density there."""
+    return np.asarray(special.erfcx(distance * np.sqrt(0.5)) * np.sqrt(np.pi / 2))
+
+
+def _by_side(eta: Floats, small_tail: Floats, large_tail: Floats) -> tuple[Floats, Floats]:
+    negative = eta < 0
+    return np.where(negative, small_tail, large_tail), np.where(negative, large_tail, small_tail)
+
+
+def _probit_logs(eta: Floats) -> tuple[Floats, Floats]:
+    log_small = np.log(_mills_ratio(np.abs(eta)) / np.sqrt(2 * np.pi)) - 0.5 * eta * eta
+    return _by_side(eta, log_small, np.log1p(-np.exp(log_small)))
+
+
+def _probit_hazards(eta: Floats) -> tuple[Floats, Floats]:
+    ratio, density = _mills_ratio(np.abs(eta)), _normal_density(eta)
+    return _by_side(eta, 1 / ratio, density / (1 - ratio * density))
+
+
+def _cloglog_logs(eta: Floats) -> tuple[Floats, Floats]:
+    rate = _exp(eta)
+    return eta + np.log(special.exprel(-rate)), -rate
+
+
+def _cloglog_hazards(eta: Floats) -> tuple[Floats, Floats]:
+    rate = _exp(eta)
+    return 1 / special.exprel(rate), rate
+
+
+def _cauchy_tail(eta: Floats) -> Floats:
+    return np.arctan2(1, -eta) / np.pi
+
+
+def _cauchy_density(eta: Floats) -> Floats:
+    return 1 / (np.pi * (1 + eta * eta))
+
+
+_ALL = [
+    Link(
+        "logit",
+        special.logit,
+        special.expit,
+        lambda eta: special.expit(eta) * special.expit(-eta),
+        lambda eta: -np.tanh(eta / 2),
+        Tails(_logit_logs, _logit_hazards),
+    ),
+    Link(
+        "probit",
+        special.ndtri,
+        special.ndtr,
+        _normal_density,
+        np.negative,
+        Tails(_probit_logs, _probit_hazards),
+    ),
+    Link(
+        "cloglog",
+        lambda mean: np.log(-np.log1p(-mean)),
+        lambda eta: -np.expm1(-_exp(eta)),
+        lambda eta: _exp(eta) * np.exp(-_exp(eta)),
+        lambda eta: 1 - _exp(eta),
+        Tails(_cloglog_logs, _cloglog_hazards),
+    ),
+    Link(
+        "cauchit",
+        lambda mean: np.tan(np.pi * (mean - 0.5)),
+        _cauchy_tail,
+        _cauchy_density,
+        lambda eta: -2 * eta / (1 + eta * eta),
+        Tails(
+            lambda eta: (np.log(_cauchy_tail(eta)), np.log(_cauchy_tail(-eta))),
+            lambda eta: (
+                _cauchy_density(eta) / _cauchy_tail(eta),
+                _cauchy_density(eta) / _cauchy_tail(-eta),
+            ),
+        ),
+    ),
+    Link(
+        "log",
+        np.log,
+        np.exp,
+        np.exp,
+        np.ones_like,
+        Tails(
+            lambda eta: (eta, np.log(-np.expm1(eta))),
+            lambda eta: (np.ones_like(eta), 1 / np.expm1(-eta)),
+        ),
+    ),
+    Link(
+        "identity",
+        np.positive,
+        np.positive,
+        np.ones_like,
+        np.zeros_like,
+        Tails(lambda eta: (np.log(eta), np.log1p(-eta)), lambda eta: (1 / eta, 1 / (1 - eta))),
+    ),
+    Link(
+        "sqrt",
+        np.sqrt,
+        lambda eta: np.where(eta < 0, np.nan, eta * eta),
+        lambda eta: 2 * eta,
+        np.reciprocal,
+    ),
+    Link("inverse", np.reciprocal, np.reciprocal, lambda eta: -(eta**-2), lambda eta: -2 / eta),
+    Link(
+        "1/mu^2",
+        lambda mean: mean**-2,
+        lambda eta: eta**-0.5,
+        lambda eta: -0.5 * eta**-1.5,
+        lambda eta: -1.5 / eta,
+    ),
+]
+LINKS = {link.name: link for link in _ALL}

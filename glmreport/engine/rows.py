@@ -1,0 +1,116 @@
+"""The arrays of a fit, and the one way in which sums are taken over them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from glmreport.data.columns import Floats, Ints, Selection
+from glmreport.engine.matrix import Matrix
+from glmreport.engine.threads import map_in_order
+
+Sums = TypeVar("Sums", bound=tuple[Any, ...])
+
+# A block is long enough that NumPy's work outweighs handing the GIL over, and short enough that
+# its columns stay in cache between the products of one sweep.
+BLOCK_ROWS = 32_768
+BLOCK_CELLS = 2**20
+STACK_CELLS = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows with positive weight. A binomial `y` is the share of events."""
+
+    x: Matrix
+    y: Floats
+    weights: Floats | None = None  # prior or sampling weights, times `trials`, times `freq`
+    offset: Floats | None = None
+    freq: Floats | None = None  # how many identical rows each stands for
+    trials: Floats | None = None  # of a grouped binomial outcome
+    cluster: Ints | None = None  # codes from 0
+
+    @property
+    def nrows(self) -> int:
+        return len(self.y)
+
+    @property
+    def ncols(self) -> int:
+        return self.x.ncols
+
+    def take(self, rows: Selection) -> "Rows":
+        per_row = (self.y, self.weights, self.offset, self.freq, self.trials, self.cluster)
+        taken: list[Any] = [None if array is None else array[rows] for array in per_row]
+        return Rows(self.x.take(rows), *taken)
+
+    def eta(self, theta: Floats) -> Floats:
+        """The linear predictor of one coefficient vector, or of a stack."""
+        eta = self.x.times(theta)
+        if self.offset is not None:
+            eta += self.offset
+        return eta
+
+    def weigh(self, per_row: Floats) -> Floats:
+        return per_row if self.weights is None else per_row * self.weights
+
+    def weighted_sum(self, per_row: Floats) -> Any:
+        return per_row.sum(axis=-1) if self.weights is None else per_row @ self.weights
+
+    def weight(self) -> float:
+        """The sum of the weights."""
+        return float(self.nrows if self.weights is None else self.weights.sum())
+
+    def copies(self) -> Floats:
+        """How many identical rows each stands for."""
+        return np.ones(self.nrows) if self.freq is None else self.freq
+
+    def trial_counts(self) -> Floats:
+        return np.ones(self.nrows) if self.trials is None else self.trials
+
+    def individuals(self) -> Floats:
+        """How many yes/no outcomes each row stands for. Any rest of its weight is per outcome."""
+        return self.copies() * self.trial_counts()
+
+    def map(self, change: Callable[["Rows"], "Rows"]) -> "Rows":
+        """These rows after a change that works row by row, such as other columns or an offset."""
+        return change(self)
+
+    def spans(self, stack: int = 1) -> list[slice]:
+        """The blocks, for work that makes `stack` numbers a row. Threads play no part in them."""
+        size = min(BLOCK_ROWS, BLOCK_CELLS // max(self.x.dense.shape[1], 1), STACK_CELLS // stack)
+        size = max(size, 512)
+        return [slice(start, start + size) for start in range(0, max(self.nrows, 1), size)]
+
+    def total(self, work: Callable[["Rows"], Sums], stack: int = 1) -> Sums:
+        """Add up, in a fixed order, the tuples that `work` gives for each block."""
+        spans = self.spans(stack)
+        if len(spans) == 1:
+            return _quietly(work, self)
+        return reduce(add_sums, map_in_order(lambda span: _quietly(work, self.take(span)), spans))
+
+    def per_row(self, work: Callable[["Rows"], Floats], stack: int = 1) -> Floats:
+        """Join the values that `work` gives for each block's rows."""
+        return np.concatenate(self.total(lambda block: ([work(block)],), stack)[0])
+
+    def thinned(self) -> "Rows | None":
+        """An even sample that gives a good start, or None where the rows are too few to gain."""
+        wanted = max(8_000, 150 * self.ncols, self.nrows // 24)
+        if self.nrows < 4 * wanted:
+            return None
+        # Uneven steps, so that no period in the rows' order can line up with them.
+        step = self.nrows // wanted
+        jitter = np.random.default_rng(0).integers(step, size=wanted)
+        return self.take(np.arange(wanted) * step + jitter)
+
+
+def add_sums(first: Sums, second: Sums) -> Sums:
+    return cast(Sums, tuple(map(add, first, second)))
+
+
+def _quietly(work: Callable[[Rows], Sums], block: Rows) -> Sums:
+    # A trial step may leave a link's domain. The NaN that results is how the solver learns of it.
+    with np.errstate(all="ignore"):
+        return work(block)

@@ -1,0 +1,73 @@
+"""The sweep: deviance, score and information in one pass over blocks of rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from glmreport.data.columns import Floats
+from glmreport.engine.families import Family
+from glmreport.engine.rows import Rows
+
+# A row with less information than this, per unit of weight, is fitted all but exactly.
+VANISHING = 1e-10
+
+
+class Sweep(NamedTuple):
+    deviance: float
+    score: Floats
+    information: Floats
+    weight: float
+    vanishing: int  # rows with next to no information
+
+
+def sweep(rows: Rows, family: Family, theta: Floats, observed: bool = False) -> Sweep:
+    def sums(block: Rows) -> tuple[float, Floats, Floats, float, int]:
+        eta = block.eta(theta)
+        score, information = family.derivatives(eta, block.y, observed)
+        return (
+            float(block.weighted_sum(family.deviance(eta, block.y))),
+            block.x.sums(block.weigh(score)),
+            block.x.gram(block.weigh(information)),
+            block.weight(),
+            int(np.count_nonzero(information < VANISHING)),
+        )
+
+    return Sweep(*rows.total(sums))
+
+
+def scores(rows: Rows, family: Family, thetas: Floats) -> Floats:
+    """The score at each of a stack of coefficient vectors."""
+
+    def sums(block: Rows) -> tuple[Floats]:
+        return (block.x.sums(block.weigh(family.score(block.eta(thetas), block.y))),)
+
+    return rows.total(sums, len(thetas))[0]
+
+
+def deviances(rows: Rows, family: Family, thetas: Floats) -> Floats:
+    """The deviance at each of a stack of coefficient vectors."""
+
+    def sums(block: Rows) -> tuple[Floats]:
+        return (block.weighted_sum(family.deviance(block.eta(thetas), block.y)),)
+
+    return rows.total(sums, len(thetas))[0]
+
+
+def gram(rows: Rows) -> Floats:
+    """X'WX under the rows' own weights."""
+    return rows.total(lambda block: (block.x.gram(block.weigh(np.ones(block.nrows))),))[0]
+
+
+def inverse_root(information: Floats) -> Floats | None:
+    """The triangular A with A A' = information^-1, or None unless that is positive definite.
+
+    Variances are taken as sums of squares through A, which keeps digits that x'Vx would cancel.
+    """
+    if not information.size:
+        return information
+    factor, failed = lapack.dpotrf(information)
+    if failed:
+        return None
+    root, failed = lapack.dtrtri(factor, overwrite_c=True)
+    return None if failed or not np.isfinite(root.sum()) else np.asarray(root)

@@ -1,0 +1,187 @@
+"""`glm()` and `Fit`: a thin front whose methods call the rooms below."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmreport import accuracy, inference, validation
+from glmreport.data.columns import Floats, Level
+from glmreport.display.result import Block, Result
+from glmreport.inference.prediction import predict
+from glmreport.model import Model, fit_formula, fit_updated, model_notes
+
+
+def glm(
+    formula: str,
+    data: object,
+    *,
+    family: str = "binomial",
+    link: str | None = None,
+    event: Level | None = None,
+    weights: object = None,
+    freq: object = None,
+    sampling_weights: object = None,
+    method: str = "ml",
+    cov: str | None = None,
+    cluster: object = None,
+    missing: str = "drop",
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+) -> "Fit":
+    """Fit a generalised linear model from an R formula and a frame or a file's path.
+
+    family: binomial, quasibinomial, poisson, quasipoisson, negative_binomial, gaussian, gamma or
+        inverse_gaussian. `link` is by default the family's usual one.
+    event: the outcome value to model, where that is not 1, True or a form of yes.
+    weights, freq, sampling_weights: R's prior weights, counts of identical rows, and survey or
+        inverse-probability weights. These and `cluster` take a column's name or an array.
+    method: "ml", or "firth" for the penalised likelihood.
+    cov: "model" or "HC0" to "HC3". Clusters and sampling weights imply a sandwich.
+    missing: "drop" incomplete rows, or "raise".
+    functions: further functions that the formula may call, by name.
+    """
+    model = fit_formula(
+        formula,
+        data,
+        family=family,
+        link=link,
+        event=event,
+        method=method,
+        cov=cov,
+        missing=missing,
+        functions=functions,
+        weights=weights,
+        freq=freq,
+        sampling_weights=sampling_weights,
+        cluster=cluster,
+    )
+    return Fit(model)
+
+
+def _of_model(path: str, doc: str) -> Any:
+    return property(attrgetter(f"_model.{path}"), doc=doc)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Result):
+    """A fitted model. Make one with `glm`."""
+
+    _model: Model
+
+    formula = _of_model("recipe.formula.text", "The formula, as typed.")
+    family = _of_model("family.name", "The family's name.")
+    link = _of_model("family.link.name", "The link's name.")
+    event = _of_model("outcome.event", "The outcome value that is modelled, or None.")
+    deviance = _of_model("deviance", "The residual deviance.")
+    null_deviance = _of_model("null_deviance", "The deviance of the intercept and offset alone.")
+    loglik = _of_model("loglik", "The log likelihood; NaN where the model has none.")
+    aic = _of_model("aic", "Akaike's information criterion; NaN without a likelihood.")
+    bic = _of_model("bic", "The Bayesian information criterion; NaN without a likelihood.")
+    nobs = _of_model("nobs", "The rows used, each counted `freq` times.")
+    df_resid = _of_model("df_resid", "The residual degrees of freedom.")
+    dispersion = _of_model("dispersion", "Pearson's estimate, or 1 where the family fixes it.")
+    shape = _of_model("shape", "The negative binomial's shape (R's theta); otherwise None.")
+    shape_se = _of_model("estimate.shape_se", "The standard error of `shape`.")
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        return model_notes(self._model)
+
+    @property
+    def coef(self) -> "pd.Series[float]":
+        """NaN where aliased, infinite where separated."""
+        return self._by_label(self._model.estimate.coef, "estimate")
+
+    @property
+    def se(self) -> "pd.Series[float]":
+        return self._by_label(self._model.se(), "se")
+
+    @property
+    def vcov(self) -> pd.DataFrame:
+        return pd.DataFrame(self._model.vcov(), self._labels, self._labels)
+
+    @property
+    def fitted(self) -> "pd.Series[float]":
+        """The fitted means of the rows used, under their own index."""
+        model = self._model
+        return pd.Series(model.fitted(), model.frame.index[model.positions], name="fitted")
+
+    @property
+    def aliased(self) -> list[str]:
+        """The coefficients whose columns depend on earlier ones."""
+        return list(self._labels[self._model.estimate.basis.aliased])
+
+    @property
+    def separated(self) -> list[str]:
+        """The coefficients that separation makes infinite."""
+        return list(self._labels[np.isinf(self._model.estimate.coef)])
+
+    def blocks(self) -> Sequence[Block]:
+        return inference.summary_blocks(self._model)
+
+    def update(self, formula: str | None = None, *, data: object = None, **options: Any) -> "Fit":
+        """Fit again with a changed formula, such as `". ~ . - anx"`, data or options of `glm`."""
+        return Fit(fit_updated(self._model, formula, data, options))
+
+    def predict(
+        self,
+        new: object = None,
+        type: str = "response",
+        *,
+        interval: bool = False,
+        level: float = 0.95,
+        prevalence: float | None = None,
+    ) -> Any:
+        """A Series of predictions under `new`'s index, NaN where a predictor is missing.
+
+        `interval=True` gives a frame of `estimate se lower upper`. `prevalence` corrects the risks
+        of a logit model fitted to a case-control sample.
+        """
+        return predict(self._model, new, type, interval, level, prevalence)
+
+    def roc(self, new: object = None) -> "accuracy.Roc":
+        """The ROC curve of the predicted risks: apparent, or on new data."""
+        return accuracy.model_roc(self._model, new)
+
+    def calibration(self, new: object = None, **options: Any) -> "accuracy.Calibration":
+        """How well predicted risks match observed ones."""
+        return accuracy.model_calibration(self._model, new, **options)
+
+    def decision_curve(self, new: object = None, **options: Any) -> "accuracy.DecisionCurve":
+        """The net benefit of acting on the predicted risks."""
+        return accuracy.model_decision_curve(self._model, new, **options)
+
+    def cross_validate(self, folds: object = 10, **options: Any) -> "validation.Validation":
+        """Performance on rows left out of the fit, beside the apparent performance."""
+        return validation.cross_validate(self._model, folds, **options)
+
+    def holdout(self, test: float = 1 / 3, **options: Any) -> "validation.Validation":
+        """Performance on one random share of the rows."""
+        return validation.holdout(self._model, test, **options)
+
+    def bootstrap(self, samples: int = 1000, **options: Any) -> "validation.Validation":
+        """Apparent performance corrected for optimism."""
+        return validation.bootstrap(self._model, samples, **options)
+
+    def validate(self, new: object, **options: Any) -> "validation.Validation":
+        """Performance on new data."""
+        return validation.validate(self._model, new, **options)
+
+    def report(self, path: str | PathLike[str], **options: Any) -> Path:
+        """Write the report. The suffix picks HTML or PDF; the options are those of `report`."""
+        from glmreport import reporting
+
+        return reporting.write_report([self._model], path, **options)
+
+    @cached_property
+    def _labels(self) -> pd.Index:
+        return pd.Index(self._model.design.labels)
+
+    def _by_label(self, values: Floats, name: str) -> "pd.Series[float]":
+        return pd.Series(values, self._labels.view(), name=name, copy=True)

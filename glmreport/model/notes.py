@@ -1,0 +1,126 @@
+"""What a reader must know about how a model was fitted."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from glmreport.data.columns import Mask
+from glmreport.display.numbers import count, counted, percent
+from glmreport.engine.families import Binomial, NegativeBinomial
+from glmreport.model.outcome import weightless
+from glmreport.model.recipe import Recipe
+from glmreport.model.record import Model
+from glmreport.model.sample import Sample
+
+MOST_NAMED = 8
+
+
+def model_notes(model: Model) -> tuple[str, ...]:
+    return (
+        *model.frame.notes,
+        *model.frame.column_notes(model.recipe.formula.columns),
+        *dropped_rows(model),
+        *model.design.notes,
+        *aliasing(model),
+        *separation(model),
+        *_method(model),
+    )
+
+
+def missing_by_column(recipe: Recipe, sample: Sample) -> str:
+    """`age: 3, bmi: 12`, or nothing where no value is missing."""
+    columns = dict(sample.columns)
+    for option, column in sample.per_row.items():
+        columns[recipe.per_row[option] or f"{option}="] = column
+    counts = {name: int(column.missing().sum()) for name, column in columns.items()}
+    return ", ".join(f"{name}: {count(number)}" for name, number in counts.items() if number)
+
+
+def dropped_rows(model: Model) -> Iterator[str]:
+    sample = model.sample
+    dropped = sample.nrows - model.rows.nrows
+    if not dropped:
+        return
+    masks = sample.weightless(), weightless(model.recipe.formula.outcome(sample.columns))
+    empty = int(np.sum(np.logical_or.reduce([mask for mask in masks if mask is not None])))
+    if incomplete := dropped - empty:
+        where = missing_by_column(model.recipe, sample) or "made by a function in the formula"
+        yield (
+            f"{count(incomplete)} of {counted(sample.nrows, 'row')} "
+            f"({percent(incomplete / sample.nrows)}) dropped for missing values ({where})."
+        )
+    if empty:
+        yield f"{counted(empty, 'row')} with no weight or no trials left out."
+
+
+def aliasing(model: Model) -> Iterator[str]:
+    basis = model.estimate.basis
+    columns = np.flatnonzero(basis.aliased)
+    for column, null in zip(columns[:MOST_NAMED], basis.null, strict=False):
+        others = (null != 0) & ~basis.aliased
+        cause = "it is zero in every row"
+        if others.any():
+            cause = f"it is a linear combination of {_named(model, others)}"
+        yield f"{model.design.labels[column]} is aliased and has no estimate: {cause}."
+    if len(columns) > MOST_NAMED:
+        yield f"{counted(len(columns) - MOST_NAMED, 'more column')} aliased in the same way."
+
+
+def separation(model: Model) -> Iterator[str]:
+    found = model.estimate.separation
+    if found is None:
+        return
+    coef = model.estimate.coef
+    infinite = _named(model, np.isinf(coef))
+    rows = counted(np.count_nonzero(found.signs), "row")
+    if isinstance(model.family, Binomial):
+        kind = "Complete" if found.is_complete else "Quasi-complete"
+        link = "" if model.family.link.name == "logit" else " with the logit link"
+        cause = f"{kind} separation: the outcome is predicted perfectly in {rows}"
+        mend = f'Use method="firth"{link} for finite estimates.'
+    else:
+        cause = f"Separation: the model can give a mean of zero to {rows} with no counts"
+        mend = 'Merge or drop those groups (method="firth" is the mend for yes/no outcomes).'
+    yield (
+        f"{cause}, so the estimate is infinite for {infinite}. Any other estimates are their "
+        f"limiting values, and likelihood-ratio tests still hold. {mend}"
+    )
+    if (open_ended := np.isnan(coef) & ~model.estimate.basis.aliased).any():
+        yield f"Under this separation the data do not determine {_named(model, open_ended)}."
+
+
+def _method(model: Model) -> Iterator[str]:
+    family, rows = model.family, model.rows
+    if isinstance(family, NegativeBinomial) and math.isinf(family.shape):
+        yield (
+            "The counts vary no more than Poisson counts do, so the shape is infinite and the "
+            "estimates are the Poisson model's."
+        )
+    if model.recipe.is_sampled:
+        yield (
+            "With sampling weights the standard errors are sandwich estimates, and there is no "
+            "likelihood-ratio test or AIC."
+        )
+    if model.recipe.method == "firth":
+        yield (
+            "Estimates are Firth's penalised ones. Predicted risks re-estimate the intercept "
+            "(FLIC), so that they average to the event rate."
+        )
+    if model.outcome.kind == "grouped" and family.has_likelihood:
+        (fractional,) = rows.total(
+            lambda block: (np.count_nonzero((block.y * block.trial_counts() + 1e-3) % 1 > 2e-3),)
+        )
+        if fractional:
+            yield (
+                f"In {counted(fractional, 'row')} the proportion times its weight is not a whole "
+                "number of successes. Check that weights= holds the numbers of trials."
+            )
+    if not model.df_resid:
+        yield "The model has as many coefficients as rows, so it fits them exactly."
+
+
+def _named(model: Model, columns: Mask) -> str:
+    labels = [model.design.labels[column] for column in np.flatnonzero(columns)]
+    more = f" and {len(labels) - MOST_NAMED} more" if len(labels) > MOST_NAMED else ""
+    return ", ".join(labels[:MOST_NAMED]) + more

@@ -1,0 +1,195 @@
+"""The left side of a formula as the numbers that a family models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from glmreport.data import choose_event, resolve_event
+from glmreport.data.columns import Column, Factor, Floats, Ints, Level, Mask, Numbers
+from glmreport.engine.families import Binomial, Continuous, Gaussian, Poisson
+from glmreport.errors import GlmReportError, quoted
+from glmreport.model.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What is modelled. "grouped" is successes out of trials; "numeric" is anything else."""
+
+    name: str
+    kind: Literal["binary", "grouped", "numeric"]
+    event: Level | None = None
+    other: Level | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    outcome: Outcome
+    y: Floats
+    trials: Floats | None = None
+    weights_are_trials: bool = False
+
+
+def read_response(
+    recipe: Recipe, sides: Sequence[Column], weights: Floats | None, rows: Ints | None
+) -> Response:
+    """The response of the complete `rows`. `weights` are those rows' prior weights."""
+    sides = sides if rows is None else [side.take(rows) for side in sides]
+    name, first = recipe.formula.response, sides[0]
+    if len(sides) == 1 and _is_binary(recipe, first):
+        return _binary(recipe, first, weights)
+    response = _measured(recipe, sides, weights, rows)
+    y = response.y
+    if not isinstance(recipe.family, Continuous) and y.min() == y.max() in recipe.family.range:
+        lacking = "failures" if y[0] else "successes" if len(sides) == 2 else "counts above 0"
+        raise GlmReportError(
+            f"The outcome {name!r} has no {lacking} in the rows used. It must vary."
+        )
+    return response
+
+
+def read_like(
+    outcome: Outcome,
+    recipe: Recipe,
+    sides: Sequence[Column],
+    weights: Floats | None,
+    rows: Ints | None,
+) -> Response:
+    """The response of new rows, coded as the fitted `outcome` was. It need not vary."""
+    sides = sides if rows is None else [side.take(rows) for side in sides]
+    if outcome.kind != "binary":
+        return _measured(recipe, sides, weights, rows)
+    side = sides[0]
+    if isinstance(side, Numbers):
+        values, codes = np.unique(side.values, return_inverse=True)
+        side = Factor(codes, tuple(values.tolist()))
+    known = [value for value in (outcome.other, outcome.event) if value is not None]
+    is_event = np.zeros(len(side.levels))
+    for code in np.flatnonzero(np.bincount(side.codes)):
+        try:
+            is_event[code] = choose_event(known, side.levels[code], outcome.name)[0] == known[1]
+        except GlmReportError:
+            raise GlmReportError(
+                f"In the new data the outcome {outcome.name!r} has the value "
+                f"{quoted([side.levels[code]])}, but the model knows {quoted(known)}. Recode it."
+            ) from None
+    return Response(outcome, is_event[side.codes])
+
+
+def _is_binary(recipe: Recipe, column: Column) -> bool:
+    if isinstance(column, Factor) or recipe.event is not None:
+        return True
+    y = column.values
+    if isinstance(recipe.family, Binomial):
+        return not _are_shares(y)
+    return isinstance(recipe.family, Poisson) and bool(
+        y.max() == 1 and y.min() == 0 and _are_whole(y).all()
+    )
+
+
+def _measured(
+    recipe: Recipe, sides: Sequence[Column], weights: Floats | None, rows: Ints | None
+) -> Response:
+    name = recipe.formula.response
+    numbers = [side.values for side in sides if isinstance(side, Numbers)]
+    if len(numbers) < len(sides):
+        raise GlmReportError(f"The outcome {name!r} must hold numbers, not text or categories.")
+    if len(numbers) == 2:
+        return _successes_and_failures(recipe, numbers[0], numbers[1], rows)
+    (y,) = numbers
+    _check_range(recipe, y, rows)
+    if isinstance(recipe.family, Binomial):
+        return _shares(recipe, y, weights)
+    return Response(Outcome(name, "numeric"), y)
+
+
+def _are_shares(y: Floats) -> bool:
+    return bool(((y > 0) & (y < 1)).any() and y.min() >= 0 and y.max() <= 1)
+
+
+def _binary(recipe: Recipe, column: Column, weights: Floats | None) -> Response:
+    name, family = recipe.formula.response, recipe.family
+    if isinstance(family, Continuous) and not isinstance(family, Gaussian):
+        raise GlmReportError(
+            f"The {family.name} family needs positive numbers, not an event, as the outcome "
+            f"{name!r}. Use family='binomial' for a yes/no outcome."
+        )
+    y, event, other = resolve_event(column, recipe.event, name)
+    if weights is not None and not isinstance(family, Gaussian):
+        raise GlmReportError(
+            f"On the yes/no outcome {name!r}, weights= could mean two things with very different "
+            "p-values. Use freq= for counts of identical rows, or sampling_weights= for survey "
+            "or inverse-probability weights."
+        )
+    return Response(Outcome(name, "binary", event, other), y)
+
+
+def _shares(recipe: Recipe, y: Floats, weights: Floats | None) -> Response:
+    name = recipe.formula.response
+    if weights is not None and _are_whole(weights).all():
+        return Response(Outcome(name, "grouped"), y, weights, weights_are_trials=True)
+    if recipe.family.has_likelihood:
+        raise GlmReportError(
+            f"The outcome {name!r} holds proportions, so the binomial family needs their numbers "
+            "of trials. Give those whole numbers in weights=, write cbind(successes, failures), "
+            "or use family='quasibinomial'."
+        )
+    return Response(Outcome(name, "numeric"), y)
+
+
+def _successes_and_failures(
+    recipe: Recipe, successes: Floats, failures: Floats, rows: Ints | None
+) -> Response:
+    name = recipe.formula.response
+    if not isinstance(recipe.family, Binomial):
+        raise GlmReportError(
+            f"{name} counts successes and failures, which the {recipe.family.name} family does "
+            "not model. Use family='binomial'."
+        )
+    if recipe.event is not None:
+        raise GlmReportError(
+            f"event= does not apply to {name}, whose first count is the event. Swap the counts."
+        )
+    for counts in (successes, failures):
+        _refuse(name, counts, ~np.isfinite(counts) | (counts < 0), rows, "counts of 0 or more")
+        if recipe.family.has_likelihood:
+            _refuse(name, counts, ~_are_whole(counts), rows, "whole counts", "quasibinomial")
+    trials = successes + failures
+    return Response(Outcome(name, "grouped"), successes / trials, trials)
+
+
+def _check_range(recipe: Recipe, y: Floats, rows: Ints | None) -> None:
+    name, family = recipe.formula.response, recipe.family
+    _refuse(name, y, ~np.isfinite(y), rows, "finite numbers")
+    if isinstance(family, Poisson):
+        _refuse(name, y, y < 0, rows, "counts of 0 or more", "gaussian")
+        if family.has_likelihood:
+            _refuse(name, y, ~_are_whole(y), rows, "whole counts", "quasipoisson")
+    elif isinstance(family, Binomial):
+        _refuse(name, y, (y < 0) | (y > 1), rows, "proportions from 0 to 1")
+    elif not isinstance(family, Gaussian):
+        _refuse(name, y, y <= 0, rows, f"positive numbers for the {family.name} family")
+
+
+def _are_whole(values: Floats) -> Mask:
+    return np.asarray(np.abs(values - np.rint(values)) <= 1e-7)
+
+
+def _refuse(
+    name: str, values: Floats, wrong: Mask, rows: Ints | None, need: str, family: str = ""
+) -> None:
+    if wrong.any():
+        at = int(wrong.argmax())
+        row = at if rows is None else int(rows[at])
+        other = f", or use family={family!r}" if family else ""
+        raise GlmReportError(
+            f"The outcome {name!r} must hold {need}, but row {row + 1} has {values[at]:g}. "
+            f"Correct the data{other}."
+        )
+
+
+def weightless(sides: Sequence[Column]) -> Mask | None:
+    """The rows of a `cbind` outcome that hold no trials."""
+    counts = [side.values == 0 for side in sides if isinstance(side, Numbers)]
+    return counts[0] & counts[1] if len(counts) == 2 else None

@@ -1,0 +1,64 @@
+"""The columns that a fit reads, for every row that it was given."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from glmreport.data import Frame
+from glmreport.data.columns import Column, Columns, Factor, Floats, Ints, Mask, Numbers
+from glmreport.errors import GlmReportError
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    columns: Columns
+    nrows: int
+    per_row: Columns  # by option: weights, freq, sampling_weights, cluster
+
+    def take(self, rows: Ints) -> "Sample":
+        def taken(columns: Columns) -> Columns:
+            return {name: column.take(rows) for name, column in columns.items()}
+
+        return Sample(taken(self.columns), len(rows), taken(self.per_row))
+
+    def numbers(self, option: str) -> Floats | None:
+        column = self.per_row.get(option)
+        return column.values if isinstance(column, Numbers) else None
+
+    def weightless(self) -> Mask | None:
+        """The rows that some weight of zero removes."""
+        zeros = [self.numbers(option) == 0 for option in self.per_row if option != "cluster"]
+        return np.logical_or.reduce(zeros) if zeros else None
+
+
+def read_sample(frame: Frame, names: Iterable[str], per_row: Mapping[str, object]) -> Sample:
+    columns = {name: frame.column(name) for name in names}
+    extras = {option: read_per_row(frame, option, given) for option, given in per_row.items()}
+    return Sample(columns, frame.nrows, extras)
+
+
+def read_per_row(frame: Frame, option: str, given: object) -> Column:
+    column = given if isinstance(given, Numbers | Factor) else frame.per_row(option, given)
+    if option == "cluster":
+        return column
+    if not isinstance(column, Numbers):
+        raise GlmReportError(f"{option}= must hold numbers, but it holds text or categories.")
+    values = column.values
+    wrong = (values < 0) | np.isinf(values)
+    if option == "freq":
+        wrong |= values > np.floor(values)
+    if wrong.any():
+        row = int(wrong.argmax())
+        need = "counts of identical rows" if option == "freq" else "finite and not negative"
+        other = " For survey weights use sampling_weights=." if option == "freq" else ""
+        raise GlmReportError(
+            f"{option}= must be {need}, but row {row + 1} has {values[row]:g}.{other}"
+        )
+    return column
+
+
+def cluster_codes(column: Column) -> Ints:
+    """Codes from 0 for the clusters that occur in complete rows."""
+    labels = column.codes if isinstance(column, Factor) else column.values
+    return np.unique(labels, return_inverse=True)[1]

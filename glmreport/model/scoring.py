@@ -1,0 +1,73 @@
+"""A model's predictions beside the outcomes, on its own rows or on new ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from glmreport.data import Frame, as_frame
+from glmreport.data.columns import Floats, Ints
+from glmreport.display.numbers import counted
+from glmreport.engine.rows import Rows
+from glmreport.errors import GlmReportError
+from glmreport.formula import Encoded
+from glmreport.model.fitting import assemble, in_rows, usable_rows
+from glmreport.model.notes import missing_by_column
+from glmreport.model.outcome import read_like
+from glmreport.model.record import Model
+from glmreport.model.sample import read_sample
+
+UNDETERMINED = (
+    "the fitted data do not determine a prediction there, because of aliased or separated terms "
+    "or a mean outside the link's range"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    rows: Rows  # for their outcomes, weights and clusters
+    eta: Floats  # infinite where separation makes it so, and never NaN
+    mean: Floats
+    frame: Frame
+    positions: Ints  # of the rows in `frame`
+    notes: tuple[str, ...] = ()
+
+
+def scored(model: Model, new: object = None) -> Scored:
+    """New data are read as the model's own were: the same event, weight and cluster columns."""
+    if new is None:
+        eta = model.estimate.eta()
+        return Scored(model.rows, eta, model.family.mean(eta), model.frame, model.positions)
+    frame, formula = as_frame(new), model.recipe.formula
+    names = {option: name for option, name in model.recipe.per_row.items() if name in frame.names}
+    sample = read_sample(frame, formula.columns, names)
+    sides = formula.outcome(sample.columns)
+    encoded = model.design.encode(sample.columns, sample.nrows, keep=usable_rows(sides, sample))
+    positions = np.arange(sample.nrows) if encoded.rows is None else encoded.rows
+    if not len(positions):
+        raise GlmReportError("No row of the new data is complete. Fill in the missing values.")
+    weights = in_rows(sample, "weights", encoded.rows)
+    response = read_like(model.outcome, model.recipe, sides, weights, encoded.rows)
+    rows = assemble(encoded, response, sample)
+    eta = linear_predictor(model, encoded)
+    mean = model.family.mean(eta)
+
+    notes = [
+        f"The new data have no column for {option}=, so they are scored without it."
+        for option in model.recipe.per_row
+        if option not in names
+    ]
+    if lacking := missing_by_column(model.recipe, sample):
+        dropped = counted(sample.nrows - len(positions), "row")
+        notes.append(f"{dropped} of the new data dropped for missing values ({lacking}).")
+    if not (known := ~np.isnan(mean)).all():
+        if not known.any():
+            raise GlmReportError(f"No row of the new data can be scored: {UNDETERMINED}.")
+        notes.append(f"{counted(int((~known).sum()), 'row')} left out: {UNDETERMINED}.")
+        rows, eta, mean, positions = rows.take(known), eta[known], mean[known], positions[known]
+    return Scored(rows, eta, mean, frame, positions, tuple(notes))
+
+
+def linear_predictor(model: Model, encoded: Encoded) -> Floats:
+    """For the complete rows of new data. NaN where the fitted data do not determine it."""
+    eta = model.estimate.linear(encoded.matrix) + model.estimate.shift
+    return eta if encoded.offset is None else eta + encoded.offset
