@@ -1,6 +1,7 @@
 """The user's answers to what a column leaves open."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 # The decimal mark of a file that may use either, so that even 1.234 is in doubt.
 EITHER_MARK = "either"
@@ -17,8 +18,9 @@ class Choices:
     ignore_case: tuple[str, ...] = ()
     decimal: str | None = None
     dates: str | None = None
-    # A file has only text to say "missing" or "number" with; a frame's text is more likely meant.
-    from_file: bool = False
+    # CSV and sheets have only text to say "missing" with; a frame's text is more likely meant.
+    untyped: bool = False
+    subject: str = "data"  # what a message calls the first argument of `read`
 
     def missing_in(self, name: str) -> list[str]:
         return _applying_to(name, self.na)
@@ -28,7 +30,18 @@ class Choices:
 
     def call(self, option: str, value: object) -> str:
         """The call that a message offers as the mend."""
-        return f"gr.read({'path' if self.from_file else 'data'}, {option}={value!r})"
+        return f"gr.read({self.subject}, {option}={value!r})"
+
+    def updated(self, later: Self) -> Self:
+        """These answers together with later ones."""
+        return replace(
+            later,
+            na=self.na + later.na,
+            keep=self.keep + later.keep,
+            decimal=later.decimal or self.decimal,
+            dates=later.dates or self.dates,
+            untyped=self.untyped,
+        )
 
 
 def _applying_to(name: str, entries: tuple[str, ...]) -> list[str]:

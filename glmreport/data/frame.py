@@ -59,7 +59,7 @@ class Frame:
         if isinstance(value, str):
             if option not in _IDENTIFIERS:
                 return self.column(value)
-            return _identifiers(value, self._array(value), self._origin.choices)
+            return _identifiers(value, self._array(value), self._origin.choices_for(value))
         array = as_array(f"{option}=", value)
         if len(array) != self.nrows:
             raise GlmReportError(
@@ -77,7 +77,7 @@ class Frame:
 
     def _convert(self, name: str) -> Converted:
         if name not in self._converted:
-            converted = convert(name, self._array(name), self._origin.choices)
+            converted = convert(name, self._array(name), self._origin.choices_for(name))
             if name in self._origin.partly_labelled:
                 self._refuse_labelled_codes(name, converted.column)
             self._converted[name] = converted
@@ -130,7 +130,7 @@ def to_column(values: Any, name: str) -> Column:
 
 
 def _identifiers(name: str, array: Any, choices: Choices) -> Column:
-    as_written = replace(choices, text=(name,), from_file=False)
+    as_written = replace(choices, text=(name,), untyped=False)
     column = convert(name, array, as_written).column
     if isinstance(column, Numbers) and (np.abs(column.values) >= _EXACT_IN_FLOAT).any():
         # As floats, long identifiers would run together.

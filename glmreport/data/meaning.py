@@ -92,12 +92,12 @@ def _are_codes(name: str, texts: Texts, choices: Choices) -> bool:
     """Digits that would not survive as numbers: very long ones, or a frame's padded ones."""
     if name in choices.numeric or not matching(texts, r"\d+").all():
         return False
-    return bool(matching(texts, r"\d{16,}" if choices.from_file else r"\d{16,}|0\d+").any())
+    return bool(matching(texts, r"\d{16,}" if choices.untyped else r"\d{16,}|0\d+").any())
 
 
 def _numbers(name: str, texts: Texts, choices: Choices, *notes: str) -> Meaning:
     values, more = parse_numerals(name, texts, choices)
-    if not (choices.from_file or notes or name in choices.numeric):
+    if not (choices.untyped or notes or name in choices.numeric):
         more.append(f"{name} is text that was read as numbers; factor({name}) gives levels.")
     return Meaning(pa.array(values), (*notes, *more))
 
@@ -153,7 +153,7 @@ def _settle_doubtful(
             continue
         if _stands_for_missing(word, labels):
             absent.add(word)
-        elif choices.from_file:
+        elif choices.untyped:
             raise GlmReportError(
                 f"In column {name!r}, {word!r} may be a level or mean missing. "
                 f"Use {choices.call('keep', word)} for a level, or na={word!r} for missing."

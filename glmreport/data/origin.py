@@ -11,6 +11,7 @@ import pandas as pd
 from glmreport.data.choices import Choices
 
 _KEY = "glmreport"
+_NO_CHOICES = Choices()
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,13 @@ class Origin:
     column_notes: Mapping[str, list[str]] = field(default_factory=dict)
     # Numeric columns in which only some values have labels: those values and their labels.
     partly_labelled: Mapping[str, list[tuple[float, str]]] = field(default_factory=dict)
+    # The columns left as text because they are in doubt, and the choices that they were read with.
+    unsettled: tuple[str, ...] = ()
     choices: Choices = field(default_factory=Choices)
+
+    def choices_for(self, name: str) -> Choices:
+        """A column that is settled, or that the user has added, is like any frame's."""
+        return self.choices if name in self.unsettled else _NO_CHOICES
 
     def attach_to(self, data: pd.DataFrame) -> None:
         # One string, since pandas deep-copies attrs at every step and writes them as JSON.

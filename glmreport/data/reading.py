@@ -1,9 +1,218 @@
-"""`gr.read`."""
+"""`gr.read`: a data file, as people really save it, to a DataFrame."""
 
+import csv
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from string import punctuation
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+from python_calamine import CalamineError
+
+from glmreport.data.choices import Choices
+from glmreport.data.delimited import read_delimited
+from glmreport.data.event import as_level
+from glmreport.data.labelled import READERS, read_labelled
+from glmreport.data.origin import Origin, origin_of
+from glmreport.data.settle import decimal_mark_of, numbered, settle
+from glmreport.data.sources import source_of
+from glmreport.data.workbook import read_workbook
+from glmreport.errors import GlmReportError, check_choice, check_count, close_names, quoted
+
+Values = str | float | Iterable[str | float]
+Names = str | Iterable[str]
+
+_FORMATS = "CSV, TSV, Excel, OpenDocument, Parquet, Stata, SPSS or SAS"
+_NOT_READ = {".rds", ".rda", ".rdata", ".json", ".jsonl", ".xml", ".html", ".pdf", ".docx", ".zip",
+             ".xz", ".pkl", ".pickle", ".feather", ".arrow", ".h5", ".db", ".sqlite", ".mat"}  # fmt: skip
+# Which options say how to parse which kind of file.
+_PARSING = {
+    "text": {"encoding", "separator", "header"},
+    "workbook": {"sheet", "header"},
+    "Stata, SPSS or SAS": {"encoding"},
+    "Parquet": set(),
+    "in-memory": set(),
+}
 
 
-def read(path: Any) -> pd.DataFrame:
-    return pd.read_csv(path)
+def read(
+    path: str | PathLike[str] | Any,
+    *,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    header: int | None = None,
+    decimal: str | None = None,
+    dates: str | None = None,
+    na: Values = (),
+    keep: Values = (),
+    text: Names = (),
+    numeric: Names = (),
+    ignore_case: Names = (),
+    duplicates: str | None = None,
+) -> pd.DataFrame:
+    """Read a CSV, TSV, Excel, OpenDocument, Parquet, Stata, SPSS or SAS file.
+
+    Most files need no option. A column whose meaning is in doubt stays text, and a model that
+    uses it is refused with the option that settles it.
+
+    Args:
+        path: The file. A frame in its place is copied with the options on values applied.
+        sheet: A workbook's sheet, by name or by number from 1.
+        encoding: Any encoding other than UTF-8, UTF-16 and Windows-1252.
+        separator: The character between cells, or "tab".
+        header: The number of the row of column names, from 1; 0 if there is none.
+        decimal: "." or ",": the decimal mark, where 1,234 could be read in two ways.
+        dates: "dmy", "mdy" or "ymd": the order in a date such as 01/02/03.
+        na: More values that mean missing. "age=999" holds for that column alone.
+        keep: Values such as "NA" or "None" that are real levels. Also as "region=NA".
+        text: Columns whose every value is a level, as written.
+        numeric: Columns to take as numbers, without their unit or value labels.
+        ignore_case: Columns in which "Male" and "male" are one level.
+        duplicates: "number" renames two columns x to x_1 and x_2.
+    """
+    for option, value, known in (
+        ("decimal", decimal, (".", ",")),
+        ("dates", dates, ("dmy", "mdy", "ymd")),
+        ("duplicates", duplicates, ("number",)),
+    ):
+        if value is not None:
+            check_choice(option, value, known)
+    if header is not None:
+        check_count("header", header, least=0, most=10_000)
+    lists = map(_as_texts, (na, keep, text, numeric, ignore_case))
+    choices = Choices(*lists, decimal=decimal, dates=dates)  # type: ignore[arg-type, misc]
+    parsing = {
+        "sheet": sheet,
+        "encoding": encoding,
+        "separator": _character(separator),
+        "header": header,
+    }
+    if isinstance(path, str | PathLike):
+        data, origin = _read_file(
+            Path(path).expanduser(), parsing, replace(choices, subject="path")
+        )
+    else:
+        _check_parsing("in-memory", parsing)
+        data, origin = _copy_frame(path, choices)
+    if duplicates:
+        data = data.set_axis(numbered(list(map(str, data.columns))), axis=1)
+    _check_names(choices, list(map(str, data.columns)))
+    return settle(data, origin, origin.choices)
+
+
+def _as_texts(values: Values | None) -> tuple[str, ...]:
+    if values is None:
+        return ()
+    many = [values] if isinstance(values, str) or not isinstance(values, Iterable) else values
+    return tuple(str(as_level(value)) for value in many)
+
+
+def _character(separator: str | None) -> str | None:
+    if separator in ("tab", "\\t"):
+        return "\t"
+    if separator is None or (
+        len(str(separator)) == 1 and separator in "\t " + punctuation.replace('"', "")
+    ):
+        return separator
+    raise GlmReportError(f"separator={separator!r} must be one punctuation mark, a space or 'tab'.")
+
+
+def _check_names(choices: Choices, names: list[str]) -> None:
+    for option in ("text", "numeric", "ignore_case"):
+        for name in getattr(choices, option):
+            if name not in names:
+                raise GlmReportError(
+                    f"{option}={name!r} is not a column. "
+                    f"Use one of {quoted(close_names(name, names) or names, 12)}."
+                )
+    if both := set(choices.text) & set(choices.numeric):
+        raise GlmReportError(f"{quoted(sorted(both))} is in both text= and numeric=. Choose one.")
+
+
+def _check_parsing(kind: str, parsing: dict[str, Any]) -> None:
+    for option, value in parsing.items():
+        if value is not None and option not in _PARSING[kind]:
+            raise GlmReportError(f"{option}= does not apply to {kind} data. Leave it out.")
+
+
+def _copy_frame(data: Any, choices: Choices) -> tuple[pd.DataFrame, Origin]:
+    if not isinstance(data, pd.DataFrame):
+        source = source_of(data)
+        columns = [_series(source.array(place)) for place in range(len(source.names))]
+        data = pd.DataFrame(dict(enumerate(columns))).set_axis(source.names, axis=1)
+        data.index = source.index
+    origin = origin_of(data)
+    return data, replace(origin, choices=origin.choices.updated(choices))
+
+
+def _series(array: Any) -> "pd.Series[Any]":
+    if isinstance(array, pa.Array | pa.ChunkedArray):
+        return pd.Series(pd.arrays.ArrowExtensionArray(array))
+    return pd.Series(array)
+
+
+def _read_file(
+    path: Path, parsing: dict[str, Any], choices: Choices
+) -> tuple[pd.DataFrame, Origin]:
+    try:
+        kind = _kind_of(path)
+        _check_parsing(kind, parsing)
+        data, origin = _parse(path, kind, parsing, choices)
+    except (OSError, pa.ArrowException, CalamineError, csv.Error) as error:
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split())
+        raise GlmReportError(
+            f"{path.name} cannot be read ({cause}). Check the file, or save it again."
+        ) from None
+    return data, replace(origin, path=str(path.resolve()))
+
+
+def _kind_of(path: Path) -> str:
+    """By content where that tells, since exports often carry the wrong suffix."""
+    if path.is_dir():
+        raise GlmReportError(f"{path} is a folder. Name a file in it.")
+    if not path.exists():
+        beside = [file.name for file in path.parent.iterdir()] if path.parent.is_dir() else []
+        close = close_names(path.name, beside)
+        mend = f"Did you mean {close[0]!r}?" if close else "Check the name and the folder."
+        raise GlmReportError(f"There is no file {str(path)!r}. {mend}")
+    if path.suffix.lower() in _NOT_READ:
+        raise GlmReportError(f"{path.suffix} files are not read. Save the data as {_FORMATS}.")
+    if path.suffix.lower() in READERS:
+        return "Stata, SPSS or SAS"
+    if not path.is_file():  # a pipe can be read only once
+        return "text"
+    with path.open("rb") as file:
+        magic = file.read(5)
+    if magic.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        return "workbook"
+    return "Parquet" if magic == b"PAR1\x15" or path.suffix.lower() == ".parquet" else "text"
+
+
+def _parse(
+    path: Path, kind: str, parsing: dict[str, Any], choices: Choices
+) -> tuple[pd.DataFrame, Origin]:
+    if kind == "Parquet":
+        return _read_parquet(path), Origin(choices=choices)
+    separator = None
+    if kind == "text":
+        data, notes, separator = read_delimited(
+            path, parsing["encoding"], parsing["separator"], parsing["header"], choices.text
+        )
+    elif kind == "workbook":
+        data, notes = read_workbook(path, parsing["sheet"], parsing["header"])
+    else:
+        data, origin = read_labelled(path, parsing["encoding"], choices)
+        return data, replace(origin, choices=choices)
+    decimal = choices.decimal or decimal_mark_of(data, separator)
+    return data, Origin(notes=tuple(notes), choices=replace(choices, decimal=decimal, untyped=True))
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    data = pd.read_parquet(path)
+    return (
+        data.reset_index() if all(data.index.names) and not {*data.index.names} & {*data} else data
+    )

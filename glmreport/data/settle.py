@@ -1,0 +1,124 @@
+"""Give each column of a table its proper type, leaving those in doubt as they were."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from glmreport.data.choices import EITHER_MARK, Choices
+from glmreport.data.convert import sorted_factor, to_arrow
+from glmreport.data.event import as_level
+from glmreport.data.numerals import NUMERAL, decimal_marks
+from glmreport.data.origin import Origin
+from glmreport.data.strings import among, is_text, matching, trimmed
+from glmreport.data.text import CleanText, clean_text
+from glmreport.errors import GlmReportError, quoted
+
+_SAMPLE = 1000
+
+
+def settle(data: pd.DataFrame, origin: Origin, choices: Choices) -> pd.DataFrame:
+    """A column in doubt is refused only when a model uses it, so here it just stays text."""
+    data = data.copy(deep=False)
+    notes = {name: list(known) for name, known in origin.column_notes.items()}
+    unsettled = []
+    for place, name in enumerate(map(str, data.columns)):
+        column = data.iloc[:, place]
+        try:
+            values, more = _settled(name, column, choices)
+        except GlmReportError:
+            unsettled.append(name)
+            continue
+        if values is not column:
+            data.isetitem(place, values)
+        if more:
+            notes.setdefault(name, []).extend(more)
+    answered = {*choices.numeric, *choices.text}
+    partly = {name: codes for name, codes in origin.partly_labelled.items() if name not in answered}
+    replace(
+        origin,
+        column_notes=notes,
+        partly_labelled=partly,
+        unsettled=tuple(unsettled),
+        choices=choices,
+    ).attach_to(data)
+    return data
+
+
+def numbered(names: list[str]) -> list[str]:
+    """With x, x as x_1, x_2."""
+    uses, taken = Counter(names), set(names)
+    result = []
+    for name in names:
+        if uses[name] > 1:
+            number = 1
+            while f"{name}_{number}" in taken:
+                number += 1
+            name = f"{name}_{number}"
+            taken.add(name)
+        result.append(name)
+    return result
+
+
+def decimal_mark_of(data: pd.DataFrame, separator: str | None) -> str | None:
+    """The decimal mark that a file's columns agree on; None where a point is merely usual."""
+    marks = set()
+    for _, column in data.iloc[:_SAMPLE].items():
+        if pd.api.types.is_float_dtype(column):
+            if separator and (column.dropna() != column.dropna().round()).any():
+                marks.add(".")
+        elif pd.api.types.is_string_dtype(column.dtype) and column.dtype != object:
+            texts = trimmed(pa.array(column))
+            numerals = matching(texts, NUMERAL)
+            if 2 * numerals.sum() >= matching(texts, ".{3,}").sum() and numerals.any():
+                marks |= decimal_marks(texts)
+    if len(marks) == 1:
+        return marks.pop()
+    return EITHER_MARK if marks or separator == ";" else None
+
+
+def without_codes(column: "pd.Series[Any]", missing: list[str]) -> "pd.Series[Any]":
+    """With the values named in `na=` made missing."""
+    if not missing:
+        return column
+    codes = pd.to_numeric(pd.Series(missing), errors="coerce").dropna().tolist()
+    found = column.isin([*codes, *missing])
+    return column.mask(found) if found.any() else column
+
+
+def _settled(name: str, column: "pd.Series[Any]", choices: Choices) -> tuple[Any, tuple[str, ...]]:
+    if pd.api.types.is_string_dtype(column.dtype):
+        array = to_arrow(name, column.array)
+        if is_text(array.type):
+            clean = clean_text(name, array, choices)
+            return _as_pandas(name, clean, choices), clean.notes
+    if pd.api.types.is_bool_dtype(column):
+        return column, ()
+    values = without_codes(column, choices.missing_in(name))
+    notes: tuple[str, ...] = ()
+    if values is not column:
+        codes = sorted(map(as_level, column[values.isna()].dropna().unique()), key=str)
+        notes = (f"In {name}, {quoted(codes)} counted as missing.",)
+    return (pd.Categorical(values) if name in choices.text else values), notes
+
+
+def _as_pandas(name: str, clean: CleanText, choices: Choices) -> Any:
+    values = clean.values
+    if is_text(values.type):
+        if name not in choices.text and not among(values, choices.kept_in(name)).any():
+            return pd.array(clean.rows(), dtype="str")
+        # As a Categorical, what the user has settled is never questioned again.
+        factor = sorted_factor(clean.codes, values.to_pylist())
+        return pd.Categorical.from_codes(factor.codes, pd.Index(factor.levels))
+    rows = clean.rows()
+    if pa.types.is_boolean(values.type) and rows.null_count:
+        return pd.array(rows.to_pylist(), dtype="boolean")
+    if pa.types.is_floating(values.type) and not rows.null_count:
+        whole = pc.and_(pc.equal(pc.round(values), values), pc.less(pc.abs(values), 2**53))
+        if pc.all(whole).as_py():
+            return np.asarray(rows).astype(np.int64)
+    return rows.to_numpy(zero_copy_only=False, writable=True)

@@ -1,0 +1,89 @@
+"""Excel and OpenDocument workbooks."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from glmreport.data.body import tidy_table
+from glmreport.data.header import SAMPLE_ROWS, filled, find_header
+from glmreport.data.strings import Array, cell_text
+from glmreport.errors import GlmReportError, quoted
+
+
+def read_workbook(
+    path: Path, sheet: str | int | None, header: int | None
+) -> tuple[pd.DataFrame, list[str]]:
+    # From a file object the library goes by content, so a wrong suffix does no harm.
+    with path.open("rb") as file:
+        book = CalamineWorkbook.from_filelike(file)
+    notes = []
+    if sheet is None:
+        name, rows, notes = _only_table(book, path.name)
+    else:
+        name = _named_sheet(book.sheet_names, sheet, path.name)
+        rows = _rows(book, name)
+    where = f"Sheet {name!r} of {path.name}"
+    found = find_header(_as_text(rows[: SAMPLE_ROWS + (header or 0)]), header, where)
+    cells = list(zip_longest(*rows[found.body :], fillvalue="")) or [()] * len(found.names)
+    table, more = tidy_table(found, [_column(column) for column in cells], where)
+    return table, notes + more
+
+
+def _rows(book: CalamineWorkbook, name: str) -> list[list[Any]]:
+    # With the empty area, row numbers are those that the user sees.
+    return book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+
+
+def _as_text(rows: list[list[Any]]) -> list[list[str]]:
+    return [[cell_text(cell) for cell in row] for row in rows]
+
+
+def _named_sheet(names: list[str], sheet: str | int, file: str) -> str:
+    for name in names:
+        if isinstance(sheet, str) and name.strip().casefold() == sheet.strip().casefold():
+            return name
+    if str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
+        return names[int(sheet) - 1]
+    raise GlmReportError(
+        f"{file} has no sheet {sheet!r}. Use one of {quoted(names, 20)}, or its number from 1."
+    )
+
+
+def _only_table(book: CalamineWorkbook, file: str) -> tuple[str, list[list[Any]], list[str]]:
+    """The one visible sheet that holds a table, as opposed to notes or nothing."""
+    sheets = {
+        sheet.name: _rows(book, sheet.name)
+        for sheet in book.sheets_metadata
+        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
+    }
+    used = [name for name, rows in sheets.items() if rows]
+    if not used:
+        raise GlmReportError(f"{file} is empty. Save or export the data again.")
+    tables = [name for name in used if _is_table(sheets[name])] or used
+    if len(tables) > 1:
+        raise GlmReportError(
+            f"{file} has several sheets with data: {quoted(tables)}. "
+            f"Name one, as in gr.read(path, sheet={tables[0]!r})."
+        )
+    notes = [f"The data is sheet {tables[0]!r} of {file}."] * (len(used) > 1)
+    return tables[0], sheets[tables[0]], notes
+
+
+def _is_table(rows: list[list[Any]]) -> bool:
+    return sum(filled(row) > 1 for row in _as_text(rows[:SAMPLE_ROWS])) > 2
+
+
+def _column(cells: Sequence[Any]) -> Array:
+    values = [None if cell == "" else cell for cell in cells]
+    if set(map(type, values)) <= {float, int, type(None)}:
+        numbers = pa.array(values, pa.float64())
+        try:
+            return numbers.cast(pa.int64())  # a workbook has no integers of its own
+        except pa.ArrowInvalid:
+            return numbers
+    return pa.array([cell_text(cell) for cell in cells], pa.large_string())
