@@ -1,0 +1,179 @@
+"""What a formula learnt from its data, and how that encodes any rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from glmreport.data.columns import Column, Columns, Factor, Ints, Mask, Numbers
+from glmreport.errors import GlmReportError, close_names, quoted
+from glmreport.formula.contrasts import SUM
+from glmreport.formula.fill import Encoded, Filler
+from glmreport.formula.formula import Formula
+from glmreport.formula.layout import Layout, Term, Variable, lay_out
+from glmreport.formula.learnt import Transform
+from glmreport.formula.scope import Scope, within
+from glmreport.formula.screening import screen, unseen_level
+from glmreport.formula.syntax import Name
+from glmreport.formula.values import (
+    LOGICAL,
+    Basis,
+    as_days,
+    as_factor,
+    is_logical,
+    level_name,
+    level_positions,
+    per_level,
+    used_levels,
+)
+
+Kind = Literal["numbers", "dates", "logical", "factor"]
+
+_TRUTH = {"0": 0, "false": 0, "1": 1, "true": 1}
+
+
+def kind_of(column: Column) -> Kind:
+    if isinstance(column, Numbers):
+        return "dates" if column.is_date else "numbers"
+    return "logical" if is_logical(column.levels) else "factor"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Design:
+    formula: Formula
+    variables: Mapping[str, Variable]
+    layout: Layout
+    transforms: Mapping[str, Transform]
+    kinds: Mapping[str, Kind]  # of the data columns
+    depends_on_rows: bool  # whether learning from other rows could change the fitted values
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return f"Design({self.formula.text!r}, {len(self.labels)} columns)"
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.layout.labels
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return self.layout.terms
+
+    @property
+    def has_intercept(self) -> bool:
+        return self.formula.has_intercept
+
+    def encode(
+        self,
+        columns: Columns,
+        nrows: int,
+        *,
+        keep: Mask | None = None,
+        unseen: Literal["raise", "missing"] = "raise",
+    ) -> Encoded:
+        """The matrix of other rows. `unseen="missing"` leaves out those with a new level."""
+        formula, refuse = self.formula, unseen == "raise"
+        scope = self._scope(formula.predictor_columns, columns, nrows)
+        rows = screen(scope, formula.right_nodes, keep, refuse_unseen=refuse).rows
+        for variable in self.variables.values():
+            if variable.levels is not None:
+                rows = self._with_known_levels(variable, scope, rows, refuse)
+            elif formula.functions:
+                self._check_width(variable, scope)
+        return Filler(formula, self.variables, scope, rows).fill(self.layout)
+
+    def outcome(self, columns: Columns) -> tuple[Column, ...]:
+        """The left side on other rows, with what it learnt, as in `scale(y)`, from the first."""
+        formula = self.formula
+        if isinstance(formula.left, Name):
+            return formula.outcome(columns)
+        names = formula.response_columns
+        return formula.outcome_in(self._scope(names, columns, len(_column(names[0], columns))))
+
+    def with_sum_contrasts(self) -> "Design":
+        """The same model with every factor's effects summing to zero, for type III tests."""
+        variables = {
+            # Polynomial and Helmert contrasts sum to zero already, and a cut-down set of
+            # contrasts is a smaller model, which must stay so.
+            text: replace(variable, contrast=SUM, reference=None)
+            if variable.is_dummies(reduced=True) and variable.contrast.how_many is None
+            else variable
+            for text, variable in self.variables.items()
+        }
+        layout = lay_out(self.formula.terms, self.has_intercept, tuple(variables.values()))
+        return replace(self, variables=variables, layout=layout)
+
+    def _scope(self, names: tuple[str, ...], columns: Columns, nrows: int) -> Scope:
+        conformed = {n: _conform(n, _column(n, columns), self.kinds.get(n)) for n in names}
+        return Scope(conformed, nrows, self.formula.functions, dict(self.transforms))
+
+    def _with_known_levels(
+        self, variable: Variable, scope: Scope, rows: Ints | None, refuse: bool
+    ) -> Ints | None:
+        node = self.formula.nodes[variable.text]
+        factor = within(node, lambda: as_factor(scope.value(node)))
+        is_new = level_positions(factor.levels, variable.levels or ()) < 0
+        if not is_new[:-1].any():
+            return rows
+        factor = factor if rows is None else factor.take(rows)
+        new = is_new[factor.codes]
+        if not new.any():
+            return rows
+        if refuse:
+            raise unseen_level(variable.text, used_levels(factor.take(new)))
+        return np.flatnonzero(~new) if rows is None else rows[~new]
+
+    def _check_width(self, variable: Variable, scope: Scope) -> None:
+        value = scope.variable(self.formula.nodes[variable.text])
+        width = value.width if isinstance(value, Basis) else int(isinstance(value, Numbers))
+        if width != variable.numbers and not value.missing().all():
+            raise GlmReportError(
+                f"{variable.text} gave {variable.numbers} numeric columns in the fit and gives "
+                f"{width} now. Make the function return the same kind for any rows."
+            )
+
+
+def _column(name: str, columns: Columns) -> Column:
+    if name not in columns:
+        close = close_names(name, columns)
+        mend = f"Is it {quoted(close)}?" if close else "Add it."
+        raise GlmReportError(f"The new data has no column {name!r}, which the model uses. {mend}")
+    return columns[name]
+
+
+def _conform(name: str, column: Column, kind: Kind | None) -> Column:
+    """A new column as the kind that the model was fitted on, however its frame typed it."""
+    if kind is None or kind_of(column) == kind:
+        return column
+    if kind in ("numbers", "dates"):
+        return _as_numbers(name, column, kind)
+    factor = within(Name(name), lambda: as_factor(column))
+    if kind == "factor":
+        return factor
+    truths = {level: _TRUTH.get(level_name(level).casefold(), -1) for level in factor.levels}
+    if others := [level for level in used_levels(factor) if truths[level] < 0]:
+        raise unseen_level(name, others)
+    return Factor(np.array([*truths.values(), -1], dtype=np.intp)[factor.codes], LOGICAL)
+
+
+def _as_numbers(name: str, column: Column, kind: Kind) -> Numbers:
+    if isinstance(column, Numbers):
+        if column.is_date and not column.missing().all():
+            raise GlmReportError(f"{name} holds dates, but the model was fitted on numbers.")
+        return Numbers(column.values, is_date=kind == "dates")
+    numbers = []
+    used = set(used_levels(column))
+    for level in column.levels:
+        try:
+            numbers.append(_number(level, kind) if level in used else np.nan)
+        except ValueError:
+            raise GlmReportError(
+                f"In the new data, {name} holds {level!r}, but the model was fitted on {kind}. "
+                "Correct it, or make it missing."
+            ) from None
+    return Numbers(per_level(numbers, column), is_date=kind == "dates")
+
+
+def _number(level: str | float, kind: Kind) -> float:
+    return as_days(level) if kind == "dates" and isinstance(level, str) else float(level)

@@ -1,0 +1,261 @@
+"""The functions that make or change a factor: factor, relevel, C, cut and as.numeric."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from glmreport.data.columns import Factor, Level, Numbers
+from glmreport.errors import quoted
+from glmreport.formula.contrasts import CONTRASTS, TREATMENT, Contrast
+from glmreport.formula.learnt import Remarks, Summaries, Sway, Transform
+from glmreport.formula.limits import MAX_COLUMNS
+from glmreport.formula.values import (
+    Misuse,
+    Value,
+    as_factor,
+    as_floats,
+    as_levels,
+    as_vector,
+    flag,
+    is_logical,
+    level_name,
+    level_positions,
+    per_level,
+    recode,
+    relabel,
+    whole,
+)
+
+
+@dataclass(frozen=True)
+class Categorise(Transform):
+    levels: tuple[Level, ...] | None = None  # None keeps whatever levels the rows have
+    labels: tuple[Level, ...] | None = None
+    first: Level | None = None
+    contrast: Contrast = TREATMENT
+    reference: Level | None = None  # where that is not the first level
+    learnt_levels: bool = False
+
+    @property
+    def sway(self) -> Sway:
+        by_position = self.learnt_levels or self.contrast.how_many is not None
+        return Sway.SHAPE if by_position else Sway.NONE
+
+    @property
+    def is_closed(self) -> bool:
+        return self.learnt_levels
+
+    def __call__(self, x: Value) -> Factor:
+        factor = as_factor(x)
+        if self.levels is not None:
+            factor = recode(factor, self.levels)
+        if self.labels is not None:
+            factor = relabel(factor, self.labels)
+        if self.first is not None:
+            first = level_name(self.first)
+            order = sorted(factor.levels, key=lambda level: level_name(level) != first)
+            factor = recode(factor, tuple(order))
+        return factor
+
+
+def factor(
+    x: Summaries, remarks: Remarks, /, levels: Value = None, labels: Value = None
+) -> Transform:
+    listed = None if levels is None else _listed_levels(x, levels)
+    if labels is None:
+        return Categorise(listed)
+    source = x.levels() if listed is None else listed
+    names = as_levels(labels)
+    if len(names) == 1 < len(source):
+        names = tuple(f"{names[0]}{number + 1}" for number in range(len(source)))
+    if len(names) != len(source):
+        raise Misuse(
+            f"{len(names)} labels are given for the {len(source)} levels {quoted(source)}. "
+            "Give levels= and one label for each"
+        )
+    return Categorise(source, names, learnt_levels=listed is None)
+
+
+def _listed_levels(x: Summaries, levels: Value) -> tuple[Level, ...]:
+    listed = as_levels(levels)
+    if len(set(map(level_name, listed))) < len(listed):
+        raise Misuse("a level is listed twice. List each once")
+    if (found := x.levels()) and (level_positions(found, listed) < 0).all():
+        raise Misuse(f"none of the listed levels occurs. Choose from {quoted(found)}")
+    return listed
+
+
+def relevel(x: Summaries, remarks: Remarks, /, ref: Value) -> Transform:
+    levels = x.declared_levels()
+    if levels is None:
+        raise Misuse('numbers have no reference level. Write relevel(factor(x), ref = "2")')
+    if isinstance(ref, float):
+        return Categorise(first=_at_position(ref, levels, remarks))
+    return Categorise(first=_named(ref, levels, remarks))
+
+
+def _named(reference: Value, levels: tuple[Level, ...], remarks: Remarks) -> Level | None:
+    wanted = as_levels(reference)
+    if len(wanted) != 1:
+        raise Misuse("the reference must be one level")
+    if is_logical(levels) and isinstance(reference, str):
+        wanted = (reference.capitalize(),)  # R writes "TRUE"
+    if (position := int(level_positions(wanted, levels)[0])) >= 0:
+        return levels[position]
+    remarks.object(f"{wanted[0]!r} is not a level. Choose from {quoted(levels)}")
+    return None
+
+
+def _at_position(position: Value, levels: tuple[Level, ...], remarks: Remarks) -> Level | None:
+    """R takes a number for a place among the levels, even where the levels are numbers."""
+    if not (isinstance(position, float) and position in range(1, len(levels) + 1)):
+        remarks.object(
+            f"a number gives the reference's position, from 1 to {len(levels)}. "
+            f"To name one of the levels {quoted(levels)}, put it in quotes"
+        )
+        return None
+    level, number = levels[int(position) - 1], level_name(position)
+    if level_name(level) != number and number in map(level_name, levels):
+        remarks.notes.append(
+            f"{number} is a position, as in R, so the reference is level {level}. "
+            f'Write "{number}" for the level of that name'
+        )
+    return level
+
+
+def with_contrast(
+    x: Summaries,
+    remarks: Remarks,
+    /,
+    contr: Value = "treatment",
+    how_many: Value = None,
+    *,
+    base: Value = None,
+    levels: Value = None,
+) -> Transform:
+    word, *choice = as_vector(contr) or (None,)
+    if word not in CONTRASTS or len(choice) not in (0, 2):
+        raise Misuse("the contrast must be one of treatment, sum, poly, helmert and SAS")
+    kind = CONTRASTS[str(word)]
+    listed = None if levels is None else _listed_levels(x, levels)
+    known = listed or x.levels()
+    if base is not None:
+        choice = ["level" if isinstance(base, str) else "position", *as_vector(base)[:1]]
+    reference = None
+    if kind == "SAS":
+        kind, reference = "treatment", known[-1] if known else None
+    elif choice and kind != "treatment":
+        raise Misuse(f"{kind} contrasts have no reference level. Leave base out")
+    elif choice:
+        reference = _reference(choice[0], choice[-1], known, remarks)
+    columns = None if how_many is None else whole(how_many, "how.many", 1, MAX_COLUMNS)
+    return Categorise(listed, contrast=Contrast(kind, columns), reference=reference)
+
+
+def _reference(
+    given_as: Value, value: Value, levels: tuple[Level, ...], remarks: Remarks
+) -> Level | None:
+    if given_as == "position":
+        return _at_position(value, levels, remarks)
+    # Patsy takes a number that is no level for a position, counted from 0.
+    is_index = isinstance(value, float) and value in range(-len(levels), len(levels))
+    if is_index and level_positions(as_levels(value), levels)[0] < 0:
+        return levels[int(as_floats(value))]
+    return _named(value, levels, remarks)
+
+
+@dataclass(frozen=True)
+class LevelNumbers(Transform):
+    levels: tuple[Level, ...] | None  # None where the argument is numbers or logical already
+
+    @property
+    def is_closed(self) -> bool:
+        return self.levels is not None
+
+    def __call__(self, x: Value) -> Numbers:
+        if self.levels is None:
+            return Numbers(as_floats(x))
+        numbers = np.arange(1.0, len(self.levels) + 1)
+        return Numbers(per_level(numbers, recode(as_factor(x), self.levels)))
+
+
+def as_numeric(x: Summaries, remarks: Remarks, /) -> Transform:
+    levels = x.declared_levels()
+    if levels is None or is_logical(levels):
+        return LevelNumbers(None)
+    remarks.notes.append(f"the levels {quoted(levels)} are numbered from 1, as in R")
+    return LevelNumbers(levels)
+
+
+@dataclass(frozen=True)
+class Cut(Transform):
+    breaks: tuple[float, ...]
+    labels: tuple[Level, ...] | None  # None numbers the intervals
+    right: bool
+    include_lowest: bool
+    learnt_breaks: bool
+
+    @property
+    def sway(self) -> Sway:
+        return Sway.SHAPE if self.learnt_breaks else Sway.NONE
+
+    def __call__(self, x: Value) -> Factor | Numbers:
+        values, count = as_floats(x), len(self.breaks) - 1
+        codes = np.searchsorted(self.breaks, values, "left" if self.right else "right") - 1
+        if self.include_lowest:
+            codes[values == self.breaks[0 if self.right else -1]] = 0 if self.right else count - 1
+        codes[codes == count] = -1  # NaN sorts last, so it goes with the values above the range
+        if self.labels is None:
+            return Numbers(np.where(codes < 0, np.nan, codes + 1))
+        return relabel(Factor(codes, self.labels), self.labels)
+
+
+def cut(
+    x: Summaries,
+    remarks: Remarks,
+    /,
+    breaks: Value,
+    labels: Value = None,
+    include_lowest: Value = False,
+    right: Value = True,
+    dig_lab: Value = 3.0,
+) -> Transform:
+    closed_right, lowest = flag(right, "right"), flag(include_lowest, "include.lowest")
+    learnt = not isinstance(breaks, tuple)
+    if learnt:
+        points = _even_breaks(x, whole(breaks, "the number of intervals", 2, MAX_COLUMNS))
+    else:
+        points = sorted(as_floats(as_levels(breaks)).tolist())
+    if len(set(points)) < max(len(points), 2):
+        raise Misuse("the breaks must be two or more different numbers")
+    names = None
+    if labels is None:
+        names = _interval_names(points, closed_right, lowest, whole(dig_lab, "dig.lab", 1, 17))
+    elif labels is not False and len(names := as_levels(labels)) != len(points) - 1:
+        raise Misuse(f"there are {len(points) - 1} intervals. Give one label for each")
+    return Cut(tuple(points), names, closed_right, lowest, learnt)
+
+
+def _even_breaks(x: Summaries, intervals: int) -> list[float]:
+    """Equal intervals, the outer two widened by a thousandth of the range, as R documents."""
+    low, high = x.range()
+    if low == high:
+        raise Misuse(f"every value is {level_name(low)}, so there is nothing to cut. Leave it out")
+    inner = np.linspace(low, high, intervals + 1)[1:-1]
+    return [low - (high - low) / 1000, *inner.tolist(), high + (high - low) / 1000]
+
+
+def _interval_names(
+    breaks: list[float], right: bool, include_lowest: bool, digits: int
+) -> tuple[Level, ...]:
+    for precision in range(digits, 18):
+        ends = [f"{point:z.{precision}g}".replace("inf", "Inf") for point in breaks]
+        if len(set(ends)) == len(ends):
+            break
+    names = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in pairwise(ends)]
+    if include_lowest and right:
+        names[0] = f"[{names[0][1:]}"
+    elif include_lowest:
+        names[-1] = f"{names[-1][:-1]}]"
+    return tuple(names)

@@ -1,0 +1,299 @@
+"""A formula, checked against the data's column names."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+
+from glmreport.data.columns import Column, Columns, Floats, Numbers
+from glmreport.errors import GlmReportError, close_names, quoted
+from glmreport.formula.contrasts import CONTRASTS
+from glmreport.formula.functions import check_call
+from glmreport.formula.parser import read_expression, read_formula
+from glmreport.formula.sample import MemorySample
+from glmreport.formula.scope import Functions, Scope, within
+from glmreport.formula.screening import screen
+from glmreport.formula.syntax import (
+    Call,
+    Constant,
+    Dot,
+    Name,
+    Node,
+    Prefix,
+    is_call,
+    shortened,
+    unbracketed,
+)
+from glmreport.formula.terms import Expansion
+from glmreport.formula.transforms import learn_transforms
+from glmreport.formula.values import Basis, as_floats
+
+_WORDS = {"T": True, "F": False, "None": None, "np.inf": float("inf"), "np.nan": float("nan")}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Formula:
+    text: str  # as typed
+    expanded: str  # canonical, with `.` written out
+    left: Node
+    nodes: Mapping[str, Node]  # each right-side variable, by its text
+    terms: tuple[tuple[str, ...], ...]  # each term's variables, in R's order of terms
+    offsets: tuple[Node, ...]
+    has_intercept: bool
+    notes: tuple[str, ...]
+    functions: Functions = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"Formula({self.text!r})"
+
+    @property
+    def response(self) -> str:
+        return self.left.name if isinstance(self.left, Name) else self.left.text
+
+    @cached_property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(self.nodes)
+
+    @cached_property
+    def right_nodes(self) -> tuple[Node, ...]:
+        """The variables, and then the offsets."""
+        return (*self.nodes.values(), *self.offsets)
+
+    @cached_property
+    def outcome_nodes(self) -> tuple[Node, ...]:
+        return _outcome_nodes(self.left)
+
+    @property
+    def response_columns(self) -> tuple[str, ...]:
+        return self.left.columns
+
+    @cached_property
+    def predictor_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for node in self.right_nodes for name in node.columns))
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.response_columns + self.predictor_columns))
+
+    def outcome(self, columns: Columns, freq: Floats | None = None) -> tuple[Column, ...]:
+        """The left side on all rows: one column, or the two of `cbind(successes, failures)`."""
+        if isinstance(self.left, Name):
+            return (columns[self.left.name],)
+        return self.outcome_in(_learnt_scope(self, self.outcome_nodes, columns, freq))
+
+    def outcome_in(self, scope: Scope) -> tuple[Column, ...]:
+        nodes = self.outcome_nodes
+        values = _single_columns(nodes, scope)
+        if len(nodes) == 1:
+            return values
+        return within(self.left, lambda: tuple(Numbers(as_floats(value)) for value in values))
+
+
+def parse(
+    text: str,
+    names: Sequence[str],
+    functions: Functions | None = None,
+    *,
+    not_in_dot: Collection[str] = (),
+) -> Formula:
+    """Read a formula for data with these column names, of which `.` leaves out `not_in_dot`."""
+    _check_text(text)
+    if functions is None:
+        return _parse(text, tuple(names), frozenset(), frozenset(not_in_dot))
+    if not isinstance(functions, Mapping) or not all(
+        isinstance(name, str) and callable(function) for name, function in functions.items()
+    ):
+        raise GlmReportError("functions= must map names to functions, as in {'logit': logit}.")
+    formula = _parse(text, tuple(names), frozenset(functions), frozenset(not_in_dot))
+    return replace(formula, functions=dict(functions))
+
+
+def _check_text(text: object) -> None:
+    if not isinstance(text, str):
+        raise GlmReportError(
+            f"The formula must be text such as 'y ~ x', not {type(text).__name__}. "
+            "It comes before the data."
+        )
+
+
+@lru_cache(maxsize=128)
+def _parse(
+    text: str, names: tuple[str, ...], functions: frozenset[str], not_in_dot: frozenset[str]
+) -> Formula:
+    left, right = read_formula(text)
+    if left is None:
+        raise GlmReportError(f"The formula {shortened(text)!r} has no outcome. Put it before ~.")
+    resolver = _Resolver(names, functions)
+    left = resolver.left(unbracketed(left))
+    left_out = not_in_dot.union(left.columns)
+    right = resolver.resolve(right)
+    expansion = Expansion(right, [name for name in names if name not in left_out])
+    used = {variable for term in expansion.terms for variable in term}
+    nodes = {code: node for code, node in expansion.variables.items() if code in used}
+    resolver.check_names([right])
+    _check_sides(left, nodes.values(), expansion.offsets.values())
+    labels = _labels(nodes)
+    is_literal = len(nodes) == len(expansion.variables) and not any(
+        isinstance(node, Dot) for node in right.walk()
+    )
+    return Formula(
+        text=text,
+        expanded=f"{left.text} ~ {right.text if is_literal else expansion.write()}",
+        left=left,
+        nodes={labels[code]: node for code, node in nodes.items()},
+        terms=tuple(tuple(map(labels.__getitem__, t)) for t in sorted(expansion.terms, key=len)),
+        offsets=tuple(expansion.offsets.values()),
+        has_intercept=expansion.has_intercept,
+        notes=tuple(
+            f"- {node.text} removes no term of the model. To subtract, use I()."
+            for node in expansion.idle_removals
+            if not left_out.issuperset(node.columns)
+        ),
+    )
+
+
+def _labels(nodes: Mapping[str, Node]) -> dict[str, str]:
+    """A column goes by its bare name, unless that could be taken for something else."""
+    calls = {code for code, node in nodes.items() if not isinstance(node, Name)}
+
+    def label(node: Node) -> str:
+        if not isinstance(node, Name):
+            return node.text
+        if node.name == "Intercept":
+            return "`Intercept`"
+        head = re.split(r"[:\[]", node.name)[0]
+        extends_another = head != node.name and (Name(head).text in nodes or head in calls)
+        return node.text if node.name in calls or extends_another or "`" in node.name else node.name
+
+    return {code: label(node) for code, node in nodes.items()}
+
+
+class _Resolver:
+    """Settles what each word means, and refuses those that mean nothing."""
+
+    def __init__(self, names: Sequence[str], functions: Collection[str]) -> None:
+        self.names = dict.fromkeys(names)
+        self.functions = functions
+
+    @cached_property
+    def lookalikes(self) -> dict[str, str]:
+        # The micro sign and the Greek mu, or é as one character and as two, look the same.
+        return {unicodedata.normalize("NFKC", name): name for name in self.names}
+
+    def left(self, node: Node) -> Node:
+        if isinstance(node, Call) and node.function == "cbind":
+            if len(node.arguments) != 2:
+                raise GlmReportError(
+                    f"{shortened(node.text)} needs two columns: cbind(successes, failures)."
+                )
+            node = node.map(self.resolve)
+        else:
+            node = self.resolve(node)
+        self.check_names([node])
+        if any(isinstance(inner, Dot) for inner in node.walk()) or not all(
+            part.columns for part in _outcome_nodes(node)
+        ):
+            raise GlmReportError(f"The outcome {shortened(node.text)} must be made of columns.")
+        return node
+
+    def resolve(self, node: Node) -> Node:
+        if isinstance(node, Name) and node.name not in self.names:
+            if node.name in _WORDS:
+                return Constant(_WORDS[node.name], node.name)
+            return Name(self.lookalikes.get(unicodedata.normalize("NFKC", node.name), node.name))
+        if isinstance(node, Call) and node.function == "C" and "C" not in self.functions:
+            subject = node.keywords.index(None) if None in node.keywords else 0
+            arguments = tuple(
+                Constant(a.name, a.name)
+                if index != subject and isinstance(a, Name) and a.name in CONTRASTS
+                else a
+                for index, a in enumerate(node.arguments)
+            )
+            node = replace(node, arguments=arguments)
+        node = node.map(self.resolve)
+        if isinstance(node, Call):
+            check_call(node, self.functions)
+        return node
+
+    def check_names(self, nodes: Iterable[Node]) -> None:
+        for name in (name for node in nodes for name in node.columns if name not in self.names):
+            if close := close_names(name, self.names):
+                mend = f"Did you mean {quoted(close)}?"
+            else:
+                mend = f"Its columns are {quoted(self.names, 12)}."
+            raise GlmReportError(f"The data has no column {shortened(name)!r}. {mend}")
+
+
+def _outcome_nodes(left: Node) -> tuple[Node, ...]:
+    return left.children if is_call(left, "cbind") else (left,)
+
+
+def _check_sides(left: Node, variables: Collection[Node], offsets: Collection[Node]) -> None:
+    # Of an outcome such as cbind(s, n - s) or I(after - before), one column may be a predictor.
+    outcomes = {node.text for node in _outcome_nodes(left)}
+    for node in (*variables, *offsets):
+        if node.text in outcomes or (len(left.columns) == 1 and left.columns[0] in node.columns):
+            raise GlmReportError(
+                f"The outcome is on both sides of the formula, in {shortened(node.text)}. "
+                "Remove it from the right."
+            )
+    for node in (left, *variables):
+        if any(is_call(inner, "offset") for inner in node.walk()):
+            raise GlmReportError(
+                f"In {shortened(node.text)}, offset() must be a term of its own on the right."
+            )
+
+
+def update(formula: Formula, change: str) -> str:
+    """The text of a changed formula. In `change`, a `.` is that side of the old one."""
+    _check_text(change)
+    old_right = Prefix("(", read_formula(formula.expanded)[1])
+    left, right = read_formula(change)
+    left = formula.left if left is None else _substitute(left, formula.left)
+    expansion = Expansion(_substitute(right, old_right))
+    idle = {node.text for node in expansion.idle_removals}
+    for text in idle - {node.text for node in Expansion(old_right).idle_removals}:
+        terms = [":".join(term) for term in formula.terms]
+        raise GlmReportError(
+            f"{shortened(text)} cannot be removed: it is not a term of the model. "
+            f"The terms are {quoted(terms) or 'the intercept alone'}."
+        )
+    expansion.terms.sort(key=len)
+    return f"{unbracketed(left).text} ~ {expansion.write()}"
+
+
+def _substitute(node: Node, dot: Node) -> Node:
+    if isinstance(node, Dot):
+        return dot if isinstance(dot, Name | Call | Prefix) else Prefix("(", dot)
+    return node.map(lambda child: _substitute(child, dot))
+
+
+def evaluate(formula: Formula, text: str, columns: Columns) -> Column:
+    """One variable on all rows, with its missing values kept."""
+    node = formula.nodes.get(text)
+    if node is None:
+        resolver = _Resolver(list(columns), formula.functions)
+        node = resolver.resolve(read_expression(text))
+        resolver.check_names([node])
+    return _single_columns([node], _learnt_scope(formula, [node], columns))[0]
+
+
+def _learnt_scope(
+    formula: Formula, nodes: Sequence[Node], columns: Columns, freq: Floats | None = None
+) -> Scope:
+    read = [name for node in nodes for name in node.columns]
+    scope = Scope(columns, len(columns[read[0]]) if read else 0, formula.functions)
+    learn_transforms(nodes, MemorySample(scope, freq=freq))
+    return scope
+
+
+def _single_columns(nodes: Sequence[Node], scope: Scope) -> tuple[Column, ...]:
+    # log(-1) must not pass for a missing value.
+    screen(scope, [node for node in nodes if not isinstance(node, Name)], None)
+    values = []
+    for node in nodes:
+        if isinstance(value := scope.variable(node), Basis):
+            raise GlmReportError(f"{shortened(node.text)} makes several columns. Give one.")
+        values.append(value)
+    return tuple(values)

@@ -1,0 +1,177 @@
+"""The functions that a formula may call, and R's way of matching their arguments."""
+
+import inspect
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from glmreport.errors import GlmReportError, close_names, quoted
+from glmreport.formula import arithmetic, contrasts, factors, polynomials, splines
+from glmreport.formula.learnt import Transform
+from glmreport.formula.syntax import Call, Node, shortened
+from glmreport.formula.values import Value
+
+
+def _math(function: np.ufunc) -> Callable[[Value], Value]:
+    return lambda x: arithmetic.calculate(function, x)
+
+
+def _contrast(kind: str) -> Callable[[Value], Value]:
+    return lambda n=None: kind
+
+
+_MATH = {name: _math(getattr(np, name)) for name in "log2 log10 log1p exp sqrt abs".split()}  # noqa: SIM905
+
+# Functions whose NaN from numbers is a fault, such as log(-1), and not a missing value.
+PARTIAL: dict[str, Callable[..., Value]] = {
+    **_MATH,
+    **{f"np.{name}": function for name, function in _MATH.items()},
+    "log": arithmetic.log,
+    "np.log": _math(np.log),
+    "np.square": _math(np.square),
+    "np.power": lambda x1, x2: arithmetic.binary("^", x1, x2),
+}
+ROW_WISE: dict[str, Callable[..., Value]] = {
+    **PARTIAL,
+    "I": arithmetic.identity,
+    "offset": arithmetic.offset,
+    "c": arithmetic.combine,
+    "is.na": arithmetic.is_missing,
+    "np.isnan": arithmetic.is_missing,
+    "ifelse": arithmetic.ifelse,
+    "np.where": arithmetic.ifelse,
+    "pmin": arithmetic.pmin,
+    "np.minimum": arithmetic.pmin,
+    "pmax": arithmetic.pmax,
+    "np.maximum": arithmetic.pmax,
+    **{w: _contrast(kind) for w, kind in contrasts.CONTRASTS.items() if w != kind},
+    "Treatment": contrasts.patsy_treatment,
+    "contr.treatment": contrasts.r_treatment,
+}
+# Each takes summaries of its first argument, somewhere to put remarks, and then constants.
+LEARNING: dict[str, Callable[..., Transform]] = {
+    "factor": factors.factor,
+    "as.factor": factors.factor,
+    "relevel": factors.relevel,
+    "C": factors.with_contrast,
+    "cut": factors.cut,
+    "as.numeric": factors.as_numeric,
+    "scale": polynomials.scale,
+    "center": polynomials.center,
+    "standardize": polynomials.standardize,
+    "poly": polynomials.poly,
+    "ns": splines.ns,
+    "bs": splines.bs,
+}
+
+_SPLINE = "Use a spline of fixed size, such as ns(x, df = 4)."
+_FACTOR = "Add the group as a factor, or pass cluster=."
+_FOREIGN = {
+    ("s", "te", "ti", "t2", "lo", "pspline"): ("a penalised smooth (mgcv, gam)", _SPLINE),
+    ("rcs", "lsp", "cr", "cc", "cs"): ("a spline of another package (rms, Patsy)", _SPLINE),
+    ("Surv",): ("a survival outcome (survival)", "Model events with offset(log(time))."),
+    ("strata", "strat"): ("the strata of a conditional model (survival)", _FACTOR),
+    ("cluster", "frailty", "Error"): ("a grouping term (survival, aov)", _FACTOR),
+    ("ordered", "as.ordered"): ("an ordered factor", "For its contrasts, write C(g, poly)."),
+}
+_AGGREGATES = {"mean", "sd", "std", "var", "median", "quantile", "min", "max", "sum", "range"}
+
+
+@dataclass(frozen=True)
+class Binding:
+    """A call's arguments, under the names of the Python function's parameters."""
+
+    positional: tuple[Node, ...]
+    named: dict[str, Node]
+
+
+@cache
+def _parameters(function: str) -> tuple[inspect.Parameter, ...]:
+    if function in ROW_WISE:
+        return tuple(inspect.signature(ROW_WISE[function]).parameters.values())
+    x, _remarks, *options = inspect.signature(LEARNING[function]).parameters.values()
+    return (x, *options)
+
+
+@lru_cache(maxsize=4096)
+def bind(call: Call) -> Binding:
+    """Match by name or by its unique beginning, and then the rest by position."""
+    parameters = _parameters(call.function)
+    takes_any = any(p.kind is p.VAR_POSITIONAL for p in parameters)
+    names = [p.name for p in parameters if p.kind is not p.VAR_POSITIONAL]
+    named: dict[str, Node] = {}
+    unnamed = []
+    for keyword, argument in zip(call.keywords, call.arguments, strict=True):
+        if keyword is None:
+            unnamed.append(argument)
+        else:
+            named[_parameter(call, keyword, [n for n in names if n not in named])] = argument
+    if not takes_any:
+        free = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY and p.name not in named]
+        if len(unnamed) > len(free):
+            raise _misfit(call, "there are too many arguments", names)
+        named.update(zip(free, unnamed, strict=False))
+        unnamed = []
+    for p in parameters:
+        if p.default is p.empty and p.name in names and p.name not in named and not unnamed:
+            raise _misfit(call, f"{_spelt(p.name)} is not given", names)
+    return Binding(tuple(unnamed), named)
+
+
+def _parameter(call: Call, keyword: str, names: list[str]) -> str:
+    wanted = keyword.replace(".", "_")
+    if call.function == "C":
+        wanted = {"object": "x", "contrast": "contr"}.get(wanted, wanted)
+    matches = [wanted] if wanted in names else [name for name in names if name.startswith(wanted)]
+    if len(matches) != 1:
+        raise _misfit(call, f"the argument {keyword} is repeated or not known", names)
+    return matches[0]
+
+
+def _spelt(parameter: str) -> str:
+    return parameter.replace("_", ".")
+
+
+def _misfit(call: Call, problem: str, names: list[str]) -> GlmReportError:
+    takes = ", ".join(map(_spelt, names)) or "plain values"
+    return GlmReportError(f"In {shortened(call.text)}, {problem}. {call.function}() takes {takes}.")
+
+
+def check_call(call: Call, own_functions: Collection[Any]) -> None:
+    """Refuse a call that is not on the list, or whose arguments do not fit."""
+    name, text = call.function, shortened(call.text)
+    if name in own_functions:
+        return
+    if name in ROW_WISE:
+        bind(call)
+    elif name in LEARNING:
+        for parameter, argument in bind(call).named.items():
+            if bool(argument.columns) != (parameter == "x"):
+                raise GlmReportError(
+                    f"In {text}, {name}() takes one column and then constants, so "
+                    f"{shortened(argument.text)} cannot be its {_spelt(parameter)}."
+                )
+    else:
+        raise GlmReportError(_why_unknown(name, text, own_functions))
+
+
+def _why_unknown(name: str, text: str, own_functions: Collection[str]) -> str:
+    for names, (what, mend) in _FOREIGN.items():
+        if name in names:
+            return f"{text} is {what}, which is not supported. {mend}"
+    if name == "cbind":
+        return f"{text} can only be the whole left side: cbind(successes, failures)."
+    if name.rpartition(".")[2] in _AGGREGATES:
+        return (
+            f"{text} would take another value on new data. Use center(x) or scale(x), which "
+            "remember theirs, or write the number itself."
+        )
+    close = close_names(name, [*ROW_WISE, *LEARNING, *own_functions])
+    guess = f"Did you mean {quoted(close)}? " if close else ""
+    return (
+        f"{shortened(name)}() is not a function that a formula may call. {guess}"
+        "Pass your own in functions=, or compute the column first."
+    )

@@ -1,0 +1,161 @@
+"""From a formula and its data to a design."""
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+from glmreport.data.columns import Columns, Floats, Mask
+from glmreport.display.numbers import counted
+from glmreport.errors import GlmReportError, quoted
+from glmreport.formula.contrasts import MAX_POLY_LEVELS, TREATMENT
+from glmreport.formula.design import Design, kind_of
+from glmreport.formula.factors import Categorise, LevelNumbers
+from glmreport.formula.fill import Encoded, Filler
+from glmreport.formula.formula import Formula
+from glmreport.formula.layout import Variable, lay_out
+from glmreport.formula.learnt import Sway, Transform
+from glmreport.formula.limits import IDENTIFIER_LEVELS, IDENTIFIER_SHARE, MAX_COLUMNS
+from glmreport.formula.sample import Found, MemorySample, Sample, Survey
+from glmreport.formula.scope import Scope
+from glmreport.formula.syntax import Call, Name, Node, shortened
+from glmreport.formula.transforms import learn_transforms
+from glmreport.formula.values import level_positions
+
+
+def learn(
+    formula: Formula,
+    columns: Columns,
+    nrows: int,
+    *,
+    keep: Mask | None = None,
+    freq: Floats | None = None,
+    allow_constant: bool = False,
+) -> tuple[Design, Encoded]:
+    """Learn the design, and encode the complete rows among those in `keep`.
+
+    As in R, knots and centres come from all rows, and levels from the rows used. A row counts
+    `freq` times. `allow_constant` is for the training rows of a split, which may lack levels.
+    """
+    sample = MemorySample(Scope(columns, nrows, formula.functions), keep, freq)
+    design = learn_design(formula, sample, allow_constant)
+    return design, Filler(formula, design.variables, sample.scope, sample.rows).fill(design.layout)
+
+
+def learn_design(formula: Formula, sample: Sample, lenient: bool = False) -> Design:
+    scope = sample.scope
+    kinds = {n: kind_of(scope.columns[n]) for n in formula.columns if n in scope.columns}
+    has_outcome = len(kinds) == len(formula.columns)
+    nodes = formula.right_nodes + (formula.outcome_nodes if has_outcome else ())
+    notes = [*formula.notes, *learn_transforms(nodes, sample, lenient)]
+    survey = sample.survey(formula.right_nodes)
+    if not survey.complete:
+        raise _no_rows(formula, survey)
+    # Where a row stands for many, a level to each row is an ordinary table.
+    rows_are_cases = not (lenient or sample.has_frequencies or len(formula.outcome_nodes) == 2)
+    variables = {}
+    for (text, node), found in zip(formula.nodes.items(), survey.variables, strict=False):
+        if found.levels is None:
+            variables[text] = _numeric(text, node, found.width)
+            continue
+        _check_levels(text, found, survey.complete if rows_are_cases else None, lenient)
+        variables[text] = _factor(text, node, found, scope.transforms.get(node.text))
+        if found.unused:
+            notes.append(f"Levels of {text} with no rows are left out: {quoted(found.unused)}.")
+    notes += (
+        f"{text} has no value in {counted(rows, 'row')} with complete data, which the model omits."
+        for text, rows in survey.missing_results.items()
+    )
+    layout = lay_out(formula.terms, formula.has_intercept, tuple(variables.values()))
+    depends = bool(scope.transforms or formula.functions) and any(_row_dependent(formula, scope))
+    return Design(formula, variables, layout, scope.transforms, kinds, depends, tuple(notes))
+
+
+# These two are cached so that a refit meets the same objects, and with them its cached layout.
+@lru_cache(maxsize=MAX_COLUMNS)
+def _numeric(text: str, node: Node, width: int) -> Variable:
+    return Variable(text, node.columns, isinstance(node, Name), numbers=width)
+
+
+def _factor(text: str, node: Node, found: Found, transform: Transform | None) -> Variable:
+    # repr() tells apart the levels 1 and True, which are equal.
+    return _cached_factor(text, node, found, transform, repr(found.levels))
+
+
+@lru_cache(maxsize=256)
+def _cached_factor(
+    text: str, node: Node, found: Found, transform: Transform | None, _spelling: str
+) -> Variable:
+    levels = found.levels or ()
+    contrast, position = TREATMENT, 0
+    if isinstance(transform, Categorise):
+        contrast = transform.contrast
+        if transform.reference is not None:
+            position = max(int(level_positions([transform.reference], levels)[0]), 0)
+    if contrast.kind == "poly" and len(levels) > MAX_POLY_LEVELS:
+        raise GlmReportError(
+            f"{text} has {len(levels)} levels, past the limit of {MAX_POLY_LEVELS} for polynomial "
+            "contrasts. Use poly() on numbers."
+        )
+    reference = levels[position] if contrast.kind == "treatment" else None
+    return Variable(text, node.columns, isinstance(node, Name), levels, reference, contrast)
+
+
+def _check_levels(text: str, found: Found, cases: int | None, lenient: bool) -> None:
+    levels, text = found.levels or (), shortened(text)
+    count = len(levels)
+    if count == 1 and not lenient:
+        raise GlmReportError(
+            f"{text} has only one level, {quoted(levels)}, in the rows used, so it has no effect "
+            "to estimate. Remove it from the formula."
+        )
+    if count > MAX_COLUMNS:
+        raise GlmReportError(
+            f"{text} has {count:,} levels, past the limit of {MAX_COLUMNS:,}. If it is an "
+            "identifier, remove it from the formula; otherwise merge levels."
+        )
+    if cases is not None and count > max(IDENTIFIER_LEVELS, IDENTIFIER_SHARE * cases):
+        raise GlmReportError(
+            f"{text} has {count:,} levels in {cases:,} rows, so it is an identifier and cannot be "
+            "a factor. Remove it from the formula."
+        )
+
+
+def _no_rows(formula: Formula, survey: Survey) -> GlmReportError:
+    counts = {**survey.missing_columns, **survey.missing_results}
+    if not counts:
+        return GlmReportError(
+            f"No rows are left to fit: none has both a value for {shortened(formula.response)} "
+            "and a positive weight."
+        )
+    worst = sorted(counts, key=counts.__getitem__, reverse=True)[:6]
+    listed = ", ".join(f"{shortened(name)} in {counted(counts[name], 'row')}" for name in worst)
+    return GlmReportError(
+        f"No rows are left to fit once those with missing values are dropped ({listed}). "
+        "Remove the emptiest from the formula."
+    )
+
+
+def _row_dependent(formula: Formula, scope: Scope) -> Iterator[bool]:
+    """For each call, whether learning it from other rows could change the fitted values."""
+    variables: Mapping[Node, str] = {node: text for text, node in formula.nodes.items()}
+    for top in (*formula.right_nodes, formula.left):
+        for node in top.walk():
+            transform = scope.transforms.get(node.text)
+            if scope.is_own(node):
+                yield True
+            elif isinstance(transform, LevelNumbers):
+                # A column's levels are the same in any subset of its rows; factor(x)'s are not.
+                yield transform.levels is not None and isinstance(node.children[0], Call)
+            elif transform is not None and transform.sway is Sway.SHIFT:
+                yield node not in variables or not _absorbs_shift(formula, variables[node])
+            elif transform is not None:
+                yield transform.sway is Sway.SHAPE
+
+
+def _absorbs_shift(formula: Formula, variable: str) -> bool:
+    """Adding a constant to a variable changes nothing if its terms are all there without it too."""
+    present = set(formula.terms) | ({()} if formula.has_intercept else set())
+    return all(
+        tuple(other for other in term if other != variable) in present
+        for term in formula.terms
+        if variable in term
+    )

@@ -1,0 +1,136 @@
+"""Centring, scaling and polynomials."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from glmreport.data.columns import Floats, Numbers
+from glmreport.formula.learnt import Remarks, Summaries, Sway, Transform
+from glmreport.formula.limits import MAX_DEGREE
+from glmreport.formula.values import Basis, Misuse, Value, as_floats, flag, whole
+
+
+@dataclass(frozen=True)
+class Scale(Transform):
+    centre: float
+    spread: float
+    is_learnt: bool
+
+    @property
+    def sway(self) -> Sway:
+        return Sway.SHIFT if self.is_learnt else Sway.NONE
+
+    def __call__(self, x: Value) -> Numbers:
+        scaled = as_floats(x) - self.centre
+        scaled /= self.spread
+        return Numbers(scaled)
+
+
+def scale(
+    x: Summaries, remarks: Remarks, /, center: Value = True, scale: Value = True
+) -> Transform:
+    return _scale(x, remarks, center, scale, ddof=1)
+
+
+def center(x: Summaries, remarks: Remarks, /) -> Transform:
+    return _scale(x, remarks, True, False, ddof=1)
+
+
+def standardize(
+    x: Summaries,
+    remarks: Remarks,
+    /,
+    center: Value = True,
+    rescale: Value = True,
+    ddof: Value = 0.0,
+) -> Transform:
+    """Patsy's, which divides by n, and measures the spread about the mean even if not centring."""
+    scaled = _scale(x, remarks, True, flag(rescale, "rescale"), whole(ddof, "ddof", 0, 1))
+    return scaled if flag(center, "center") else Scale(0.0, scaled.spread, True)
+
+
+def _scale(x: Summaries, remarks: Remarks, center: Value, scale: Value, ddof: int) -> Scale:
+    """Each of `center` and `scale` is TRUE to learn it, FALSE to go without, or the number."""
+    if not all(isinstance(v, bool | float) and math.isfinite(v) for v in (center, scale)):
+        raise Misuse("center and scale must each be TRUE, FALSE or a number")
+    centre = x.means(np.asarray)[0] if center is True else float(as_floats(center))
+    spread = 1.0 if scale is False else float(as_floats(scale))
+    if scale is True:
+        (square,), count = x.means(lambda v: (v - centre) ** 2), x.count()
+        if square == 0 or count <= ddof or (center is True and x.distinct(2) < 2):
+            remarks.object("the values do not vary, so they cannot be scaled. Leave the term out")
+        else:
+            spread = math.sqrt(square * count / (count - ddof))
+    return Scale(centre, spread, center is True or scale is True)
+
+
+@dataclass(frozen=True)
+class Powers(Transform):
+    degree: int
+
+    def __call__(self, x: Value) -> Basis:
+        return Basis(as_floats(x), self.degree, self._expand)
+
+    def _expand(self, x: Floats) -> Floats:
+        return np.vander(x, self.degree + 1, increasing=True)[:, 1:]
+
+
+@dataclass(frozen=True)
+class Orthogonal(Transform):
+    """Polynomials of mean square 1, each made from the two before by a three-term recurrence."""
+
+    shifts: tuple[float, ...]
+    norms: tuple[float, ...]
+    count: float
+
+    @property
+    def sway(self) -> Sway:
+        return Sway.SHIFT
+
+    def __call__(self, x: Value) -> Basis:
+        return Basis(as_floats(x), len(self.shifts), self._expand)
+
+    def _expand(self, x: Floats) -> Floats:
+        # R's columns have a sum of squares, not a mean square, of 1.
+        return np.array(list(_recur(self.shifts, self.norms, x))).T / math.sqrt(self.count)
+
+
+def _recur(shifts: tuple[float, ...], norms: tuple[float, ...], x: Floats) -> Iterator[Floats]:
+    before: Floats | float = 0.0
+    current: Floats | float = 1.0
+    last_norm = 0.0
+    for shift, norm in zip(shifts, norms, strict=True):
+        following = ((x - shift) * current - last_norm * before) / norm
+        before, current, last_norm = current, following, norm
+        yield following
+
+
+def _highest_squared(shifts: tuple[float, ...], norms: tuple[float, ...], x: Floats) -> Floats:
+    for polynomial in _recur(shifts, norms, x):
+        highest = polynomial
+    return highest * highest
+
+
+def poly(
+    x: Summaries, remarks: Remarks, /, degree: Value = 1.0, *, raw: Value = False
+) -> Transform:
+    highest = whole(degree, "the degree", 1, MAX_DEGREE)
+    if flag(raw, "raw"):
+        return Powers(highest)
+    if (distinct := x.distinct(highest + 1)) <= highest:
+        raise Misuse(f"there are only {distinct} different values. Use a degree below {distinct}")
+    (mean,) = x.means(np.asarray)
+    shifts: tuple[float, ...] = (mean,)
+    norms: tuple[float, ...] = ()
+    for _ in range(highest):
+        squared = partial(_highest_squared, shifts, (*norms, 1.0))
+        square, moment = x.means(squared, partial(_moment, squared, mean))
+        shifts, norms = (*shifts, mean + moment / square), (*norms, math.sqrt(square))
+    return Orthogonal(shifts[:-1], norms, x.count())
+
+
+def _moment(weight: "partial[Floats]", centre: float, x: Floats) -> Floats:
+    return (x - centre) * weight(x)

@@ -1,0 +1,163 @@
+"""All that learning may ask of the data, and the answers for rows held in memory.
+
+Data in partitions needs another `Sample` and other `Summaries`, and nothing else.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from glmreport.data.columns import Factor, Floats, Ints, Level, Mask
+from glmreport.formula.learnt import Summaries
+from glmreport.formula.own_functions import check_row_wise
+from glmreport.formula.scope import Scope
+from glmreport.formula.screening import all_finite, not_finite, screen
+from glmreport.formula.syntax import Call, Name, Node
+from glmreport.formula.values import Basis, Evaluated, Misuse, as_factor, as_floats, used_levels
+
+
+class Found(NamedTuple):
+    """What a variable turned out to be."""
+
+    width: int = 1  # of numbers
+    levels: tuple[Level, ...] | None = None  # of a factor, in the complete rows
+    unused: tuple[Level, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    complete: int  # rows
+    variables: tuple[Found, ...]
+    missing_columns: dict[str, int]
+    missing_results: dict[str, int]
+
+
+class Sample(Protocol):
+    @property
+    def scope(self) -> Scope:
+        """Takes each transform as it is learnt. Learning reads no rows from it, only kinds."""
+
+    @property
+    def has_frequencies(self) -> bool: ...
+
+    def summaries(self, node: Node) -> Summaries: ...
+
+    def survey(self, nodes: Sequence[Node]) -> Survey: ...
+
+    def check_row_wise(self, call: Call) -> None:
+        """Refuse a function of the user's whose result for a row depends on the other rows."""
+
+
+_PLAIN_NUMBER = Found()
+
+
+class MemorySample:
+    def __init__(self, scope: Scope, keep: Mask | None = None, freq: Floats | None = None) -> None:
+        self.scope = scope
+        self.has_frequencies = freq is not None
+        self.rows: Ints | None = None  # the complete ones, after the survey
+        self._freq = freq
+        self._exists = None if freq is None or (freq > 0).all() else freq > 0
+        if keep is not None and self._exists is not None:
+            keep = keep & self._exists
+        self._keep = self._exists if keep is None else keep
+
+    def summaries(self, node: Node) -> Summaries:
+        # factor() in R drops the levels that no row has.
+        drops_unused = (
+            isinstance(node, Call) and node.function == "factor" and not node.children[1:]
+        )
+        value = self.scope.variable(node)
+        return _ColumnSummaries(node.text, value, self._exists, self._freq, drops_unused)
+
+    def survey(self, nodes: Sequence[Node]) -> Survey:
+        screened = screen(self.scope, nodes, self._keep)
+        self.rows = screened.rows
+        complete = self.scope.nrows if self.rows is None else len(self.rows)
+        found = tuple(map(self._found, nodes))
+        return Survey(complete, found, screened.missing_columns, screened.missing_results)
+
+    def _found(self, node: Node) -> Found:
+        value = self.scope.value(node) if isinstance(node, Name) else self.scope.kind(node)
+        if isinstance(value, Basis):
+            return Found(value.width)
+        if not isinstance(value, Factor):
+            return _PLAIN_NUMBER
+        levels = used_levels(value if self.rows is None else value.take(self.rows))
+        used = set(levels) if len(levels) < len(value.levels) else None
+        return Found(1, levels, tuple(v for v in value.levels if v not in used) if used else ())
+
+    def check_row_wise(self, call: Call) -> None:
+        scope = self.scope
+        if isinstance(whole := scope.value(call), Evaluated):
+            arguments = [scope.value(argument) for argument in call.arguments]
+            function = scope.functions[call.function]
+            check_row_wise(function, arguments, call.keywords, whole, scope.nrows)
+
+
+@dataclass(eq=False)
+class _ColumnSummaries:
+    text: str
+    value: Evaluated
+    exists: Mask | None
+    freq: Floats | None
+    drops_unused: bool
+
+    @cached_property
+    def _known(self) -> tuple[Floats, Floats | None]:
+        """The numbers that are not missing, and their frequencies."""
+        numbers, freq = as_floats(self.value), self.freq
+        if self.exists is not None or not all_finite(numbers):
+            known = ~np.isnan(numbers) if self.exists is None else ~np.isnan(numbers) & self.exists
+            if len(infinite := np.flatnonzero(np.isinf(numbers) & known)):
+                raise not_finite(self.text, "infinite", infinite)
+            numbers, freq = numbers[known], None if freq is None else freq[known]
+        if not len(numbers):
+            raise Misuse(f"{self.text} is missing in every row. Leave the term out")
+        return numbers, freq
+
+    def declared_levels(self) -> tuple[Level, ...] | None:
+        if not isinstance(self.value, Factor):
+            return None
+        return self.levels() if self.drops_unused else self.value.levels
+
+    def levels(self) -> tuple[Level, ...]:
+        factor = as_factor(self.value)
+        return used_levels(factor if self.exists is None else factor.take(self.exists))
+
+    def means(self, *functions: Callable[[Floats], Floats]) -> list[float]:
+        numbers, freq = self._known
+        return [float(np.average(function(numbers), weights=freq)) for function in functions]
+
+    def count(self) -> float:
+        numbers, freq = self._known
+        return float(len(numbers) if freq is None else freq.sum())
+
+    def distinct(self, enough: int) -> int:
+        numbers = self._known[0]
+        if len(np.unique(numbers[:1000])) >= enough:
+            return enough
+        return min(len(np.unique(numbers)), enough)
+
+    def range(self) -> tuple[float, float]:
+        numbers = self._known[0]
+        return float(numbers.min()), float(numbers.max())
+
+    def quantiles(self, shares: Floats, within: tuple[float, float]) -> Floats:
+        numbers, freq = self._known
+        inside = (within[0] <= numbers) & (numbers <= within[1])
+        if not inside.any():
+            raise Misuse("no value lies between the boundary knots. Widen them")
+        if freq is None:
+            return np.quantile(numbers[inside], shares, overwrite_input=True)
+        order = np.flatnonzero(inside)[np.argsort(numbers[inside])]
+        ends = np.cumsum(freq[order])  # each value's last place among the repeated rows
+        place = max(ends[-1] - 1, 0) * shares
+        below, above = (
+            numbers[order[np.searchsorted(ends[:-1], np.floor(place) + step, "right")]]
+            for step in (0, 1)
+        )
+        return np.asarray(below + (place % 1) * (above - below))

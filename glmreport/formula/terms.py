@@ -1,0 +1,227 @@
+"""A right side to its terms. formulaic forms the products; each is bounded before it is formed."""
+
+from collections.abc import Sequence
+from functools import cache
+from math import comb
+from typing import Any, NoReturn
+
+from formulaic.parser import DefaultOperatorResolver
+from formulaic.parser.types import Factor, OrderedSet, Term
+
+from glmreport.errors import GlmReportError
+from glmreport.formula.limits import MAX_ORDER, MAX_STEPS, MAX_TERMS
+from glmreport.formula.parser import COMPARISONS
+from glmreport.formula.syntax import (
+    Chain,
+    Constant,
+    Dot,
+    Name,
+    Node,
+    Prefix,
+    is_call,
+    shortened,
+    unbracketed,
+)
+
+Terms = OrderedSet[Term]
+
+
+@cache
+def _operator(symbol: str) -> Any:
+    return DefaultOperatorResolver().operator_table[symbol][0]
+
+
+class Expansion:
+    """The terms, intercept and offsets of a right side, in which `.` stands for `dot`."""
+
+    def __init__(self, right: Node, dot: Sequence[str] = ()) -> None:
+        self.has_intercept = True
+        self.offsets: dict[str, Node] = {}
+        self.variables: dict[str, Node] = {}  # in order of appearance, removed ones too
+        self.idle_removals: list[Node] = []  # operands of `-` that removed nothing
+        self._dot = dot
+        self._steps = 0
+        self._removing = False
+        expanded = self._expand(right)
+        place = {text: index for index, text in enumerate(self.variables)}
+        self.terms = [
+            tuple(sorted((factor.expr for factor in term.factors), key=place.__getitem__))
+            for term in expanded
+        ]
+
+    def write(self) -> str:
+        """The right side as a plain sum."""
+        summands = [":".join(map(self._code, term)) for term in self.terms] + list(self.offsets)
+        if self.has_intercept:
+            return " + ".join(summands) or "1"
+        return f"{' + '.join(summands)} - 1" if summands else "0"
+
+    def _code(self, text: str) -> str:
+        return f"({text})" if isinstance(self.variables[text], Chain | Prefix) else text
+
+    def _expand(self, node: Node) -> Terms:
+        match node:
+            case Dot():
+                self._spend(len(self._dot))
+                return _bounded(OrderedSet(self._variable(Name(name)) for name in self._dot))
+            case Constant(float(value)) if value in (0, 1):
+                self.has_intercept = bool(value) != self._removing
+                return OrderedSet()
+            case Prefix("(" | "+", operand):
+                return self._expand(operand)
+            case Prefix("-", operand):
+                self._remove({}, operand)
+                return OrderedSet()
+            case Chain(("+" | "-", *_)):
+                return self._sum(node)
+            case Chain(("^" | "**",)):
+                return self._power(node)
+            case Chain(operators) if set(operators) <= {"*", "/", ":", "%in%"}:
+                return self._product(node)
+        _check_variable(node)
+        if not is_call(node, "offset"):
+            return OrderedSet([self._variable(node)])
+        if self._removing:
+            self.offsets.pop(node.text, None)
+        else:
+            self.offsets[node.text] = node
+        return OrderedSet()
+
+    def _variable(self, node: Node) -> Term:
+        self.variables.setdefault(node.text, node)
+        return Term([Factor(node.text)])
+
+    def _sum(self, node: Chain) -> Terms:
+        # One dict for the whole sum: a union at each + would take quadratic time.
+        terms = dict.fromkeys(self._expand(node.operands[0]))
+        for operator, operand in node.steps:
+            if operator == "+":
+                terms.update(dict.fromkeys(self._expand(operand)))
+            else:
+                self._remove(terms, operand)
+            _check_count(len(terms))
+        return OrderedSet(terms)
+
+    def _remove(self, terms: dict[Term, None], operand: Node) -> None:
+        before = len(terms) + len(self.offsets)
+        self._removing = not self._removing
+        for term in self._expand(operand):
+            terms.pop(term, None)
+        self._removing = not self._removing
+        if operand.columns and len(terms) + len(self.offsets) == before:
+            self.idle_removals.append(operand)
+
+    def _product(self, node: Chain) -> Terms:
+        terms = self._multiplicand(node.operands[0], node)
+        for operator, operand in node.steps:
+            right = self._multiplicand(operand, node)
+            if operator == "%in%":  # formulaic's own would add the right side's main effects
+                operator, right = ":", OrderedSet([Term(f for t in right for f in t.factors)])
+            terms = self._apply(operator, terms, right)
+        return terms
+
+    def _multiplicand(self, operand: Node, whole: Node) -> Terms:
+        if not isinstance(operand, Dot) and not operand.columns and not operand.children:
+            _refuse_arithmetic(whole)
+        if is_call(operand, "c"):
+            _refuse_arithmetic(whole)
+        terms = self._expand(operand)
+        if not terms:
+            raise GlmReportError(
+                f"In {shortened(whole.text)}, {shortened(operand.text)} has no terms to interact "
+                "with. Add it on its own, with +."
+            )
+        return terms
+
+    def _power(self, node: Chain) -> Terms:
+        base, exponent = node.operands[0], unbracketed(node.operands[1])
+        terms = crossed = self._multiplicand(base, node)
+        power = exponent.value if isinstance(exponent, Constant) else None
+        if not (isinstance(power, float) and power.is_integer() and power >= 1):
+            _refuse_arithmetic(node)
+        if len(terms) == 1 and not isinstance(base, Dot):
+            _refuse_arithmetic(node)
+        power = min(int(power), len(terms))
+        mains = sum(len(term.factors) == 1 for term in terms)
+        _check_count(sum(comb(mains, order) for order in range(1, min(power, MAX_ORDER) + 1)))
+        for _ in range(power - 1):
+            crossed = self._apply(":", terms, crossed)
+        return crossed
+
+    def _apply(self, symbol: str, left: Terms, right: Terms) -> Terms:
+        self._spend(len(left) + len(right) if symbol == "/" else len(left) * len(right))
+        return _bounded(_operator(symbol).to_terms(left, right))
+
+    def _spend(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > MAX_STEPS:
+            _refuse_size()
+
+
+def _bounded(terms: Terms) -> Terms:
+    _check_count(len(terms))
+    if any(len(term.factors) > MAX_ORDER for term in terms):
+        raise GlmReportError(
+            f"The formula has an interaction past the limit of {MAX_ORDER} variables. "
+            "Keep to lower orders, as in (a + b + c)^2."
+        )
+    return terms
+
+
+def _check_count(terms: int) -> None:
+    if terms > MAX_TERMS:
+        _refuse_size()
+
+
+def _refuse_size() -> NoReturn:
+    raise GlmReportError(
+        f"The formula expands past the limit of {MAX_TERMS:,} terms. "
+        "Use fewer variables, or a lower power."
+    )
+
+
+def _refuse_arithmetic(node: Node) -> NoReturn:
+    text = shortened(node.text)
+    raise GlmReportError(
+        f"In {text} the operator combines terms and does not calculate. "
+        f"To calculate, write I({text})."
+    )
+
+
+def _check_variable(node: Node) -> None:
+    """Refuse what stands where a variable should and is none."""
+    text = shortened(node.text)
+    if isinstance(node, Chain) and node.operators[0] == "|":
+        raise GlmReportError(
+            f"{text} is the syntax of a random effect (lme4) or of a model in several parts, which "
+            "is not supported. Add the group as a factor or pass cluster=; for 'or', use I()."
+        )
+    if isinstance(node, Chain) and {"%%", "%/%"} & set(node.operators):
+        _refuse_arithmetic(node)
+    if any(isinstance(inner, Dot) for inner in node.walk()):
+        raise GlmReportError(f"In {text}, . stands for terms and cannot be calculated with.")
+    if not node.columns:
+        raise GlmReportError(
+            f"{text} is not a term. Name a column, in `backticks` if the name is not a plain word."
+        )
+    if _swallows_terms(node):
+        raise GlmReportError(
+            f"In {text} the condition takes in the terms beside it. "
+            "Put it in I(), as in a + I(x > 2)."
+        )
+
+
+def _swallows_terms(node: Node) -> bool:
+    """Whether this is like `a + x > 2`, which R reads as the one variable `(a + x) > 2`."""
+    match node:
+        case Prefix("!") | Chain(("&", *_)):
+            pass
+        case Chain((operator,)) if operator in COMPARISONS:
+            pass
+        case _:
+            return False
+    return any(
+        _swallows_terms(child)
+        or (isinstance(child, Chain) and child.operators[0] in ("+", "-", "*", ":"))
+        for child in node.children
+    )
