@@ -23,7 +23,7 @@ _AVERAGE = re.compile(r"(?:mean|average|median|sd|std\.? ?dev)\W*", re.IGNORECAS
 
 
 def tidy_table(header: Header, columns: list[Array], file: str) -> tuple[pd.DataFrame, list[str]]:
-    """The body without empty rows, nameless empty columns, repeated headers, totals or footnotes."""
+    """The body without empty rows and columns, repeated headers, totals or footnotes."""
     notes = list(header.notes)
     names = header.names + [""] * (len(columns) - len(header.names))
     named = [
@@ -32,7 +32,7 @@ def tidy_table(header: Header, columns: list[Array], file: str) -> tuple[pd.Data
         if name or not blank(column).all()
     ]
     table = pa.table([column for _, column in named], names=[name for name, _ in named])
-    empty, repeated = _rows_of(table, empty=True), _rows_of(table, empty=False)
+    empty, repeated = blank_rows(table.columns), _repeats_of_header(table)
     if repeated.any():
         notes.append(f"{counted(repeated.sum(), 'repeat')} of the header row left out.")
     if empty.any() or repeated.any():
@@ -56,15 +56,19 @@ def blank(column: Array) -> Mask:
     return as_mask(column.is_null())
 
 
-def _rows_of(table: pa.Table, *, empty: bool) -> Mask:
-    """The rows that are blank throughout, or else those that repeat the header."""
-    rows = np.full(len(table), empty or table.num_columns > 1)
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        if not rows.any():
-            break
-        if empty:
+def blank_rows(columns: list[Array]) -> Mask:
+    rows = np.ones(len(columns[0]), dtype=bool)
+    for column in columns:
+        if rows.any():
             rows &= blank(column)
-        else:
+    return rows
+
+
+def _repeats_of_header(table: pa.Table) -> Mask:
+    """As where files were joined end to end."""
+    rows = np.full(len(table), table.num_columns > 1)
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if rows.any():
             rows &= is_text(column.type) and as_mask(pc.equal(column, name))
     return rows
 

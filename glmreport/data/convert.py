@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from glmreport.data.choices import Choices
 from glmreport.data.columns import Column, Factor, Ints, Level, Numbers
-from glmreport.data.event import as_level
+from glmreport.data.event import ANSWERS, as_level
 from glmreport.data.strings import Array, cell_text, is_text, one_chunk
 from glmreport.data.text import clean_text, codes_of
 from glmreport.errors import GlmReportError
@@ -176,6 +176,18 @@ def sorted_factor(codes: Ints, labels: Sequence[Level | None]) -> Factor:
         levels.reverse()
         levels.sort(key=str.casefold)
     return _recoded(codes, labels, levels)
+
+
+def respelled(column: Column, levels: Sequence[str]) -> Factor:
+    """With the number 2 as the level "2", and "YES" as the level "yes"."""
+    if isinstance(column, Numbers):
+        codes, distinct = pd.factorize(column.values)
+        column = Factor(codes, tuple(map(as_level, distinct)))
+    answers = {level.lower(): level for level in levels if level.lower() in ANSWERS}
+    known = set(levels)
+    labels = [str(level) for level in column.levels]
+    labels = [label if label in known else answers.get(label.lower(), label) for label in labels]
+    return sorted_factor(column.codes, labels)
 
 
 def _recoded(codes: Ints, labels: Sequence[Level | None], levels: Sequence[Level]) -> Factor:

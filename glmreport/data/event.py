@@ -14,6 +14,7 @@ AFFIRMATIVES = {
     "positive": "negative",
     "present": "absent",
 }
+ANSWERS = {*AFFIRMATIVES, *AFFIRMATIVES.values()}
 
 
 def resolve_event(column: Column, event: object, name: str) -> tuple[Floats, Level, Level]:

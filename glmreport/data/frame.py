@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from glmreport.data.choices import Choices
 from glmreport.data.columns import Column, Numbers
-from glmreport.data.convert import Converted, as_array, convert, to_arrow
+from glmreport.data.convert import Converted, as_array, convert, respelled, to_arrow
 from glmreport.data.origin import IN_MEMORY, Origin, origin_of
 from glmreport.data.reading import read
 from glmreport.data.sources import Source, source_of
@@ -45,6 +45,19 @@ class Frame:
 
     def column(self, name: str) -> Column:
         return self._convert(name).column
+
+    def column_like(self, name: str, fitted: Column) -> Column:
+        """A column of new data, read as the model's own was, which a few rows cannot show."""
+        array, choices = self._array(name), self._origin.choices_for(name)
+        if isinstance(fitted, Numbers):
+            if fitted.is_date or name in self._origin.partly_labelled:
+                return self.column(name)
+            return convert(name, array, replace(choices, numeric=(name,))).column
+        levels = tuple(level for level in fitted.levels if isinstance(level, str))
+        if len(levels) < len(fitted.levels):
+            return self.column(name)
+        as_written = replace(choices, text=(name,), keep=levels, untyped=False)
+        return respelled(convert(name, array, as_written).column, levels)
 
     def column_notes(self, names: Iterable[str]) -> tuple[str, ...]:
         """What a reader must know about how these columns were read."""

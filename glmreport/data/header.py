@@ -22,6 +22,11 @@ class Header:
     body: int  # the position of the first row of data
     notes: tuple[str, ...] = ()
 
+    @property
+    def width(self) -> int:
+        """The number of columns up to the last that has a name."""
+        return max((place for place, name in enumerate(self.names, start=1) if name), default=1)
+
 
 def find_header(sample: Sequence[Row], header: int | None, file: str) -> Header:
     """The header among a file's first rows. `header` is its row number, or 0 for none."""
@@ -127,14 +132,16 @@ def _preamble(rows: list[list[str]], places: list[int], figures: list[int]) -> i
             skipped = count
         elif filled(rows[place]) > 2 or is_figure(key):
             break
-        elif (
-            figures
-            and not any(rows[places[count] - 1])
-            and not _recurs(following, rows[: place + 1])
+        elif not any(rows[places[count] - 1]) and _starts_table(
+            following, rows[: place + 1], figures
         ):
-            if all(is_word(following[column]) for column in figures):
-                return count
+            return count
     return skipped
+
+
+def _starts_table(row: Row, above: Sequence[Row], figures: list[int]) -> bool:
+    has_names = bool(figures) and all(is_word(row[column]) for column in figures)
+    return has_names and not _recurs(row, above)
 
 
 def _names_columns(row: Row, figures: list[int]) -> bool:

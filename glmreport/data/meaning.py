@@ -9,9 +9,16 @@ import pyarrow.compute as pc
 from glmreport.data.choices import Choices
 from glmreport.data.columns import Mask
 from glmreport.data.dates import look_like_dates, parse_dates
-from glmreport.data.event import AFFIRMATIVES
-from glmreport.data.numerals import CURRENCY, NUMERAL, parse_numerals, split_units, standardised
-from glmreport.data.strings import Array, Texts, among, examples, matching, trimmed
+from glmreport.data.event import ANSWERS
+from glmreport.data.numerals import (
+    CURRENCY,
+    NUMERAL,
+    parse_numerals,
+    plain_decimals,
+    split_units,
+    standardised,
+)
+from glmreport.data.strings import Array, Texts, among, examples, is_text, matching, trimmed
 from glmreport.errors import GlmReportError, quoted
 
 _SPREADSHEET_ERRORS = {"#N/A", "#DIV/0!", "#VALUE!", "#NULL!", "#NUM!", "#REF!", "#NAME?"}
@@ -20,9 +27,11 @@ MISSING = {"", ".", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "NULL", *_SPREADS
 MISSING_OR_LABEL = {"NA", "na", "N.A.", "n.a.", "null", "Null", "?"}
 # Not missing even among numbers, where they may stand for zero.
 _NOTHING_OR_LABEL = {"None", "-", "--", "–", "—"}
-_ANSWERS = {*AFFIRMATIVES, *AFFIRMATIVES.values()}
-# Up to this many values such as "10 mg" or "3+" are the groups of a study, not measurements.
+# Up to this many values such as "3+" are the groups of a study, not measurements.
 _FEW = 10
+_FEW_DOSES = 5  # the same for values in one unit, such as "10 mg"
+_MOST_UNITS = 3  # with more, the letters are part of a code such as 1998 Q1
+_MAY_BE_FIGURE = r"[^\pL]*\pN.*|.* \d.*|.*\d{4}"
 _BAND = r"\d+ ?(?:\+|(?:-|to) ?\d+|or (?:more|less|fewer))"
 
 
@@ -50,8 +59,8 @@ def meaning_of(name: str, distinct: Texts, choices: Choices) -> Meaning:
         labels = texts.filter(present)
         typed = Meaning(labels, notes, _merges_case(name, labels, choices))
     markers = sorted(set(texts.filter(~present).to_pylist()) - {""})
-    if not pa.types.is_large_string(typed.values.type) and markers == ["NA"]:
-        markers = []
+    if not is_text(typed.values.type) and markers == ["NA"]:
+        markers = []  # among numbers it can mean nothing else
     taken = (f"In {name}, {quoted(markers)} counted as missing.",) if markers else ()
     places = pa.array(np.cumsum(present) - 1, mask=~present)
     return Meaning(typed.values.take(places), typed.notes + taken, typed.merge_case)
@@ -61,9 +70,11 @@ def _typed(name: str, texts: Texts, choices: Choices) -> Meaning | None:
     """Numbers, dates or truth values; None for labels."""
     if len(texts) == 0:
         return Meaning(pa.array([], pa.float64()))
-    if matching(texts, "true|false").all() or _are_t_and_f(texts):
+    if choices.untyped and (values := plain_decimals(texts)) is not None:
+        return Meaning(pa.array(values))
+    if _are_truth_values(texts):
         return Meaning(pa.array(matching(texts, "t.*")))
-    if name not in choices.numeric and not matching(texts, r"[^\pL]*\pN.*|.* \d.*|.*\d{4}").any():
+    if name not in choices.numeric and not matching(texts, _MAY_BE_FIGURE).any():
         return None
     standard = standardised(texts)
     numeral = matching(standard, NUMERAL)
@@ -84,8 +95,10 @@ def _typed(name: str, texts: Texts, choices: Choices) -> Meaning | None:
     return None
 
 
-def _are_t_and_f(texts: Texts) -> bool:
-    return len(texts) == 2 and set(texts.to_pylist()) == {"T", "F"}
+def _are_truth_values(texts: Texts) -> bool:
+    if len(texts) > _FEW:
+        return False
+    return bool(matching(texts, "true|false").all()) or set(texts.to_pylist()) == {"T", "F"}
 
 
 def _are_codes(name: str, texts: Texts, choices: Choices) -> bool:
@@ -108,7 +121,7 @@ def _are_measurements(name: str, units: list[str], count: int, choices: Choices)
     unit = units[0]
     if name in choices.numeric or unit.strip() in CURRENCY:
         return True
-    return count > _FEW and (unit.startswith(" ") or unit == "%")
+    return count > _FEW_DOSES and (unit.startswith(" ") or unit == "%")
 
 
 def _refuse_strays(name: str, texts: Texts, fitting: Mask, kind: str, choices: Choices) -> None:
@@ -128,9 +141,11 @@ def _refuse_measurements(
 ) -> None:
     """Many values such as 12kg, <0.5 or 10:45 would make a level of every measurement."""
     figures = measured | matching(texts, r"[<>≤≥~]=? ?[\d.,]+|\d+:\d\d(?::\d\d)?(?: ?[ap]m)?")
-    if figures.sum() <= max(_FEW, len(texts) / 2):
+    one_unit = measured.all() and len({unit.strip() for unit in units}) == 1
+    few = _FEW_DOSES if one_unit else _FEW
+    if figures.sum() <= max(few, len(texts) / 2) or len(units) > _MOST_UNITS:
         return
-    if measured.all() and len({unit.strip() for unit in units}) == 1:
+    if one_unit:
         mend = f"Use {choices.call('numeric', name)} to drop the unit, or text={name!r}"
     else:
         mend = f"Write them as plain numbers in one unit, or use {choices.call('text', name)}"
@@ -166,7 +181,7 @@ def _settle_doubtful(
 def _stands_for_missing(word: str, labels: Texts) -> bool:
     if word not in MISSING_OR_LABEL:
         return False
-    if among(pc.utf8_lower(labels), _ANSWERS).all():
+    if among(pc.utf8_lower(labels), ANSWERS).all():
         return True
     if word != "NA":
         return word in ("N.A.", "n.a.")
@@ -188,7 +203,7 @@ def _merges_case(name: str, labels: Texts, choices: Choices) -> bool:
     for key, label in zip(lower.to_pylist(), labels.to_pylist(), strict=True):
         spellings.setdefault(key, set()).add(label)
     clashes = sorted(key for key, group in spellings.items() if len(group) > 1)
-    unknown = [key for key in clashes if key not in _ANSWERS or len(spellings) > _FEW]
+    unknown = [key for key in clashes if key not in ANSWERS or len(spellings) > _FEW]
     if unknown:
         raise GlmReportError(
             f"In column {name!r}, {quoted(sorted(spellings[unknown[0]]))} differ only in case. "

@@ -1,5 +1,7 @@
 """Numbers as people write them: decimal commas, thousands marks, units, odd minus signs."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,19 +14,31 @@ from glmreport.errors import GlmReportError
 
 def _numeral(decimal: str, thousands: str) -> str:
     # Groups of two are Indian usage: 12,34,567.
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:(?:[{thousands}]\d{{2,3}})*[{thousands}]\d{{3}}))"
-    return rf"[+-]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?"
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}]\d{{2,3}})*[{thousands}]\d{{3}}(?:[{decimal}]\d*)?"
+    plain = rf"(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?"
+    return rf"[+-]?(?:{plain}|{grouped})"
 
 
 WITH_POINT = _numeral(".", ", '") + r"|[+-]?inf(?:inity)?"
 WITH_COMMA = _numeral(",", ". '")
 NUMERAL = f"{WITH_POINT}|{WITH_COMMA}"
 EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+SURELY_DECIMAL = re.compile(r"-?(?:0?\.\d+|\d+\.(?:\d\d?|\d{4,})|[\d.]+[eE][-+]\d+)")
 CURRENCY = "[$€£¥₹]"
 _WITH_UNIT = (
     rf"^(?P<sign>-?)(?P<before>{CURRENCY}?) ?(?P<number>[+-]?[\d.,][\d.,' ]*?)"
     rf"(?P<after> ?(?:{CURRENCY}|[%‰°\pL][\pL\d/^²³°.]*)|)$"
 )
+
+
+def plain_decimals(texts: Texts) -> Floats | None:
+    """The values of texts that are all as a program writes them: a shortcut for long columns."""
+    if not any(map(SURELY_DECIMAL.fullmatch, texts[:100].to_pylist())):
+        return None
+    try:
+        return np.asarray(texts.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
 
 
 def standardised(texts: Texts) -> Texts:
@@ -34,6 +48,9 @@ def standardised(texts: Texts) -> Texts:
             texts = pc.replace_substring(texts, wide, str(digit))
         for plain, others in {"-": "[−–－]", ".": "．", "'": "’"}.items():
             texts = replaced(texts, others, plain)
+    # Without a sign of amounts, 50- is an age band and (1) is a code.
+    if not matching(texts, r".*\d[.,]\d.*").any():
+        return texts
     return replaced(texts, r"^(?:\(([\d.,' ]+)\)|([\d.,' ]+)-)$", r"-\1\2")
 
 

@@ -26,8 +26,10 @@ Values = str | float | Iterable[str | float]
 Names = str | Iterable[str]
 
 _FORMATS = "CSV, TSV, Excel, OpenDocument, Parquet, Stata, SPSS or SAS"
-_NOT_READ = {".rds", ".rda", ".rdata", ".json", ".jsonl", ".xml", ".html", ".pdf", ".docx", ".zip",
-             ".xz", ".pkl", ".pickle", ".feather", ".arrow", ".h5", ".db", ".sqlite", ".mat"}  # fmt: skip
+_NOT_READ = {
+    *(".rds", ".rda", ".rdata", ".json", ".jsonl", ".xml", ".html", ".pdf", ".docx", ".zip", ".xz"),
+    *(".pkl", ".pickle", ".feather", ".arrow", ".h5", ".db", ".sqlite", ".mat"),
+}
 # Which options say how to parse which kind of file.
 _PARSING = {
     "text": {"encoding", "separator", "header"},
@@ -199,9 +201,11 @@ def _parse(
         return _read_parquet(path), Origin(choices=choices)
     separator = None
     if kind == "text":
-        data, notes, separator = read_delimited(
+        data, notes, separator, na_is_missing = read_delimited(
             path, parsing["encoding"], parsing["separator"], parsing["header"], choices.text
         )
+        if na_is_missing:
+            choices = replace(choices, na=(*choices.na, "NA"))
     elif kind == "workbook":
         data, notes = read_workbook(path, parsing["sheet"], parsing["header"])
     else:

@@ -86,7 +86,11 @@ def without_codes(column: "pd.Series[Any]", missing: list[str]) -> "pd.Series[An
     if not missing:
         return column
     codes = pd.to_numeric(pd.Series(missing), errors="coerce").dropna().tolist()
-    found = column.isin([*codes, *missing])
+    if not pd.api.types.is_numeric_dtype(column):
+        codes += missing
+    if not codes:
+        return column
+    found = column.isin(codes)
     return column.mask(found) if found.any() else column
 
 

@@ -17,7 +17,7 @@ Texts: TypeAlias = Any  # a pyarrow array of strings; pyarrow has no type stubs
 Array: TypeAlias = Any  # any pyarrow array
 
 # White space, and the invisible characters that exports and pasting leave round a value.
-PADDING = " \t\r\n\v\f\0\u00a0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+PADDING = " \t\r\n\v\f\0\x1a\u00a0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 _COULD_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
