@@ -5,8 +5,19 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from glmreport import datasets as datasets
+    from glmreport.accuracy import compare_roc as compare_roc
+    from glmreport.accuracy import grade as grade
+    from glmreport.accuracy import roc as roc
+    from glmreport.data import read as read
     from glmreport.errors import GlmReportError as GlmReportError
     from glmreport.errors import GlmReportWarning as GlmReportWarning
+    from glmreport.fit import Fit as Fit
+    from glmreport.fit import glm as glm
+    from glmreport.several import compare as compare
+    from glmreport.several import cross_validate as cross_validate
+    from glmreport.several import report as report
+
+__version__ = "0.1.0"
 
 # Names load on first use, so that `glmreport --help` does not wait for pandas.
 _HOMES = {

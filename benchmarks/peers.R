@@ -1,0 +1,46 @@
+# One R contender for peers.py: prints its best seconds, its added peak memory and its answer.
+arguments <- commandArgs(TRUE)
+data <- readRDS(arguments[2])
+calls <- as.integer(arguments[3])
+formula <- reformulate(names(data)[-1], "y")
+
+fast <- function(x, y, link = "logit", ...) fastglm::fastglm(x, y, binomial(link), method = 2, ...)
+contender <- switch(arguments[1],
+  glm = function() coef(summary(glm(formula, binomial, data)))[1:3, 1],
+  fastglm = function() fast(model.matrix(formula, data), data$y)$coefficients[1:3],
+  fastglm_probit = function() fast(model.matrix(formula, data), data$y, "probit")$coefficients[1:3],
+  fastglm_loop = function() {
+    x <- model.matrix(formula, data)
+    start <- fast(x, data$y)$coefficients
+    risks <- vapply(seq_len(nrow(x)), function(i) {
+      plogis(sum(x[i, ] * fast(x[-i, ], data$y[-i], start = start)$coefficients))
+    }, 0)
+    mean((data$y - risks)^2)
+  },
+  rms_validate = function() {
+    checked <- rms::validate(rms::lrm(formula, data, x = TRUE, y = TRUE), B = 1000)
+    checked["Dxy", "index.corrected"] / 2 + 0.5
+  },
+  drop1 = function() drop1(glm(formula, binomial, data), test = "LRT")$LRT[2:4],
+  confint = function() suppressMessages(confint(glm(formula, binomial, data)))[1:3, 1],
+  pROC = function() pROC::ci.auc(pROC::roc(data$y, data$x0, levels = 0:1, direction = "<"))[2]
+)
+
+package <- sub("_.*", "", arguments[1])
+if (package %in% c("fastglm", "rms", "pROC")) invisible(suppressMessages(loadNamespace(package)))
+megabytes <- function(field) {
+  as.numeric(gsub("\\D", "", grep(field, readLines("/proc/self/status"), value = TRUE))) / 1024
+}
+invisible(gc())
+cat("5", file = "/proc/self/clear_refs")
+before <- megabytes("VmRSS")
+seconds <- c()
+while (length(seconds) < 5 && sum(seconds) * calls < 6) {
+  began <- Sys.time()
+  for (call in seq_len(calls)) answer <- contender()
+  seconds <- c(seconds, as.numeric(Sys.time() - began, units = "secs") / calls)
+}
+cat(jsonlite::toJSON(
+  list(seconds = min(seconds), memory = megabytes("VmHWM") - before, answer = I(unname(answer))),
+  digits = NA, auto_unbox = TRUE
+))

@@ -1,0 +1,128 @@
+"""The benchmark's data, and each workload as glmreport and its Python peers would run it.
+
+Every contender starts from a formula and a DataFrame, and returns numbers by which the answers
+are checked against each other. Peers import their libraries when called, so that the memory of
+one contender's process is its own.
+"""
+
+import numpy as np
+import pandas as pd
+
+
+def make_data(rows, numeric, levels=(), seed=0):
+    """Correlated normal predictors, factors with the given numbers of levels, about 30% events."""
+    rng = np.random.default_rng(seed)
+    shared = rng.normal(size=rows)
+    data = {f"x{j}": 0.85 * rng.normal(size=rows) + 0.5 * shared for j in range(numeric)}
+    eta = sum((-1) ** j * column for j, column in enumerate(data.values())) / np.sqrt(numeric) - 1
+    for j, count in enumerate(levels):
+        codes = rng.integers(count, size=rows)
+        data[f"g{j}"] = pd.Categorical.from_codes(codes, [f"l{k:03}" for k in range(count)])
+        eta += rng.normal(0, 0.3, count)[codes]
+    return pd.DataFrame({"y": (rng.logistic(size=rows) < eta).astype(int), **data})
+
+
+def formula_for(data):
+    return "y ~ " + " + ".join(data.columns[1:])
+
+
+def fit(data, **options):
+    import glmreport as gr
+
+    return gr.glm(formula_for(data), data, **options)
+
+
+def design(data, **options):
+    import formulaic
+
+    x = formulaic.model_matrix(" + ".join(data.columns[1:]), data, **{"output": "numpy"} | options)
+    return x.__wrapped__, data.y.to_numpy()
+
+
+def logistic_regression():
+    from sklearn.linear_model import LogisticRegression
+
+    return LogisticRegression(C=np.inf, solver="newton-cholesky", fit_intercept=False, tol=1e-8)
+
+
+def our_fit(data, **options):
+    model = fit(data, **options)
+    assert np.isfinite(model.se.to_numpy()).all()
+    return model.coef.to_numpy()[:3]
+
+
+def our_probit(data):
+    return our_fit(data, link="probit")
+
+
+def scikit_learn(data, **options):
+    return logistic_regression().fit(*design(data, **options)).coef_[0, :3]
+
+
+def scikit_learn_sparse(data):
+    return scikit_learn(data, output="sparse")
+
+
+def statsmodels(data, kind="Logit"):
+    import statsmodels.api as sm
+
+    x, y = design(data)
+    model = getattr(sm, kind)(y, x, check_rank=False).fit(disp=False)
+    assert np.isfinite(model.bse).all()
+    return model.params[:3]
+
+
+def statsmodels_probit(data):
+    return statsmodels(data, "Probit")
+
+
+def glum(data):
+    from glum import GeneralizedLinearRegressor
+
+    options = {"family": "binomial", "alpha": 0, "drop_first": True, "gradient_tol": 1e-4}
+    model = GeneralizedLinearRegressor(**options).fit(data.drop(columns="y"), data.y)
+    return [model.intercept_, *model.coef_[:2]]
+
+
+def our_folds(data):
+    return [fit(data).cross_validate(10, repeats=5).table().estimate["auc"]]
+
+
+def scikit_learn_folds(data):
+    from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
+    from threadpoolctl import threadpool_info
+
+    folds = RepeatedStratifiedKFold(n_splits=10, n_repeats=5, random_state=0)
+    jobs = max(pool["num_threads"] for pool in threadpool_info())
+    model = logistic_regression().set_params(tol=1e-6)
+    return [cross_val_score(model, *design(data), cv=folds, scoring="roc_auc", n_jobs=jobs).mean()]
+
+
+def our_leave_one_out(data):
+    return [fit(data).cross_validate(leave_out=1).table().estimate["brier"]]
+
+
+def our_bootstrap(data):
+    return [fit(data).bootstrap(1000).table().estimate["auc"]]
+
+
+def our_term_tests(data):
+    return fit(data).anova().table().statistic.to_numpy()[:3]
+
+
+def our_profile(data):
+    return fit(data).table("profile").lower.to_numpy()[:3]
+
+
+def our_auc(data):
+    import glmreport as gr
+
+    curve = gr.roc("y ~ x0", data)
+    assert curve.ci()[0] < curve.auc
+    return [curve.auc]
+
+
+def scikit_learn_auc(data):
+    from sklearn.metrics import roc_auc_score
+
+    return [roc_auc_score(data.y, data.x0)]

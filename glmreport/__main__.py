@@ -1,0 +1,5 @@
+"""`python -m glmreport`."""
+
+from glmreport.cli import main
+
+raise SystemExit(main())

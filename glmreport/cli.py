@@ -1,0 +1,155 @@
+"""The command line: arguments in, one call to the public interface."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import glmreport as gr
+from glmreport.errors import GlmReportError
+
+EXAMPLES = """examples:
+  glmreport "heart ~ treat + anx" heart.csv                  print the summary
+  glmreport "heart ~ treat + anx" heart.csv -o heart.pdf     write the report
+  glmreport "y ~ a" "y ~ a + b" data.xlsx -o models.html     compare models
+  glmreport --roc "ill ~ t4" t4.csv --direction lower        judge a test, with no model
+"""
+MANY = {"action": "append"}
+# Each option is passed on, under its own name, to the call that its group is for.
+OPTIONS: dict[str, dict[str, dict[str, Any]]] = {
+    "model": {
+        "family": {"help": "binomial (default), poisson, negative_binomial, gaussian, gamma..."},
+        "link": {"help": "logit (default), probit, cloglog, log..."},
+        "event": {"help": "the outcome value to model, where that is not 1, true or yes"},
+        "weights": {"help": "the column of prior weights"},
+        "freq": {"help": "the column that counts identical rows"},
+        "sampling_weights": {"help": "the column of survey or inverse-probability weights"},
+        "cluster": {"help": "the column of clusters, for clustered standard errors"},
+        "cov": {"help": "HC0 to HC3, for robust standard errors"},
+        "method": {"help": "ml (default) or firth"},
+        "missing": {"help": "drop (default) or raise"},
+    },
+    "diagnostic test": {
+        "direction": {"help": "higher (default) or lower: which values point to the event"},
+        "by": {"help": "the column of groups, each of which gets a curve"},
+    },
+    "report": {
+        "title": {},
+        "author": {},
+        "labels": {**MANY, "metavar": "COLUMN=TEXT", "help": "a variable's label; repeatable"},
+        "units": {**MANY, "metavar": "COLUMN=TEXT", "help": "a variable's unit; repeatable"},
+        "sections": {"type": lambda text: text.split(","), "help": "only these, with commas"},
+        "scale": {"help": "the grade scale: academic (default) or descriptive"},
+        "cutoff": {"type": float, "help": "for the confusion matrix (default: the event rate)"},
+        "prevalence": {"type": float, "help": "the population's, for a case-control sample"},
+        "paper": {"help": "A4 (default) or Letter"},
+        "templates": {"help": "a folder of templates and CSS that override ours"},
+        "seed": {"type": int, "help": "for resampling (default 0)"},
+    },
+    "data file": {
+        "sheet": {"help": "a workbook's sheet"},
+        "encoding": {"help": "any other than UTF-8, UTF-16 and Windows-1252"},
+        "separator": {"help": "the character between cells, or tab"},
+        "header": {"type": int, "help": "the row of column names, from 1"},
+        "decimal": {"help": "the decimal mark: . or ,"},
+        "dates": {"help": "dmy, mdy or ymd"},
+        "na": {**MANY, "help": "a value that means missing, or COLUMN=VALUE; repeatable"},
+        "keep": {**MANY, "help": "a value such as None that is a real level; repeatable"},
+        "text": {**MANY, "help": "a column to take as text; repeatable"},
+        "numeric": {**MANY, "help": "a column to take as numbers; repeatable"},
+        "ignore_case": {**MANY, "help": "a column in which Male and male are one; repeatable"},
+        "duplicates": {"help": "number: rename two columns x to x_1 and x_2"},
+    },
+}
+SHARED_WITH_ROC = ("event", "freq")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise GlmReportError(f"{message}. See glmreport --help.")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+        try:
+            _run(_parser().parse_intermixed_args(arguments))
+        except GlmReportError as error:
+            _say(f"error: {error}")
+            return 2
+        except KeyboardInterrupt:
+            return 130
+    return 0
+
+
+def _say(message: str) -> None:
+    print("glmreport:", *message.split(), file=sys.stderr)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="glmreport",
+        usage="glmreport FORMULA [FORMULA ...] DATA [-o REPORT] [options]",
+        description="Fit a generalised linear model, and print its summary or write its report.",
+        epilog=EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("formulas", nargs="+", metavar="FORMULA", help="several are compared")
+    parser.add_argument(
+        "data", metavar="DATA", help="a CSV, Excel, Parquet, Stata, SPSS or SAS file"
+    )
+    parser.add_argument("-o", "--output", metavar="REPORT", help="the .html or .pdf file to write")
+    parser.add_argument("--roc", action="store_true", help="judge the scores as diagnostic tests")
+    parser.add_argument("--version", action="version", version=f"glmreport {gr.__version__}")
+    for title, options in OPTIONS.items():
+        group = parser.add_argument_group(title)
+        for name, settings in options.items():
+            group.add_argument(_flag(name), **{"metavar": "X", **settings})
+    return parser
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _run(args: argparse.Namespace) -> None:
+    model, test, report, reading = (
+        {name: value for name in options if (value := getattr(args, name)) is not None}
+        for options in OPTIONS.values()
+    )
+    if args.roc:
+        _refuse([name for name in model if name not in SHARED_WITH_ROC], "does not go with --roc")
+    else:
+        _refuse(list(test), "needs --roc")
+    if args.output is None:
+        _refuse(list(report), "shapes a report, so it needs -o")
+    if "~" in args.data and "~" not in args.formulas[0]:
+        raise GlmReportError('The formula comes first, as in: glmreport "y ~ x" data.csv')
+    for name in {"labels", "units"} & report.keys():
+        report[name] = dict(_pair(name, entry) for entry in report[name])
+
+    data = gr.read(args.data, **reading)
+    if args.roc:
+        results: list[Any] = [gr.roc(formula, data, **model, **test) for formula in args.formulas]
+    else:
+        results = [gr.glm(formula, data, **model) for formula in args.formulas]
+    if args.output is not None:
+        print(f"Wrote {gr.report(*results, to=args.output, **report)}")
+        return
+    if len(results) > 1 and not args.roc:
+        results.append(gr.compare(*results))
+    print(*results, sep="\n\n\n")
+
+
+def _refuse(names: Sequence[str], reason: str) -> None:
+    if names:
+        raise GlmReportError(f"{_flag(names[0])} {reason}.")
+
+
+def _pair(name: str, entry: str) -> tuple[str, str]:
+    column, equals, text = entry.partition("=")
+    if not equals:
+        raise GlmReportError(f'{_flag(name)} takes COLUMN=TEXT, such as "age=Age", not {entry!r}.')
+    return column.strip(), text.strip()
