@@ -18,6 +18,24 @@ def at_prevalence(risk: Floats, sample_rate: float, prevalence: float) -> Floats
     return np.asarray(expit(logit(risk) + (logit(prevalence) - logit(sample_rate))))
 
 
+def restore_ties(risks: Floats) -> Floats:
+    """Make risks equal that differ only by rounding.
+
+    A matrix product can give identical rows results that differ in the last bits, according to
+    where they stand. That would turn tied pairs into concordant and discordant ones.
+    """
+    ascending = np.sort(risks)
+    gaps, upper = np.diff(ascending), ascending[1:]
+    is_close = gaps <= upper * (1e-12 * (1 - upper) + 3e-16)
+    if not (nudged := is_close & (gaps > 0)).any():
+        return risks
+    lowest = ascending[np.concatenate([[True], ~is_close])]
+    moved = np.isin(risks, upper[nudged])
+    restored = risks.copy()
+    restored[moved] = lowest[np.searchsorted(lowest, risks[moved], "right") - 1]
+    return restored
+
+
 def brier(risks: Floats, events: Amounts, non_events: Amounts | None = None) -> Floats:
     events, non_events = both_classes(events, non_events)
     squares = events * (1 - risks) ** 2 + non_events * risks**2

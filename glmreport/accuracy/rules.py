@@ -37,6 +37,11 @@ class CutoffRule:
     def cutoff(self, counts: ScoreCounts) -> float:
         """The chosen score; infinite if it is best to call nobody positive."""
         index = int(self.choose(counts.events, counts.non_events))
+        if index == len(counts) and counts.scores[-1] == math.inf:
+            raise GlmReportError(
+                "This rule calls nobody positive, but an infinite score is positive at every "
+                "cutoff. Use another rule, or give those scores a finite value."
+            )
         return float(counts.scores[index]) if index < len(counts) else math.inf
 
     def choose(self, events: Floats, non_events: Floats) -> Ints:

@@ -28,6 +28,16 @@ LABEL_SIZE, SMALL_SIZE = 9, 8  # points, for a figure shown at its own size
 BAND_ALPHA = 0.16
 SQUARE, WIDE = (4.2, 4.2), (5.4, 3.6)  # inches
 MOST_POINTS = 600
+CUTOFF_MARKER: dict[str, Any] = {
+    "marker": "o",
+    "linestyle": "none",
+    "color": INK,
+    "markeredgecolor": "white",
+    "markersize": 7.5,
+    "clip_on": False,
+    "zorder": 4,
+}
+_SERIES_WIDTH = 1.7
 
 
 def series(index: int) -> dict[str, Any]:
@@ -35,8 +45,13 @@ def series(index: int) -> dict[str, Any]:
     return {
         "color": COLOURS[index % len(COLOURS)],
         "linestyle": DASHES[index % len(DASHES)],
-        "linewidth": 1.7,
+        "linewidth": _SERIES_WIDTH,
     }
+
+
+def series_drawn(ax: "Axes") -> int:
+    """How many curves `ax` holds, so that one drawn over them takes the next look."""
+    return sum(line.get_linewidth() == _SERIES_WIDTH for line in ax.lines)
 
 
 def guide() -> dict[str, Any]:

@@ -1,0 +1,242 @@
+"""Whether predicted risks are the rates at which the event happens."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc, expit, logit, ndtr
+
+from glmreport.accuracy import risks
+from glmreport.accuracy.area import ratio
+from glmreport.accuracy.counts import ScoreCounts, quantiles
+from glmreport.accuracy.intervals import normal_quantile, wilson
+from glmreport.accuracy.sample import Sample
+from glmreport.accuracy.smoothing import lowess
+from glmreport.data.columns import Floats
+from glmreport.display import numbers
+from glmreport.display.result import Block, Result
+from glmreport.display.table import Row, Table
+from glmreport.engine.threads import serial_blas
+from glmreport.errors import check_count
+from glmreport.plots.risks import Rates, plot_calibration
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MEASURES = {
+    "in_the_large": ("Calibration-in-the-large", "0"),
+    "intercept": ("Intercept", "0"),
+    "slope": ("Slope", "1"),
+    "brier": ("Brier score", "0"),
+    "log_loss": ("Log loss", "0"),
+    "e_avg": ("Mean error of the risk", "0"),
+    "e_90": ("90th percentile of the error", "0"),
+    "e_max": ("Largest error", "0"),
+}
+
+
+class Test(NamedTuple):
+    statistic: float
+    df: int | None  # None for a normal deviate
+    p: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration(Result):
+    in_the_large: float  # the intercept when the slope is held at 1
+    intercept: float  # fitted together with the slope
+    slope: float
+    se: dict[str, float]  # of those three
+    brier: float
+    log_loss: float
+    e_avg: float  # of the distances between each risk and the smooth curve
+    e_90: float
+    e_max: float
+    event_rate: float
+    mean_risk: float
+    hosmer_lemeshow: Test | None
+    spiegelhalter: Test | None
+    smooth: Rates
+    grouped: Rates
+    group_sizes: Floats
+    level: float
+    notes: tuple[str, ...]
+
+    def table(self) -> pd.DataFrame:
+        table = pd.DataFrame({"estimate": {name: getattr(self, name) for name in _MEASURES}})
+        table["se"] = pd.Series(self.se)
+        reach = normal_quantile(self.level) * table["se"]
+        return table.assign(lower=table["estimate"] - reach, upper=table["estimate"] + reach)
+
+    def groups(self) -> pd.DataFrame:
+        """Mean risk and observed rate in groups of about equal size."""
+        return pd.DataFrame({"n": self.group_sizes, **self.grouped._asdict()})
+
+    def curve(self) -> pd.DataFrame:
+        """The smooth curve and its pointwise band."""
+        return pd.DataFrame(self.smooth._asdict())
+
+    def blocks(self) -> Sequence[Block]:
+        rows = []
+        for (label, ideal), line in zip(_MEASURES.values(), self.table().to_numpy(), strict=True):
+            estimate, _, lower, upper = (numbers.fixed(value, 3) for value in line)
+            rows.append(Row((label, estimate, numbers.interval(lower, upper), ideal)))
+        header = ("Measure", "Estimate", f"{numbers.confidence(self.level)} CI", "Ideal")
+        text = (
+            f"The mean predicted risk is {numbers.percent(self.mean_risk)} and the event rate "
+            f"{numbers.percent(self.event_rate)}."
+        )
+        if test := self.hosmer_lemeshow:
+            text += (
+                f" Hosmer-Lemeshow test in {len(self.group_sizes)} groups: chi-square "
+                f"{numbers.fixed(test.statistic)}, {test.df} df, {numbers.p_phrase(test.p)}."
+            )
+        if test := self.spiegelhalter:
+            z = numbers.fixed(test.statistic)
+            text += f" Spiegelhalter's test: z = {z}, {numbers.p_phrase(test.p)}."
+        return [Table("Calibration", header, rows), text]
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        return plot_calibration(self.smooth, self.grouped, ax)
+
+
+@serial_blas
+def calibrate(
+    sample: Sample, groups: int | None, level: float, is_apparent: bool, notes: tuple[str, ...]
+) -> Calibration:
+    counts, people = sample.counts, sum(sample.people)
+    normal_quantile(level)
+    if groups is None:
+        groups = int(np.clip(people // 10, 3, 10))
+    check_count("groups", groups, 2, 1000)
+    arrays = counts.scores, counts.events, counts.non_events
+    in_the_large = float(risks.calibration_in_the_large(*arrays))
+    intercept, slope = map(float, risks.calibration_line(*arrays))
+    se_intercept, se_slope = _standard_errors(sample, intercept, slope)
+
+    worth = 1 / _design_effect(sample)
+    anchors, rates, sizes = lowess(counts, people)
+    e_avg, e_90, e_max = _errors(counts, people, np.interp(counts.scores, anchors, rates))
+    held, expected, observed = _grouped(counts, people, groups)
+    is_simple = sample.design is None
+    return Calibration(
+        in_the_large=in_the_large,
+        intercept=intercept,
+        slope=slope,
+        se={
+            "in_the_large": _standard_errors(sample, in_the_large)[0],
+            "intercept": se_intercept,
+            "slope": se_slope,
+        },
+        brier=float(risks.brier(*arrays)),
+        log_loss=float(risks.log_loss(*arrays)),
+        e_avg=e_avg,
+        e_90=e_90,
+        e_max=e_max,
+        event_rate=counts.event_rate,
+        mean_risk=float(expected.sum() / held.sum()),
+        hosmer_lemeshow=_hosmer_lemeshow(held, expected, observed, is_apparent)
+        if is_simple
+        else None,
+        spiegelhalter=_spiegelhalter(counts) if is_simple and not is_apparent else None,
+        smooth=_rates(anchors, rates, sizes * worth * counts.total / people, level),
+        grouped=_rates(expected / held, observed / held, held * worth, level),
+        group_sizes=held,
+        level=level,
+        notes=(*notes, *_notes(sample, slope, is_apparent)),
+    )
+
+
+def _rates(risk: Floats, observed: Floats, sizes: Floats, level: float) -> Rates:
+    observed = np.clip(observed, 0, 1)
+    return Rates(risk, observed, *wilson(observed, sizes, level))
+
+
+def _standard_errors(sample: Sample, intercept: float, slope: float | None = None) -> list[float]:
+    """Of the recalibration's coefficients; without `slope`, of the intercept alone."""
+    counts, size = sample.counts, 1 if slope is None else 2
+    if math.isnan(intercept):
+        return [math.nan] * size
+    x = logit(counts.scores)
+    usable = np.isfinite(x)
+    columns = np.array([usable, np.where(usable, x, 0)])
+    fitted = expit(intercept + (1 if slope is None else slope) * columns[1])
+    columns = columns[:size]
+    weights = (counts.events + counts.non_events) * fitted * (1 - fitted)
+    covariance = np.linalg.pinv((columns * weights) @ columns.T, rcond=0)
+    if sample.design is not None:
+        meat = sample.covariance(columns * (1 - fitted), columns * -fitted)
+        covariance = covariance @ meat @ covariance
+    return list(map(float, np.sqrt(np.abs(np.diag(covariance)))))
+
+
+def _design_effect(sample: Sample) -> float:
+    """The variance of the total residual, over what it would be for so many independent people."""
+    counts, risk = sample.counts, sample.counts.scores
+    if sample.design is None:
+        return 1.0
+    simple = counts.events @ (1 - risk) ** 2 + counts.non_events @ risk**2
+    designed = sample.covariance((1 - risk)[None], -risk[None])[0, 0]
+    return float(np.fmax(ratio(designed, simple), counts.total / sum(sample.people)))
+
+
+def _errors(counts: ScoreCounts, people: float, smoothed: Floats) -> tuple[float, float, float]:
+    errors = np.abs(counts.scores - smoothed)
+    held = (counts.events + counts.non_events) * (people / counts.total)
+    order = np.argsort(errors)
+    ninetieth = quantiles(errors[order], held[order], np.array(0.9))
+    return float(errors @ held / people), float(ninetieth), float(errors.max())
+
+
+def _grouped(counts: ScoreCounts, people: float, groups: int) -> tuple[Floats, Floats, Floats]:
+    """People, expected events and events between quantiles of the risk. Ties stay together."""
+    held = counts.events + counts.non_events
+    starts = np.arange(len(counts))
+    if len(counts) > groups:
+        shares = np.arange(1, groups) / groups
+        tops = quantiles(counts.scores, held * (people / counts.total), shares)
+        starts = np.unique([0, *np.searchsorted(counts.scores, tops, "right"), len(counts)])[:-1]
+    held, expected, observed = (
+        np.add.reduceat(values, starts) for values in (held, held * counts.scores, counts.events)
+    )
+    return held, expected, observed
+
+
+def _hosmer_lemeshow(
+    held: Floats, expected: Floats, observed: Floats, is_apparent: bool
+) -> Test | None:
+    df = len(held) - 2 * is_apparent  # risks that were not fitted to these rows spend none
+    if df < 1:
+        return None
+    terms = ratio((observed - expected) ** 2, expected * (1 - expected / held))
+    statistic = float(np.nansum(terms))
+    return Test(statistic, df, float(chdtrc(df, statistic)))
+
+
+def _spiegelhalter(counts: ScoreCounts) -> Test | None:
+    risk, held = counts.scores, counts.events + counts.non_events
+    variance = held @ ((1 - 2 * risk) ** 2 * risk * (1 - risk))
+    if variance == 0:
+        return None
+    z = float((counts.events - held * risk) @ (1 - 2 * risk) / np.sqrt(variance))
+    return Test(z, None, float(2 * ndtr(-abs(z))))
+
+
+def _notes(sample: Sample, slope: float, is_apparent: bool) -> list[str]:
+    ends = sample.counts.scores[[0, -1]]
+    notes = {
+        "A logistic model has intercept 0 and slope 1 on its own rows, whatever its merit.": (
+            is_apparent and abs(slope - 1) < 1e-4
+        ),
+        "Risks of exactly 0 or 1 are left out of the intercepts and the slope.": (
+            ends[0] == 0 or ends[1] == 1
+        ),
+        "The risks separate the classes, so the slope is infinite.": math.isinf(slope),
+        "The risks vary too little to give a slope.": math.isnan(slope),
+        "The Hosmer-Lemeshow and Spiegelhalter tests are left out, since they do not hold with "
+        "sampling weights or clusters.": sample.design is not None,
+    }
+    return [note for note, applies in notes.items() if applies]

@@ -1,0 +1,206 @@
+"""DeLong's tests of whether areas under ROC curves differ."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations, permutations
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc, stdtr, stdtrit
+
+from glmreport.accuracy import figures
+from glmreport.accuracy.area import delong, influence
+from glmreport.accuracy.calibration import Test
+from glmreport.accuracy.counts import sum_by
+from glmreport.accuracy.curve import Roc
+from glmreport.accuracy.grades import APPARENT_NOTE, format_auc
+from glmreport.accuracy.intervals import Interval
+from glmreport.accuracy.pairing import shared_rows
+from glmreport.accuracy.sample import small_sample_factor
+from glmreport.data.columns import Floats
+from glmreport.display import numbers
+from glmreport.display.result import Block, Result
+from glmreport.display.table import facts
+from glmreport.errors import GlmReportError, check_choice, check_fraction
+from glmreport.plots.roc import plot_roc
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Areas(NamedTuple):
+    """The AUCs of several curves, ready to be compared."""
+
+    values: Floats
+    covariance: Floats
+    people: Floats  # behind each
+    paired: bool
+
+    def overall_test(self) -> Test:
+        """That all are equal. Curves that rank everyone alike count as one."""
+        contrasts = np.diff(np.eye(len(self.values)), axis=0)
+        gaps, covariance = contrasts @ self.values, contrasts @ self.covariance @ contrasts.T
+        if not np.isfinite(covariance).all():
+            return Test(math.nan, len(gaps), math.nan)
+        spreads, axes = np.linalg.eigh(covariance)
+        varies, along = spreads > 1e-12 * self.covariance.max(), gaps @ axes
+        if (np.abs(along[~varies]) > 1e-9).any():
+            return Test(math.nan, len(gaps), math.nan)
+        statistic, df = float((along[varies] ** 2 / spreads[varies]).sum()), int(varies.sum())
+        return Test(statistic, df, float(chdtrc(df, statistic)) if df else 1.0)
+
+
+def paired_areas(curves: Sequence[Roc]) -> Areas:
+    rows = shared_rows(curves)
+    people = sum(float(amounts.sum()) for amounts in rows[0].people())
+    return Areas(*delong(rows), np.full(len(rows), people), paired=True)
+
+
+def unpaired_areas(curves: Sequence[Roc], share_clusters: bool = False) -> Areas:
+    """With `share_clusters`, a cluster code means the same cluster in every curve."""
+    covariance = np.diag([curve.se**2 for curve in curves])
+    if share_clusters and (totals := _cluster_influence(curves)) is not None:
+        across = totals @ totals.T * small_sample_factor(totals.shape[1])
+        covariance = np.where(np.eye(len(curves)), covariance, across)
+    people = np.array([sum(curve.sample.people) for curve in curves])
+    return Areas(np.array([curve.auc for curve in curves]), covariance, people, paired=False)
+
+
+def _cluster_influence(curves: Sequence[Roc]) -> Floats | None:
+    """How far each cluster moves each curve's area."""
+    totals = []
+    for curve in curves:
+        rows = curve.sample.rows
+        if rows is None or rows.clusters is None:
+            return None
+        moves = np.array(influence(rows)[1:]) * rows.weighted()
+        totals.append(sum_by(rows.clusters, moves.sum(axis=0)))
+    size = max(map(len, totals))
+    return np.array([np.pad(total, (0, size - len(total))) for total in totals])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RocComparison(Result):
+    """The first AUC minus the second."""
+
+    curves: tuple[Roc, Roc]
+    names: tuple[str, str]
+    aucs: tuple[float, float]  # if paired, in the rows that both curves have
+    se: float
+    df: float  # Welch's for an unpaired test; infinite for a paired one, which is a z test
+    paired: bool
+    notes: tuple[str, ...]
+
+    @property
+    def difference(self) -> float:
+        return self.aucs[0] - self.aucs[1]
+
+    @property
+    def statistic(self) -> float:
+        if self.se == 0:
+            return 0.0 if abs(self.difference) < 1e-12 else math.nan
+        return self.difference / self.se
+
+    @property
+    def p(self) -> float:
+        return float(2 * stdtr(self.df, -abs(self.statistic)))
+
+    def ci(self, level: float = 0.95) -> Interval:
+        check_fraction("level", level)
+        reach = math.nan if math.isnan(self.statistic) else stdtrit(self.df, (1 + level) / 2)
+        lower, upper = np.clip(self.difference + np.array([-1, 1]) * reach * self.se, -1, 1)
+        return float(lower), float(upper)
+
+    def table(self, level: float = 0.95) -> pd.DataFrame:
+        row = {name: getattr(self, name) for name in ("difference", "se", "statistic", "p")}
+        row["lower"], row["upper"] = self.ci(level)
+        return pd.DataFrame(row, index=[" - ".join(self.names)])
+
+    def difference_cells(self) -> tuple[str, str]:
+        """The difference and its 95% interval, with decimals enough to show the interval."""
+        decimals = int(np.clip(1 - np.log10(self.se), 3, 8)) if self.se > 0 else 3
+        difference, *bounds = (numbers.fixed(x, decimals) for x in (self.difference, *self.ci()))
+        return difference, numbers.interval(*bounds)
+
+    def blocks(self) -> Sequence[Block]:
+        symbol = "z" if math.isinf(self.df) else f"t({numbers.fixed(self.df, 1)})"
+        areas = zip(self.names, self.aucs, strict=True)
+        lines = [
+            *((f"AUC of {name}", format_auc(auc, decimals=3)) for name, auc in areas),
+            ("Difference", "{} (95% CI {})".format(*self.difference_cells())),
+            ("Test", f"{symbol} = {numbers.fixed(self.statistic)}, {numbers.p_phrase(self.p)}"),
+        ]
+        return [facts(f"DeLong's {'paired' if self.paired else 'unpaired'} test", lines)]
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        return plot_roc(list(map(figures.line, self.curves, self.names)), ax=ax)
+
+
+def compare_roc(a: Roc, b: Roc, *, paired: bool) -> RocComparison:
+    """Test whether two AUCs differ: `paired` for two scores of the same people."""
+    if not (isinstance(a, Roc) and isinstance(b, Roc)):
+        raise GlmReportError("compare_roc takes two single curves, from gr.roc() or fit.roc().")
+    check_choice("paired", paired, (True, False))
+    _refuse_nested([a, b])
+    names = a.source.name, b.source.name
+    if names[0] == names[1]:
+        names = f"{names[0]} (first)", f"{names[1]} (second)"
+    areas = paired_areas([a, b]) if paired else unpaired_areas([a, b])
+    return _contrast((a, b), names, areas, [0, 1])
+
+
+def compare_all(
+    curves: Mapping[str, Roc], paired: bool, share_clusters: bool = False
+) -> tuple[list[RocComparison], Test]:
+    """Each pair of curves, and the test that all have the same area."""
+    names, members = list(curves), list(curves.values())
+    _refuse_nested(members)
+    together = paired_areas(members) if paired else unpaired_areas(members, share_clusters)
+    comparisons = []
+    for i, j in combinations(range(len(members)), 2):
+        pair, areas, places = (members[i], members[j]), together, [i, j]
+        if paired and min(sum(curve.sample.people) for curve in pair) > together.people[0] + 1e-6:
+            areas, places = (
+                paired_areas(pair),
+                [0, 1],
+            )  # a third score's gaps cost this pair nothing
+        comparisons.append(_contrast(pair, (names[i], names[j]), areas, places))
+    return comparisons, together.overall_test()
+
+
+def _refuse_nested(curves: Sequence[Roc]) -> None:
+    models = [curve.model for curve in curves if curve.model is not None]
+    if len(models) < 2:
+        return
+    from glmreport.model.nesting import is_nested
+
+    if any(is_nested(*pair) for pair in permutations(models, 2)):
+        raise GlmReportError(
+            "DeLong's test is not valid for nested models on the rows that they were fitted to "
+            "(Demler, Pencina and D'Agostino 2012). Test the added terms with gr.compare(), and "
+            "compare the AUCs by validation: gr.cross_validate(), or fit.roc(new) on new data."
+        )
+
+
+def _contrast(
+    curves: tuple[Roc, Roc], names: tuple[str, str], areas: Areas, places: list[int]
+) -> RocComparison:
+    covariance, people = areas.covariance[np.ix_(places, places)], areas.people[places]
+    own = np.diag(covariance)
+    variance = own.sum() - 2 * covariance[0, 1]
+    se = 0.0 if variance <= 1e-14 * own.sum() + 1e-28 else math.sqrt(variance)
+    is_welch = not areas.paired and se > 0
+    df = own.sum() ** 2 / (own**2 / (people - 1)).sum() if is_welch else math.inf
+    first, second = areas.values[places].tolist()
+    is_partial = any(sum(curve.sample.people) > people.max() + 1e-6 for curve in curves)
+    notes = {
+        f"{names[0]} and {names[1]} are compared in the {numbers.count(people[0])} people who "
+        "have both.": is_partial,
+        "There is no test: the classes are too small, or overlap too little, to give the "
+        "difference a standard error.": math.isnan(se) or (se == 0 and abs(first - second) > 1e-12),
+        APPARENT_NOTE: any(curve.kind == "apparent" for curve in curves),
+    }
+    kept = tuple(note for note, applies in notes.items() if applies)
+    return RocComparison(curves, names, (first, second), se, float(df), areas.paired, kept)

@@ -1,0 +1,100 @@
+"""Decision curves: whether acting on the risks does more good than treating all or none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from glmreport.accuracy.counts import ScoreCounts
+from glmreport.data.columns import Floats
+from glmreport.display import numbers
+from glmreport.display.result import Block, Result
+from glmreport.display.table import Row, Table
+from glmreport.plots.risks import plot_decision_curve
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_ROWS_SHOWN = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DecisionCurve(Result):
+    """Net benefit counts true positives per person, less false ones at the threshold's odds."""
+
+    thresholds: Floats
+    net_benefit: Floats
+    treat_all: Floats
+    prevalence: float
+    name: str
+    notes: tuple[str, ...]
+
+    def table(self) -> pd.DataFrame:
+        gain = self.net_benefit - self.treat_all
+        columns = {
+            "threshold": self.thresholds,
+            "net_benefit": self.net_benefit,
+            "treat_all": self.treat_all,
+            "treat_none": 0.0,
+            "interventions_avoided": gain * (1 - self.thresholds) / self.thresholds,
+        }
+        return pd.DataFrame(columns)
+
+    @property
+    def useful_range(self) -> tuple[float, float] | None:
+        """The longest run of thresholds at which the risks beat treating all and treating none."""
+        beats = self.net_benefit > np.maximum(self.treat_all, 0) + 1e-12
+        starts, stops = np.flatnonzero(np.diff(beats, prepend=False, append=False)).reshape(-1, 2).T
+        if not len(starts):
+            return None
+        longest = np.argmax(stops - starts)
+        return float(self.thresholds[starts[longest]]), float(self.thresholds[stops[longest] - 1])
+
+    def sentence(self) -> str:
+        if self.useful_range is None:
+            return "At no threshold does acting on the risks beat both treating all and none."
+        reach = " to ".join(dict.fromkeys(map(numbers.percent, self.useful_range)))
+        return f"Acting on the risks beats treating all and treating none at thresholds of {reach}."
+
+    def blocks(self) -> Sequence[Block]:
+        step = -(-len(self.thresholds) // _MOST_ROWS_SHOWN)
+        lines = np.column_stack([self.thresholds, self.net_benefit, self.treat_all])
+        rows = [
+            Row((numbers.percent(threshold), numbers.fixed(own, 3), numbers.fixed(everyone, 3)))
+            for threshold, own, everyone in lines[step - 1 :: step]
+        ]
+        footnote = f"Treating none gives 0. The event rate is {numbers.percent(self.prevalence)}."
+        header = ("Threshold", "Acting on the risks", "Treating all")
+        return [Table("Net benefit", header, rows, footnote=footnote), self.sentence()]
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        return plot_decision_curve(
+            self.thresholds, {self.name: self.net_benefit}, self.treat_all, ax
+        )
+
+
+def decide(
+    counts: ScoreCounts,
+    thresholds: Floats | None,
+    prevalence: float | None,
+    name: str,
+    notes: tuple[str, ...],
+) -> DecisionCurve:
+    """Everyone whose risk is at or above the threshold is treated."""
+    rate = prevalence or counts.event_rate
+    if thresholds is None:
+        thresholds = _default_thresholds(counts, rate)
+    first_treated = np.searchsorted(counts.scores, thresholds)
+    false_rates, true_rates = (rates[first_treated] for rates in counts.rates())
+    harm = (1 - rate) * thresholds / (1 - thresholds)
+    net_benefit = rate * true_rates - harm * false_rates
+    return DecisionCurve(thresholds, net_benefit, rate - harm, rate, name, notes)
+
+
+def _default_thresholds(counts: ScoreCounts, rate: float) -> Floats:
+    """1% to 99%; or steps ten, a hundred... times finer where a rare event's risks are all low."""
+    high = counts.scores[np.searchsorted(np.cumsum(counts.events), 0.9 * counts.total_events)]
+    finer = np.floor(-np.log10(max(high, 2 * rate)))
+    return np.arange(1, 100) / 10 ** (2 + max(int(finer), 0))

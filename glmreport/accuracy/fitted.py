@@ -1,0 +1,85 @@
+"""The accuracy of a fitted model's risks, on its own rows or on new ones."""
+
+from typing import Any
+
+import numpy as np
+
+from glmreport.accuracy.calibration import Calibration
+from glmreport.accuracy.curve import Roc
+from glmreport.accuracy.decision import DecisionCurve
+from glmreport.accuracy.precision import PrecisionRecall
+from glmreport.accuracy.risks import restore_ties
+from glmreport.accuracy.sample import Rows, Sample
+from glmreport.accuracy.source import Source
+from glmreport.data import Frame
+from glmreport.data.columns import Floats, Ints
+from glmreport.engine import rows as engine
+from glmreport.errors import GlmReportError
+from glmreport.model.notes import dropped_rows
+from glmreport.model.record import Model
+from glmreport.model.scoring import scored
+
+
+def risk_rows(rows: engine.Rows, risks: Floats, positions: Ints | None = None) -> Rows:
+    """A fit's rows, with their counts, sampling weights and clusters, under these risks."""
+    risks = restore_ties(risks)
+    if rows.freq is None and rows.trials is None:
+        return Rows(risks, rows.y, None, rows.weights, rows.cluster, positions)
+    people = rows.individuals()
+    events = rows.y * people
+    events = np.where(np.abs(events - np.rint(events)) < 1e-7, np.rint(events), events)
+    weights = rows.weigh(1 / people)
+    is_weighted = not np.allclose(weights, 1, rtol=1e-12, atol=0)
+    return Rows(
+        risks, events, people - events, weights if is_weighted else None, rows.cluster, positions
+    )
+
+
+def model_source(model: Model, frame: Frame, rows_used: int) -> Source:
+    return Source(
+        outcome=model.outcome.name,
+        score="predicted risk",
+        event=model.outcome.event,
+        other=model.outcome.other,
+        rows_read=frame.nrows,
+        rows_dropped=frame.nrows - rows_used,
+        labels=dict(frame.labels),
+        path=frame.path,
+        index=frame.index,
+        formula=model.recipe.formula.text,
+    )
+
+
+def model_roc(model: Model, new: object = None) -> Roc:
+    if not model.is_yes_no:
+        raise GlmReportError(
+            f"ROC curves, calibration and decision curves need risks of a yes/no outcome, which "
+            f"this {model.family.name} model of {model.outcome.name!r} does not give. Fit such an "
+            "outcome with family='binomial', or use cross_validate()."
+        )
+    found = scored(model, new)
+    notes = [*(dropped_rows(model) if new is None else found.notes)]
+    risks = found.mean
+    if risks.min() < 0 or risks.max() > 1:
+        risks = np.clip(risks, 0, 1)
+        notes.append("The link gives some predictions outside 0 to 1, which count as 0 or 1.")
+    return Roc.of(
+        Sample.of(risk_rows(found.rows, risks, found.positions)),
+        model_source(model, found.frame, len(risks)),
+        kind="apparent" if new is None else "validated",
+        fitted_rate=model.mean_outcome,
+        model=model if new is None else None,
+        notes=notes,
+    )
+
+
+def model_calibration(model: Model, new: object = None, **options: Any) -> Calibration:
+    return model_roc(model, new).calibration(**options)
+
+
+def model_decision_curve(model: Model, new: object = None, **options: Any) -> DecisionCurve:
+    return model_roc(model, new).decision_curve(**options)
+
+
+def model_precision_recall(model: Model, new: object = None, **options: Any) -> PrecisionRecall:
+    return model_roc(model, new).precision_recall(**options)

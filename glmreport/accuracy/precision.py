@@ -1,0 +1,58 @@
+"""The precision-recall curve: positive predictive value against sensitivity."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from glmreport.accuracy.counts import ScoreCounts
+from glmreport.data.columns import Floats
+from glmreport.display import numbers
+from glmreport.display.result import Block, Result
+from glmreport.display.table import facts
+from glmreport.plots.risks import plot_precision_recall
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PrecisionRecall(Result):
+    cutoffs: Floats  # from the strictest
+    recall: Floats
+    precision: Floats
+    prevalence: float  # the precision of a useless test
+    name: str
+    notes: tuple[str, ...]
+
+    @property
+    def average_precision(self) -> float:
+        """The area under the steps. Straight lines between the points would overstate it."""
+        return float((np.diff(self.recall, prepend=0) * self.precision).sum())
+
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {"cutoff": self.cutoffs, "recall": self.recall, "precision": self.precision}
+        )
+
+    def blocks(self) -> Sequence[Block]:
+        lines = [
+            ("Average precision", numbers.significant(self.average_precision, 3)),
+            ("By chance (the event rate)", numbers.significant(self.prevalence, 3)),
+        ]
+        return [facts(f"Precision-recall curve of {self.name}", lines)]
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        label = f"{self.name}, average {numbers.significant(self.average_precision, 2)}"
+        return plot_precision_recall(self.recall, self.precision, self.prevalence, label, ax)
+
+
+def precision_recall(
+    counts: ScoreCounts, sign: int, prevalence: float | None, name: str, notes: tuple[str, ...]
+) -> PrecisionRecall:
+    rate = prevalence or counts.event_rate
+    false_rates, recall = (rates[-2::-1] for rates in counts.rates())
+    precision = rate * recall / (rate * recall + (1 - rate) * false_rates)
+    return PrecisionRecall(sign * counts.scores[::-1], recall, precision, rate, name, notes)

@@ -1,0 +1,120 @@
+"""Several ROC curves and how they compare."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import pandas as pd
+
+from glmreport.accuracy import figures
+from glmreport.accuracy.calibration import Test
+from glmreport.accuracy.comparison import RocComparison, compare_all
+from glmreport.accuracy.curve import Roc
+from glmreport.accuracy.grades import Grade, ScaleLike, format_auc, format_auc_interval
+from glmreport.display import numbers
+from glmreport.display.result import Block, Result
+from glmreport.display.table import Row, Table
+from glmreport.errors import quoted
+from glmreport.plots.roc import plot_roc
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RocSet(Result):
+    """`curves["age"]` or `curves[0]` is one curve."""
+
+    curves: Mapping[str, Roc]
+    comparisons: tuple[RocComparison, ...]
+    overall: Test | None  # that all areas are equal; None for several scores in several groups
+
+    @classmethod
+    def of(cls, curves: Mapping[str, Roc], *, paired: bool, share_clusters: bool = False) -> Self:
+        comparisons, overall = compare_all(curves, paired, share_clusters)
+        return cls(dict(curves), tuple(comparisons), overall)
+
+    def __len__(self) -> int:
+        return len(self.curves)
+
+    def __getitem__(self, key: str | int) -> Roc:
+        if isinstance(key, int):
+            return list(self.curves.values())[key]
+        if key not in self.curves:
+            raise KeyError(f"There is no curve {key!r}. The curves are {quoted(self.curves)}.")
+        return self.curves[key]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        shared = [
+            note for note in self[0].notes if all(note in c.notes for c in self.curves.values())
+        ]
+        own = [
+            f"{name}: {note}"
+            for name, curve in self.curves.items()
+            for note in curve.notes
+            if note not in shared
+        ]
+        compared = [note for each in self.comparisons for note in each.notes]
+        return tuple(dict.fromkeys([*shared, *own, *compared]))
+
+    def grades(self, scale: ScaleLike = "academic") -> dict[str, Grade]:
+        return {name: curve.grade(scale) for name, curve in self.curves.items()}
+
+    def table(self, level: float = 0.95) -> pd.DataFrame:
+        """A row per curve."""
+        rows = [(*c.sample.people, c.auc, c.se, *c.ci(level)) for c in self.curves.values()]
+        columns = ["events", "non_events", "auc", "se", "lower", "upper"]
+        return pd.DataFrame(rows, index=list(self.curves), columns=columns)
+
+    def differences(self, level: float = 0.95) -> pd.DataFrame:
+        """A row per pair of curves."""
+        table = pd.concat([each.table(level) for each in self.comparisons])
+        return table.assign(p_holm=self._holm())
+
+    def _holm(self) -> list[float]:
+        p = np.array([each.p for each in self.comparisons])
+        order, adjusted = np.argsort(p), np.empty(len(p))
+        adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+        return list(np.minimum(adjusted, 1))
+
+    def areas_table(self, scale: ScaleLike = "academic") -> Table:
+        rows = []
+        for name, curve in self.curves.items():
+            graded, bounds = curve.grade(scale), format_auc_interval(curve.ci(), scale, 3)
+            sizes = map(numbers.count, curve.sample.people)
+            rows.append(
+                Row((name, str(graded.band), format_auc(curve.auc, scale, 3), bounds, *sizes))
+            )
+        header = ("Curve", f"Grade ({graded.scale})", "AUC", "95% CI", *self[0].source.classes)
+        return Table("Areas under the ROC curves", header, rows, text_columns=2)
+
+    def differences_table(self) -> Table:
+        shown = 5 if len(self.comparisons) > 1 else 4
+        rows = [
+            Row(
+                (" − ".join(c.names), *c.difference_cells(), *map(numbers.p_value, (c.p, holm)))[
+                    :shown
+                ]
+            )
+            for c, holm in zip(self.comparisons, self._holm(), strict=True)
+        ]
+        footnote = ""
+        if (test := self.overall) and len(self) > 2:
+            footnote = (
+                f"Test that all areas are equal: chi-square {numbers.fixed(test.statistic)}, "
+                f"{test.df} df, {numbers.p_phrase(test.p)}."
+            )
+        kinds = dict.fromkeys("paired" if c.paired else "unpaired" for c in self.comparisons)
+        header = ("Curves", "Difference", "95% CI", "p", "p (Holm)")[:shown]
+        return Table(f"DeLong's test, {' and '.join(kinds)}", header, rows, footnote=footnote)
+
+    def blocks(self) -> Sequence[Block]:
+        return [self.areas_table(), self.differences_table()]
+
+    def plot(
+        self, ax: "Axes | None" = None, *, band: bool = False, scale: ScaleLike = "academic"
+    ) -> "Axes":
+        lines = [figures.line(curve, name, band, scale) for name, curve in self.curves.items()]
+        return plot_roc(lines, ax=ax)

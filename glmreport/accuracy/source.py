@@ -1,0 +1,48 @@
+"""Where a curve's outcomes and scores came from: what a report needs to name them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from glmreport.data.columns import Level
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    outcome: str = "outcome"
+    score: str = "score"
+    event: Level | None = 1  # None for counts of successes and failures
+    other: Level | None = 0
+    rows_read: int | None = None
+    rows_dropped: int = 0  # for missing values
+    labels: Mapping[str, str] = field(default_factory=dict)  # variable name -> description
+    path: Path | None = None
+    index: "pd.Index[Any] | None" = field(default=None, repr=False)  # pairs two curves' rows
+    formula: str = ""  # of the model whose risks are the scores
+    group: str = ""  # "sex = female", for a curve of some of the rows
+    score_levels: tuple[Level, ...] = ()  # of an ordered category, whose scores are 1, 2, 3...
+
+    def label(self, name: str) -> str:
+        return self.labels.get(name, name)
+
+    @property
+    def name(self) -> str:
+        """What to call the curve."""
+        return ", ".join(filter(None, [self.formula or self.label(self.score), self.group]))
+
+    @property
+    def classes(self) -> tuple[str, str]:
+        """`heart = 1`, `heart = 0`."""
+        if self.event is None:
+            return "Events", "Non-events"
+        return f"{self.outcome} = {self.event}", f"{self.outcome} = {self.other}"
+
+    def score_text(self, score: float) -> str:
+        if self.score_levels and score in range(1, len(self.score_levels) + 1):
+            return str(self.score_levels[int(score) - 1])
+        # A measured value is shown whole, since a rounded cutoff would class people differently.
+        exact = f"{score + 0.0:.10g}"
+        return exact if float(exact) == score else f"{score:.4g}"

@@ -1,0 +1,106 @@
+"""Plots along the scale of the score."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from glmreport.data.columns import Floats
+from glmreport.plots import style
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_BARS = 12
+
+
+def plot_tradeoff(
+    cutoffs: Floats,
+    sensitivity: Floats,
+    specificity: Floats,
+    crossing: tuple[str, float, float],
+    name: str,
+    cutoff: float | None = None,
+    levels: Sequence[object] = (),
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Both measures at finite `cutoffs`, strictest first. `crossing` is a label and a place."""
+    ax = style.prepare(ax, f"Cutoff of {name}", "Share classed correctly")
+    entries = []
+    for index, (label, values) in enumerate(
+        {"Sensitivity": sensitivity, "Specificity": specificity}.items()
+    ):
+        shown = style.thin(cutoffs, values)
+        # Nobody changes class until the cutoff reaches the next score.
+        (line,) = ax.step(cutoffs[shown], values[shown], where="post", **style.series(index))
+        if len(cutoffs) <= _MOST_BARS:
+            line.set(marker="os"[index], markersize=4)
+        entries.append((line, label))
+    label, *place = crossing
+    (marker,) = ax.plot(*place, **{**style.CUTOFF_MARKER, "marker": "D", "markersize": 6})
+    ax.set_ylim(-0.02, 1.02)
+    _score_axis(ax, cutoffs, levels, cutoff)
+    style.legend(ax, [*entries, (marker, label)], "above")
+    return ax
+
+
+def plot_distributions(
+    scores: Floats,
+    classes: Sequence[tuple[str, Floats]],
+    name: str,
+    cutoff: float | None = None,
+    levels: Sequence[object] = (),
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """How each class, a label and its people at each score, is spread over the scores."""
+    from matplotlib.ticker import PercentFormatter
+
+    ax = style.prepare(ax, name, "Share of the class")
+    finite = np.isfinite(scores)
+    values = scores[finite]
+    gap = _even_gap(values)
+    edges = _edges(values, min(people.sum() for _, people in classes))
+    entries = []
+    for index, (label, people) in enumerate(classes):
+        shares = people[finite] / people.sum()
+        look = {**style.series(index), "linewidth": 1.2}
+        colour = look.pop("color")
+        look |= {"edgecolor": colour, "facecolor": (colour, 0.12 if index else 0.4)}
+        if gap is None:
+            heights = np.histogram(values, edges, weights=shares)[0]
+            entries.append((ax.stairs(heights, edges, fill=True, **look), label))
+        else:
+            bars = ax.bar(values + (index - 0.5) * 0.38 * gap, shares, 0.36 * gap, **look)
+            entries.append((bars[0], label))  # type: ignore[arg-type]
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.locator_params(axis="y", steps=[1, 2, 5, 10])
+    _score_axis(ax, values, levels, cutoff)
+    style.legend(ax, entries, "above")
+    return ax
+
+
+def _even_gap(values: Floats) -> float | None:
+    """The spacing of a few ratings, which get bars of their own; None for a measurement."""
+    if not 0 < len(values) <= _MOST_BARS:
+        return None
+    gap = float(np.abs(np.diff(values)).min()) if len(values) > 1 else 1.0
+    return gap if np.ptp(values) <= 2 * _MOST_BARS * gap else None
+
+
+def _edges(values: Floats, smaller_class: float) -> Floats:
+    """Bin edges. Whole numbers get bins of equally many of them, which avoids a comb."""
+    bins = int(np.clip(2 * np.sqrt(smaller_class), 8, 40))
+    edges = np.histogram_bin_edges(values, bins)
+    if len(values) <= 2 or (values % 1).any() or np.abs(edges).max() > 1e12:
+        return np.asarray(edges)
+    width = np.ceil((np.ptp(values) + 1) / bins)
+    return np.asarray(np.arange(edges[0] - 0.5, edges[-1] + width, width))
+
+
+def _score_axis(ax: "Axes", values: Floats, levels: Sequence[object], cutoff: float | None) -> None:
+    if levels:
+        ax.set_xticks(range(1, len(levels) + 1), [style.plain(level) for level in levels])
+    elif len(values) <= _MOST_BARS and not (values % 1).any():
+        ax.locator_params(axis="x", integer=True)
+    if cutoff is not None and np.isfinite(cutoff):
+        ax.axvline(cutoff, gid="cutoff-line", color=style.INK, linewidth=1.2)
