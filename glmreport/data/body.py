@@ -1,6 +1,7 @@
 """The rows below a header, without what people add round their data."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from glmreport.display.numbers import counted
 from glmreport.errors import GlmReportError, quoted
 
 _MOST_FOOTER_ROWS = 20
+_FEWEST_FOR_BARE_TOTALS = 10
 _TOTAL = re.compile(
     r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal)\W*", re.IGNORECASE
 )
@@ -37,7 +39,7 @@ def tidy_table(header: Header, columns: list[Array], file: str) -> tuple[pd.Data
         notes.append(f"{counted(repeated.sum(), 'repeat')} of the header row left out.")
     if empty.any() or repeated.any():
         table = table.filter(~empty & ~repeated)
-    footer = []
+    footer: list[str] = []
     while len(table) > 1 and len(footer) < _MOST_FOOTER_ROWS and (label := _footer_label(table)):
         footer.append(label)
         table = table.slice(0, len(table) - 1)
@@ -79,7 +81,10 @@ def _footer_label(table: pa.Table) -> str | None:
     cells = ["" if cell is None else cell_text(cell).strip(PADDING) for cell in last]
     place, label = next((place, cell) for place, cell in enumerate(cells) if cell)
     if not is_word(label):
-        return "totals" if _sums(table, cells) >= max(2, filled(cells)) else None
+        only_figures = filled(cells) > 1 and all(map(is_figure, filter(None, cells)))
+        # In a few rows of small counts, the last is the sum of the others by chance.
+        large = len(table) > _FEWEST_FOR_BARE_TOTALS
+        return "totals" if only_figures and large and all(_sums(table, cells)) else None
     above = table.column(place)[:-1]
     if not is_text(above.type) or pc.index(above, last[place]).as_py() >= 0:
         return None
@@ -88,24 +93,16 @@ def _footer_label(table: pa.Table) -> str | None:
         return label if place == 0 and (" " in label or among_figures or label == "```") else None
     # Among labels "Total" can be one more, as in total hip replacement, so its sums must hold.
     if _TOTAL.fullmatch(label):
-        return label if among_figures or _sums(table, cells) else None
+        return label if among_figures or any(_sums(table, cells)) else None
     return label if among_figures and _AVERAGE.fullmatch(label) else None
 
 
-def _sums(table: pa.Table, cells: list[str]) -> int:
-    """In how many columns the last cell is the sum of several above it."""
-    found = 0
+def _sums(table: pa.Table, cells: list[str]) -> Iterator[bool]:
+    """For each figure in the last row, whether it is the sum of several above it."""
     for column, cell in zip(table.columns, cells, strict=True):
-        if not is_figure(cell):
-            continue
-        # Most last rows are ordinary, which a few rows show.
-        start = _loosely_numeric(column[: min(len(column) - 1, 20)])
-        total = _loosely_numeric(column[-1:]).sum()
-        if start.min(initial=0) >= 0 and start.sum() > total * 1.001:
-            continue
-        values = _loosely_numeric(column[:-1])
-        found += np.count_nonzero(values) > 1 and bool(np.isclose(values.sum(), total, rtol=1e-4))
-    return found
+        if is_figure(cell):
+            values, total = _loosely_numeric(column[:-1]), _loosely_numeric(column[-1:]).sum()
+            yield bool(np.count_nonzero(values) > 1 and np.isclose(values.sum(), total, rtol=1e-4))
 
 
 def _loosely_numeric(column: Array) -> Floats:

@@ -87,7 +87,7 @@ def _figures(part: Texts) -> Floats:
         _MONTHS.index(text[:3]) + 1 if text[:3] in _MONTHS else float(text or 0)
         for text in encoded.dictionary.to_pylist()
     ]
-    return np.array(values, dtype=float)[np.asarray(encoded.indices)]
+    return np.take(np.array(values, dtype=float), np.asarray(encoded.indices, dtype=np.intp))
 
 
 def _days(parts: dict[str, Texts], order: str) -> Moments:

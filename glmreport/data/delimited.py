@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from glmreport.data.body import blank, tidy_table
-from glmreport.data.decoding import as_utf8
+from glmreport.data.decoding import Content, as_utf8
 from glmreport.data.header import SAMPLE_ROWS, Header, find_header
 from glmreport.data.splitting import plain_types, split_ragged, split_regular
 from glmreport.data.strings import PADDING, Array, cell_text
@@ -59,11 +59,11 @@ def read_delimited(
     if above:
         _refuse_overflow(columns, max(len(rows[found.body - 1]), found.width), path.name)
     table, tidied = tidy_table(found, columns, path.name)
-    bare_na = from_r and '"' in "".join(lines[len(above) :]) and b'"NA"' not in data
+    bare_na = from_r and '"' in "".join(lines[len(above) :]) and data.find(b'"NA"') < 0
     return Delimited(table, notes + more + tidied, separator, bare_na)
 
 
-def _first_lines(data: bytes, count: int) -> list[str]:
+def _first_lines(data: Content, count: int) -> list[str]:
     start = io.StringIO(data[:_SAMPLE_BYTES].decode(errors="ignore"), newline="")
     lines = list(islice(start, count))
     may_be_cut = len(data) > _SAMPLE_BYTES and len(lines) > 1
@@ -71,7 +71,7 @@ def _first_lines(data: bytes, count: int) -> list[str]:
 
 
 def _split(
-    data: bytes,
+    data: Content,
     above: list[str],
     separator: str,
     header: Header,
@@ -79,11 +79,12 @@ def _split(
     as_text: Collection[str],
     file: str,
 ) -> tuple[list[Array], list[str]]:
-    body = memoryview(data)[len("".join(above).encode()) :]
+    start = len("".join(above).encode())
+    body = memoryview(data)[start:]
     width = _commonest(map(len, sample))
-    has_quotes = b'"' in data
+    has_quotes = data.find(b'"', start) >= 0
     # Arrow takes a quote after a space literally.
-    spaced = separator == " " or (has_quotes and f'{separator} "'.encode() in data)
+    spaced = separator == " " or f'{separator} "'.encode() in data[start:_SAMPLE_BYTES]
     if width >= header.width and not spaced:
         types = plain_types(header, sample, width, as_text)
         if columns := split_regular(body, separator, types, has_quotes=has_quotes):

@@ -49,7 +49,7 @@ def find_header(sample: Sequence[Row], header: int | None, file: str) -> Header:
         notes.append(f"Row {body + 1} ({shown}) describes the columns and was left out.")
         body += 1
     names = rows[place]
-    if place and sum(map(bool, rows[place - 1])) > 1:  # a name merged over two header rows
+    if place and filled(rows[place - 1]) > 1:  # a name merged over two header rows
         names = [name or above for name, above in zip(names, rows[place - 1], strict=True)]
     return Header(
         [" ".join(name.split()) for name in trimmed(pa.array(names)).to_pylist()],
@@ -106,8 +106,9 @@ def _header_position(rows: list[list[str]], figures: list[int], file: str) -> in
             candidates.append(place)
         elif _is_data(row, rows[places[-1]] if candidates else rows[places[len(places) // 2]]):
             # A header may be mostly years or doses: id, 2019, 2020.
-            if not candidates and any(map(is_word, row)) and not _recurs(row, rows[place + 1 :]):
-                candidates += [place] * any(is_word(row[column]) for column in figures)
+            has_name = any(is_word(row[column]) for column in figures)
+            if has_name and not candidates and not _recurs(row, rows[place + 1 :]):
+                candidates.append(place)
             break
     if not candidates:
         raise GlmReportError(
@@ -146,7 +147,7 @@ def _starts_table(row: Row, above: Sequence[Row], figures: list[int]) -> bool:
 
 def _names_columns(row: Row, figures: list[int]) -> bool:
     cells = [row[column] for column in figures]
-    return not cells or sum(map(is_word, cells)) > sum(map(is_figure, cells))
+    return not any(cells) or sum(map(is_word, cells)) > sum(map(is_figure, cells))
 
 
 def _is_data(row: Row, typical: Row) -> bool:

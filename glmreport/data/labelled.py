@@ -32,13 +32,7 @@ def read_labelled(
     for name, labels in meta.variable_value_labels.items():
         if name not in data or name in choices.numeric or not _has_codes(data[name], labels):
             continue
-        missing = choices.missing_in(name)
-        codes = without_codes(data[name], missing)
-        codes = codes.mask(
-            codes.isin([code for code in labels if labels[code] in missing]) | codes.isin([""])
-        )
-        if codes.dtype == object:
-            codes = codes.infer_objects()
+        codes = _present_codes(data[name], labels, choices.missing_in(name))
         used = sorted(codes.dropna().unique().tolist())
         labelled = [(code, labels[code]) for code in used if code in labels]
         numeric = pd.api.types.is_numeric_dtype(codes)
@@ -63,7 +57,7 @@ def _parse(path: Path, encoding: str | None) -> tuple[pd.DataFrame, Any, tuple[s
         data, meta = getattr(pyreadstat, reader)(str(path), **options)
         if reader != "read_sas7bdat" or not (catalog := _catalog_beside(path)):
             return data, meta, ()
-        formats = pyreadstat.read_sas7bcat(str(catalog), **options)[1].value_labels
+        formats = pyreadstat.read_sas7bcat(str(catalog), encoding)[1].value_labels
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
         raise GlmReportError(
             f"{path.name} cannot be read as a {path.suffix} file ({error}). "
@@ -90,6 +84,15 @@ def _has_codes(column: "pd.Series[Any]", labels: Mapping[Any, str]) -> bool:
     )
 
 
+def _present_codes(
+    column: "pd.Series[Any]", labels: Mapping[Any, str], missing: list[str]
+) -> "pd.Series[Any]":
+    """`na=` may name a code or its label."""
+    by_label = [code for code, label in labels.items() if label in missing]
+    codes = without_codes(column, missing)
+    return codes.mask(codes.isin(["", *by_label])).infer_objects()
+
+
 def _factor(codes: "pd.Series[Any]", used: list[Any], labels: Mapping[Any, str]) -> pd.Categorical:
     names = [labels.get(code, "").strip() or str(as_level(code)) for code in used]
     uses = Counter(names)
@@ -97,4 +100,6 @@ def _factor(codes: "pd.Series[Any]", used: list[Any], labels: Mapping[Any, str])
         name if uses[name] == 1 else f"{name} ({as_level(code)})"
         for code, name in zip(used, names, strict=True)
     ]
-    return pd.Categorical(codes, categories=used).rename_categories(levels)
+    return pd.Categorical(codes, categories=used).rename_categories(
+        dict(zip(used, levels, strict=True))
+    )

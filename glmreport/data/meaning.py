@@ -128,7 +128,7 @@ def _refuse_strays(name: str, texts: Texts, fitting: Mask, kind: str, choices: C
     fit, strays = int(fitting.sum()), int((~fitting).sum())
     demanded = kind == "numbers" and name in choices.numeric
     if demanded or fit > _FEW or fit >= max(strays, 2):
-        shown = sorted(examples(texts, ~fitting, 50))
+        shown = sorted(pc.unique(texts.filter(~fitting)).to_pylist())
         raise GlmReportError(
             f"Column {name!r} holds {kind}, but also {quoted(shown, 4)}. Replace such values, "
             f"or use {choices.call('na', shown[:4])} to count them as missing, "

@@ -42,6 +42,8 @@ def matching(texts: Texts, pattern: str) -> Mask:
 
 
 def among(texts: Texts, values: Collection[str]) -> Mask:
+    if not values:
+        return np.zeros(len(texts), dtype=bool)
     return as_mask(pc.is_in(texts, value_set=pa.array(list(values), texts.type)))
 
 

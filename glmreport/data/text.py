@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 from glmreport.data.choices import Choices
 from glmreport.data.columns import Ints
 from glmreport.data.meaning import Meaning, meaning_of
-from glmreport.data.strings import Array, Texts, one_chunk
+from glmreport.data.strings import Array, Texts, matching, one_chunk
 from glmreport.errors import quoted
 
 # A simulation meets the same few labels in every frame, and their meaning costs more than its fit.
 _MOST_CACHED = 64
+_LONG = 50_000
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,7 @@ class CleanText:
 
 
 def clean_text(name: str, texts: Texts, choices: Choices) -> CleanText:
-    encoded = one_chunk(texts.cast(pa.large_string()).dictionary_encode())
-    distinct = encoded.dictionary
-    codes = codes_of(encoded)
+    codes, distinct = _encoded(texts.cast(pa.large_string()))
     if len(distinct) <= _MOST_CACHED:
         meaning = _cached_meaning(name, tuple(distinct.to_pylist()), choices)
     else:
@@ -43,6 +42,14 @@ def clean_text(name: str, texts: Texts, choices: Choices) -> CleanText:
         values, merged = _commonest_spellings(name, values, counts)
         notes += merged
     return CleanText(codes, pa.concat_arrays([values, pa.nulls(1, values.type)]), notes)
+
+
+def _encoded(texts: Texts) -> tuple[Ints, Texts]:
+    is_long = len(texts) > _LONG and not texts.null_count
+    if is_long and matching(texts[:100], r"-?\d*[.,]\d{4,}").mean() > 0.5:
+        return np.arange(len(texts)), one_chunk(texts)  # such measurements hardly repeat
+    encoded = one_chunk(texts.dictionary_encode())
+    return codes_of(encoded), encoded.dictionary
 
 
 def codes_of(encoded: Array) -> Ints:

@@ -1,13 +1,20 @@
 """Excel and OpenDocument workbooks."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineWorkbook,
+    MergedCellsNotLoaded,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from glmreport.data.body import tidy_table
 from glmreport.data.header import SAMPLE_ROWS, filled, find_header
@@ -20,8 +27,8 @@ def read_workbook(
 ) -> tuple[pd.DataFrame, list[str]]:
     # From a file object the library goes by content, so a wrong suffix does no harm.
     with path.open("rb") as file:
-        book = CalamineWorkbook.from_filelike(file)
-    notes = []
+        book = CalamineWorkbook.from_filelike(file, load_merged_cells=path.suffix.lower() != ".ods")
+    notes: list[str] = []
     if sheet is None:
         name, rows, notes = _only_table(book, path.name)
     else:
@@ -35,8 +42,15 @@ def read_workbook(
 
 
 def _rows(book: CalamineWorkbook, name: str) -> list[list[Any]]:
+    sheet = book.get_sheet_by_name(name)
     # With the empty area, row numbers are those that the user sees.
-    return book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    rows = sheet.to_python(skip_empty_area=False)
+    # A cell merged down several rows, such as a site's name, holds for each of them.
+    with suppress(MergedCellsNotLoaded, MergedCellsNotSupported):
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+            for row in rows[top + 1 : bottom + 1]:
+                row[left : left + 1] = rows[top][left : left + 1]
+    return rows
 
 
 def _as_text(rows: list[list[Any]]) -> list[list[str]]:

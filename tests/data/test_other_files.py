@@ -1,0 +1,140 @@
+import datetime
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyreadstat
+import pytest
+
+from glmreport.data import as_frame, read
+from glmreport.errors import GlmReportError
+
+TABLE = pd.DataFrame(
+    {
+        "y": [1, 0, 1],
+        "x": [1.234, np.nan, -2.5],
+        "g": ["b", None, "a"],
+        "seen": [datetime.date(2024, 1, 31), None, datetime.date(1969, 12, 31)],
+    }
+)
+EXPECTED = {
+    "y": [1, 0, 1],
+    "x": [1.234, None, -2.5],
+    "g": ["b", None, "a"],
+    "seen": [19753, None, -1],
+}
+WRITERS = {
+    "csv": lambda table, path: table.to_csv(path, index=False),
+    "xlsx": lambda table, path: table.to_excel(path, index=False),
+    "parquet": pd.DataFrame.to_parquet,
+    "dta": pyreadstat.write_dta,
+    "sav": pyreadstat.write_sav,
+    "xpt": pyreadstat.write_xport,
+}
+ROWS = [["y", "x"], [1, 1.234], [0, 2], [1, 3]]
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def workbook(**sheets):
+        book = openpyxl.Workbook()
+        for name, rows in sheets.items():
+            sheet = book.create_sheet(name)
+            for row in rows:
+                sheet.append(row)
+        book.save(tmp_path / "book.xlsx")
+        return tmp_path / "book.xlsx"
+
+    return workbook
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_the_format_changes_nothing(contents, tmp_path, suffix):
+    path = tmp_path / f"data.{suffix}"
+    WRITERS[suffix](TABLE, path)
+    assert contents(path) == contents(str(path)) == contents(read(path)) == EXPECTED
+
+
+def test_parquet_keeps_level_order_and_a_named_index(tmp_path):
+    table = pd.DataFrame({"id": [4, 7], "g": pd.Categorical(["a", "z"], ["z", "a"])})
+    table.set_index("id").to_parquet(tmp_path / "a.parquet")
+    frame = as_frame(tmp_path / "a.parquet")
+    assert frame.names == ("id", "g") and frame.column("g").levels == ("z", "a")
+
+
+def test_a_sheet_as_people_lay_it_out(contents, workbook):
+    rows = [["Trial"], [], ["y ", "x"], [1, 1.234], [], ["0", "2,5"], [1, "NA"], ["Total", 3.734]]
+    path = workbook(notes=[["Read me"], ["Collected in 2024"]], data=[[None, *row] for row in rows])
+    assert contents(path) == {"y": [1, 0, 1], "x": [1.234, 2.5, None]}
+    assert "sheet 'data'" in as_frame(path).notes[0]
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows(contents, workbook):
+    path = workbook(data=[["site", "y"], ["Oslo", 1], [None, 0], [None, 1]])
+    book = openpyxl.load_workbook(path)
+    book["data"].merge_cells("A2:A3")
+    book.save(path)
+    assert contents(path)["site"] == ["Oslo", "Oslo", None]
+
+
+def test_several_tables_need_a_sheet(workbook):
+    path = workbook(first=ROWS, second=[*ROWS, [0, 4]])
+    with pytest.raises(GlmReportError, match="'first', 'second'.*sheet="):
+        read(path)
+    assert [len(read(path, sheet=sheet)) for sheet in ("first", "Second", 3, "3")] == [3, 4, 4, 4]
+    with pytest.raises(GlmReportError, match="no sheet 0"):
+        read(path, sheet=0)
+
+
+def test_a_wrong_suffix_does_no_harm(workbook, saved):
+    assert len(read(saved(workbook(data=ROWS).read_bytes(), "book.csv"))) == 3
+    assert len(read(saved("y\tx\n1\t2\n", "export.xls"))) == 1
+
+
+@pytest.fixture(params=["dta", "sav"])
+def labelled(request, tmp_path):
+    path = tmp_path / f"survey.{request.param}"
+    WRITERS[request.param](
+        pd.DataFrame(
+            {"pain": [3, 1, 2], "age": [30, 999, 41], "bmi": [20, 21, 22], "tie": [1, 2, 3]}
+        ),
+        path,
+        column_labels={"age": "Age in years"},
+        variable_value_labels={
+            "pain": {1: "None", 2: "Mild", 3: "Bad", 4: "Unused"},
+            "age": {999: "Refused"},
+            "bmi": {99: "Refused"},
+            "tie": {1: "Same", 2: "Same", 3: "Other"},
+        },
+    )
+    return path
+
+
+def test_value_labels_are_levels_in_the_order_of_their_codes(values, labelled):
+    frame = as_frame(labelled)
+    assert frame.column("pain").levels == ("None", "Mild", "Bad")
+    assert values(frame.column("pain")) == ["Bad", "None", "Mild"]
+    assert frame.column("tie").levels == ("Same (1)", "Same (2)", "Other")
+    assert values(frame.column("bmi")) == [20, 21, 22]
+    assert frame.labels == {"age": "Age in years"}
+    assert read(labelled, numeric="pain").pain.tolist() == [3, 1, 2]
+
+
+def test_partly_labelled_numbers(values, labelled):
+    with pytest.raises(GlmReportError, match=r"999 = Refused.*na=\['age=999'\]"):
+        as_frame(labelled).column("age")
+    for data, expected in [
+        (read(labelled, na="age=999"), [30, None, 41]),
+        (read(labelled, na="Refused"), [30, None, 41]),
+        (read(labelled).replace(999, np.nan), [30, None, 41]),
+        (read(labelled, numeric="age"), [30, 999, 41]),
+        (read(labelled, text="age"), ["30", "Refused", "41"]),
+    ]:
+        assert values(as_frame(data).column("age")) == expected
+
+
+def test_the_formats_own_missing_codes(contents, tmp_path):
+    spss, stata = tmp_path / "a.sav", tmp_path / "a.dta"
+    pyreadstat.write_sav(pd.DataFrame({"x": [1, 98]}), spss, missing_ranges={"x": [98]})
+    pyreadstat.write_dta(pd.DataFrame({"x": [1, "a"]}), stata, missing_user_values={"x": ["a"]})
+    assert contents(spss) == contents(stata) == {"x": [1, None]}
