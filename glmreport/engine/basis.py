@@ -16,8 +16,9 @@ from glmreport.engine.rows import Rows
 from glmreport.engine.sweep import gram
 from glmreport.engine.threads import map_in_order
 
-# Rounding error in X'WX may grow by this factor, which leaves about nine digits.
-GROWTH_LIMIT = 1e7
+# The factor by which a column may magnify rounding error in X'WX. Codes are allowed more, since
+# replacing them costs memory.
+DENSE_GROWTH, CODED_GROWTH = 1e5, 1e7
 RANK_TOLERANCE = 1e-11  # R's, on a residual's norm relative to its column's
 ROUNDING = 1e-14
 
@@ -31,11 +32,14 @@ class Basis:
     aliased: Mask
     null: Floats  # for each aliased column, a row of design coefficients that gives zero
     sizes: Floats  # each design column's root mean square; needed only where some are aliased
+    origin: Floats  # the dense columns' means
 
     @classmethod
     def unchanged(cls, ncols: int) -> "Basis":
         none = np.empty((0, ncols))
-        return cls(np.ones(ncols, bool), none, np.zeros(ncols, bool), none, np.ones(ncols))
+        return cls(
+            np.ones(ncols, bool), none, np.zeros(ncols, bool), none, np.ones(ncols), np.empty(0)
+        )
 
     def to_design(self, theta: Floats) -> Floats:
         """Working coefficients (on the first axis) as design coefficients, 0 where aliased."""
@@ -46,23 +50,25 @@ class Basis:
         coef[self.kept] += theta[:split]
         return coef
 
-    def to_working(self, x: Matrix) -> Matrix:
-        working = x.keep(self.kept)
-        if not len(self.residuals):
-            return working
-        return replace(working, dense=np.vstack([working.dense.T, x.times(self.residuals)]).T)
-
     def apply(self, rows: Rows, overwrite: bool = False) -> Rows:
         """`rows` in working columns, written over the design's own where that is allowed."""
         if self.kept.all():
             return rows
-        x = rows.x
-        width = int((self.kept & x.is_dense).sum()) + len(self.residuals)
-        fits = overwrite and width <= x.dense.shape[1]
-        dense = x.dense[:, :width] if fits else np.empty((x.nrows, width), order="F")
+        x, is_dense = rows.x, rows.x.is_dense
+        sources = np.flatnonzero(self.kept[is_dense])
+        width = len(sources) + len(self.residuals)
+        in_place = overwrite and width <= x.dense.shape[1]
+        dense = x.dense[:, :width] if in_place else np.empty((x.nrows, width), order="F")
+        at_origin = (self.residuals[:, is_dense] @ self.origin)[:, None]
 
         def fill(span: slice) -> None:
-            dense[span] = self.to_working(x.take(span)).dense
+            block = x.take(span)
+            # Differences from a typical row are exact, and leave far less to cancel.
+            residuals = replace(block, dense=block.dense - self.origin).times(self.residuals)
+            for place, source in enumerate(sources):
+                if place != source or not in_place:
+                    dense[span, place] = block.dense[:, source]
+            dense[span, len(sources) :] = (residuals + at_origin).T
 
         list(map_in_order(fill, rows.spans()))
         coded = replace(x, dense=x.dense[:0]).keep(self.kept).coded
@@ -80,21 +86,28 @@ def departures(x: Matrix, null: Floats, sizes: Floats) -> Floats:
     return np.where(np.abs(product) > 100 * RANK_TOLERANCE * magnitude, product, 0.0)
 
 
-def is_well_conditioned(information: Floats, root: Floats | None) -> bool:
-    if root is None:
-        return False
-    return bool((information.diagonal() @ (root * root) < GROWTH_LIMIT).all())
+def is_well_conditioned(information: Floats, root: Floats | None, limits: Floats | float) -> bool:
+    return root is not None and bool((information.diagonal() @ (root * root) < limits).all())
+
+
+def growth_limits(rows: Rows) -> Floats | float:
+    return np.where(rows.x.is_dense, DENSE_GROWTH, CODED_GROWTH) if rows.x.coded else DENSE_GROWTH
 
 
 def find_basis(rows: Rows) -> Basis:
     """As in R, of columns that depend on each other the last is the aliased one."""
+    if (sample := rows.thinned()) is not None:
+        basis = find_basis(sample)
+        if not basis.aliased.any():  # what is independent in a sample is independent in all
+            return basis
+    limits = np.broadcast_to(growth_limits(rows), rows.ncols)
     raw = gram(rows)
     norms = np.sqrt(raw.diagonal())
     recipes = np.eye(rows.ncols)  # row j makes working column j from the design's
     aliased, replaced = norms == 0, np.zeros(rows.ncols, bool)
     current = raw
     while True:
-        weak, combinations = _weak_columns(current, ~aliased)
+        weak, combinations = _weak_columns(current, ~aliased, limits)
         if not weak.any():
             break
         recipes[weak] = combinations @ recipes
@@ -106,10 +119,10 @@ def find_basis(rows: Rows) -> Basis:
         if recipes[np.ix_(replaced, vanished)].any():  # built on a column that has gone: redo
             recipes[replaced] = np.eye(rows.ncols)[replaced]
             replaced, current = np.zeros_like(replaced), raw
-    (weight,) = rows.total(lambda block: (block.weight(),))
-    sizes = norms / np.sqrt(weight or 1.0)
+    weight, totals = rows.total(lambda block: (block.weight(), block.weighted_sum(block.x.dense.T)))
+    sizes = norms / np.sqrt(weight)
     null = without_rounding(recipes[aliased], sizes)
-    return Basis(~aliased & ~replaced, recipes[replaced], aliased, null, sizes)
+    return Basis(~aliased & ~replaced, recipes[replaced], aliased, null, sizes, totals / weight)
 
 
 def without_rounding(null: Floats, sizes: Floats) -> Floats:
@@ -119,7 +132,7 @@ def without_rounding(null: Floats, sizes: Floats) -> Floats:
     return np.where((shares < 100 * RANK_TOLERANCE * largest) & (sizes > 0), 0.0, null)
 
 
-def _weak_columns(products: Floats, alive: Mask) -> tuple[Mask, Floats]:
+def _weak_columns(products: Floats, alive: Mask, limits: Floats) -> tuple[Mask, Floats]:
     """The columns that earlier sound ones nearly explain, and the combinations that are left."""
     size = len(products)
     weak, combinations = np.zeros(size, bool), []
@@ -131,7 +144,7 @@ def _weak_columns(products: Floats, alive: Mask) -> tuple[Mask, Floats]:
         rest[: column + 1] = -overlap @ earlier
         rest[column] = 1
         remaining = products[column, column] - overlap @ overlap
-        if remaining * GROWTH_LIMIT > rest**2 @ products.diagonal():
+        if remaining * limits[column] > rest**2 @ products.diagonal():
             orthonormal[rank] = rest / np.sqrt(remaining)
             rank += 1
         else:

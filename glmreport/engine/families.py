@@ -228,7 +228,7 @@ class NegativeBinomial(Poisson):
         return mean * (1 + mean / self.shape)
 
     def variance_slope(self, mean: Floats) -> Floats:
-        return 1 / mean + 1 / (self.shape + mean)
+        return np.asarray(1 / mean + 1 / (self.shape + mean))
 
     def _slope_over_variance(self, slope: Floats, mean: Floats) -> Floats:
         return super()._slope_over_variance(slope, mean) / (1 + mean / self.shape)

@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glmreport.data.columns import Floats, Mask
-from glmreport.engine.basis import is_well_conditioned
+from glmreport.data.columns import Floats
+from glmreport.engine.basis import growth_limits, is_well_conditioned
 from glmreport.engine.batch import step_together
-from glmreport.engine.families import Continuous, Family
+from glmreport.engine.families import Continuous, Family, Gaussian
 from glmreport.engine.rows import Rows
 from glmreport.engine.sweep import Sweep, deviances, inverse_root, scores, sweep
 from glmreport.errors import GlmReportError
 
 # On the squared length of the last step, in standard errors. That step is still taken.
 TOLERANCE = 1e-15
+FINAL_GROWTH = 1e9  # of rounding error in the information; past it, standard errors lose digits
 USUAL_STEPS = 20
 MOST_STEPS = 200
 MOST_HALVINGS = 60
@@ -66,9 +67,10 @@ def newton(
         unit = _unit(rows, family, here, theta)
         nearly = length <= 1e-7 * unit
         at_rounding_error = length <= 1e-11 * unit and length >= last_length
-        if not observed and (length <= tolerance * unit or at_rounding_error):
-            if here.vanishing and _still_moving(rows, family, step):
-                break
+        settled = not observed and (length <= tolerance * unit or at_rounding_error)
+        if settled and not is_well_conditioned(here.information, root, FINAL_GROWTH):
+            break
+        if settled and not (tolerance == TOLERANCE and _escaping(rows, family, here, theta, step)):
             return Solution(theta + step, root, max(here.deviance - length, 0.0))
         observed = not family.is_canonical and not (observed and nearly)
         last_length = length
@@ -94,17 +96,20 @@ def _unit(rows: Rows, family: Family, here: Sweep, theta: Floats) -> float:
     return typical / rows.nrows + 1e-13 * float(theta**2 @ here.information.diagonal())
 
 
-def _still_moving(rows: Rows, family: Family, step: Floats) -> bool:
+def _escaping(rows: Rows, family: Family, here: Sweep, theta: Floats, step: Floats) -> bool:
     """Whether a row is on its way to infinity, where it no longer shows in the deviance.
 
-    If no row that could escape moves, the step corrects every residual without changing its sign
-    and leaves a score of exactly zero, which proves that no direction separates the rows.
+    A step that hardly moves any row corrects every residual without changing its sign and leaves
+    a score of exactly zero, which proves that no direction separates the rows.
     """
+    if not (here.vanishing or (isinstance(family, Gaussian) and not family.is_canonical)):
+        return False
 
-    def moved(block: Rows) -> tuple[int]:
-        return (np.count_nonzero(family.escapes(block.y) * block.x.times(step) > 1e-3),)
+    def moving(block: Rows) -> tuple[bool]:
+        moves = np.abs(block.x.times(step)) > 1e-4 * (1 + np.abs(block.eta(theta)))
+        return (bool(moves.any()),)
 
-    return rows.total(moved)[0] > 0
+    return bool(rows.total(moving)[0])
 
 
 def first_step(rows: Rows, family: Family, check_columns: bool = False) -> Floats:
@@ -118,36 +123,37 @@ def first_step(rows: Rows, family: Family, check_columns: bool = False) -> Float
 
     information, target = rows.total(sums)
     root = inverse_root(information)
-    if check_columns and not is_well_conditioned(information, root):
+    if check_columns and not is_well_conditioned(information, root, growth_limits(rows)):
         raise IllConditioned
-    if root is not None and np.isfinite(target).all():
-        theta = root @ (target @ root)
-        unbounded = family.link.name not in ("identity", "sqrt", "inverse", "1/mu^2")
-        if (unbounded and not family.has_boundary) or _are_valid(rows, family, theta[None])[0]:
-            return theta
-    return _constant_start(rows, family)
+    if root is None or not np.isfinite(target).all():
+        return _best_start(rows, family, [])
+    theta = root @ (target @ root)
+    if family.has_boundary or isinstance(family, Continuous):
+        return _best_start(rows, family, [theta])  # the step may leave the link's domain
+    return theta
 
 
-def _are_valid(rows: Rows, family: Family, thetas: Floats) -> Mask:
-    return np.isfinite(deviances(rows, family, thetas))
+def _best_start(rows: Rows, family: Family, candidates: list[Floats]) -> Floats:
+    """The best of the candidates and of a constant mean, with room made for any offset."""
 
-
-def _constant_start(rows: Rows, family: Family) -> Floats:
     def sums(block: Rows) -> tuple[Floats, Floats, float, float, list[float]]:
         weights = block.weigh(np.ones(block.nrows))
         offset = np.zeros(1) if block.offset is None else block.offset
         extremes = [offset.min(initial=0.0), offset.max(initial=0.0)]
-        x = block.x
-        return x.gram(weights), x.sums(weights), weights @ block.y, block.weight(), extremes
+        y_total = block.weighted_sum(block.y)
+        return block.x.gram(weights), block.x.sums(weights), y_total, block.weight(), extremes
 
     products, totals, y_total, weight, extremes = rows.total(sums)
     if (root := inverse_root(products)) is not None:
-        with np.errstate(all="ignore"):
-            level = family.link.eta(np.array([y_total / weight]))
+        level = family.link.eta(family.softened(np.array([y_total / weight]), 1e-6))
         levels = level - np.array([0, max(extremes), min(extremes)])
-        candidates = np.outer(levels, root @ (totals @ root))
-        if (valid := _are_valid(rows, family, candidates)).any():
-            return np.asarray(candidates[valid.argmax()])
+        candidates = [*candidates, *np.outer(levels, root @ (totals @ root))]
+    if candidates:
+        misfit = np.nan_to_num(
+            deviances(rows, family, np.array(candidates)), nan=np.inf, posinf=np.inf
+        )
+        if np.isfinite(misfit.min()):
+            return candidates[misfit.argmin()]
     raise GlmReportError(
         f"No coefficients were found that give every row a possible mean under the "
         f"{family.link.name} link. Give the model an intercept, or use another link."
@@ -172,7 +178,7 @@ def _start_from_sample(rows: Rows, family: Family, check_columns: bool) -> Float
         tolerance=30 * TOLERANCE * typical / sample.nrows,
         min_gain=8,
     )
-    return theta if converged[0] or _are_valid(rows, family, theta[None])[0] else None
+    return theta if converged[0] or np.isfinite(deviances(rows, family, theta[None])) else None
 
 
 def from_inside(rows: Rows, family: Family) -> Floats:
@@ -181,7 +187,7 @@ def from_inside(rows: Rows, family: Family) -> Floats:
     Newton steps can jam against the boundary though the maximum lies inside. Moving the outcomes
     a little off their extremes puts a logarithmic barrier there, which is then taken away.
     """
-    theta = _constant_start(rows, family)
+    theta = _best_start(rows, family, [])
     for amount in 10.0 ** -np.arange(1, 11):
         softened = replace(rows, y=family.softened(rows.y, amount))
         try:

@@ -16,10 +16,11 @@ TOLERANCE = 1e-6  # on a probe's residual, relative to its length
 
 def same_rows(first: Model, second: Model) -> bool:
     """Whether the same rows were fitted, with the same outcomes and weights."""
+    weights = [rows.weigh(np.ones(rows.nrows)) for rows in (first.rows, second.rows)]
     return (
         np.array_equal(first.positions, second.positions)
         and np.array_equal(first.rows.y, second.rows.y)
-        and np.array_equal(*(m.rows.weigh(np.ones(m.rows.nrows)) for m in (first, second)))
+        and np.array_equal(weights[0], weights[1])
     )
 
 

@@ -73,7 +73,7 @@ def separation(model: Model) -> Iterator[str]:
         return
     coef = model.estimate.coef
     infinite = _named(model, np.isinf(coef))
-    rows = counted(np.count_nonzero(found.signs), "row")
+    rows = counted(int(np.count_nonzero(found.signs)), "row")
     if isinstance(model.family, Binomial):
         kind = "Complete" if found.is_complete else "Quasi-complete"
         link = "" if model.family.link.name == "logit" else " with the logit link"
@@ -113,7 +113,7 @@ def _method(model: Model) -> Iterator[str]:
         )
         if fractional:
             yield (
-                f"In {counted(fractional, 'row')} the proportion times its weight is not a whole "
+                f"In {counted(int(fractional), 'row')} the proportion times its weight is not a whole "
                 "number of successes. Check that weights= holds the numbers of trials."
             )
     if not model.df_resid:

@@ -1,0 +1,71 @@
+"""The paths that only many rows take: blocks, threads and the start from a sample."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from support import assert_agrees
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import glmreport as gr
+
+
+@pytest.fixture(scope="module")
+def data():
+    rng, n = np.random.default_rng(0), 80_000
+    frame = pd.DataFrame({"x": rng.normal(size=n), "year": rng.integers(2000, 2020, n)})
+    frame["g"] = rng.choice(list("abcdefghijkl"), n)
+    eta = 0.5 * frame.x + 0.003 * (frame.year - 2010) ** 2 + 0.4 * (frame.g < "d") - 1
+    frame["y"] = (rng.logistic(size=n) < eta).astype(int)
+    frame["k"] = rng.poisson(np.exp(eta))
+    frame["rare"] = 0
+    frame.loc[[*frame.index[frame.y == 1][:2], *frame.index[frame.y == 0][:3]], "rare"] = 1
+    return frame
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "family"),
+    [
+        ("y ~ x + g", {}, sm.families.Binomial()),
+        ("y ~ x + rare", {}, sm.families.Binomial()),
+        ("y ~ x + g", {"link": "probit"}, sm.families.Binomial(sm.families.links.Probit())),
+        ("k ~ x + g", {"family": "poisson"}, sm.families.Poisson()),
+        ("x ~ k + g", {"family": "gaussian"}, sm.families.Gaussian()),
+    ],
+)
+def test_agrees_with_statsmodels_on_rows_sorted_by_outcome(data, formula, options, family):
+    fit = gr.glm(formula, data.sort_values("y"), **options)
+    peer = sm.GLM.from_formula(formula, data, family=family).fit(tol=1e-10)
+    assert_agrees(fit.deviance, peer.deviance)
+    assert_agrees(np.sort(fit.coef), np.sort(peer.params))
+    assert_agrees(np.sort(fit.se), np.sort(peer.bse))
+
+
+@pytest.mark.parametrize("raw", ["{0} + I({0}^2) + I({0}^3)", "g * ({0} + I({0}^2))"])
+def test_raw_years_fit_as_centred_ones_do(data, raw):
+    data = data.assign(t=data.year - 2010)
+    years, centred = (gr.glm(f"y ~ {raw.format(name)}", data) for name in ("year", "t"))
+    assert not years.aliased
+    assert_agrees(years.fitted, centred.fitted)
+    assert_agrees(years.coef.iloc[-1], centred.coef.iloc[-1])
+    assert_agrees(years.se.iloc[-1], centred.se.iloc[-1])
+    assert_agrees(*(fit.predict(data[:5], interval=True) for fit in (years, centred)))
+
+
+def test_threads_change_no_digit_and_blas_is_left_as_found(data):
+    before = threadpool_info()
+    threaded = gr.glm("y ~ x * g", data, cov="HC3")
+    assert [pool["num_threads"] for pool in threadpool_info()] == [
+        pool["num_threads"] for pool in before
+    ]
+    with threadpool_limits(1):
+        serial = gr.glm("y ~ x * g", data, cov="HC3")
+    assert threaded.coef.equals(serial.coef)
+    assert threaded.vcov.equals(serial.vcov)
+
+
+def test_one_separated_level_among_many_rows(data):
+    data = data.assign(y=data.y.where(data.g != "k", 0))
+    fit, rest = gr.glm("y ~ x + g", data), gr.glm("y ~ x + g", data[data.g != "k"])
+    assert fit.separated == ["g[k]"]
+    assert_agrees(fit.coef.drop("g[k]"), rest.coef)

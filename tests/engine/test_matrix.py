@@ -1,0 +1,35 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from glmreport.engine.matrix import Coded, Matrix
+
+
+@given(st.integers(0, 10**6), st.integers(0, 3))
+def test_coded_columns_act_as_their_dummies(seed, width):
+    rng, n = np.random.default_rng(seed), 40
+    first, second, values = rng.integers(4, size=n), rng.integers(6, size=n), rng.normal(size=n)
+    dense, split = rng.normal(size=(n, width)), min(width, 1)
+    x = Matrix(dense, (Coded(split, 3, first), Coded(width + 3, 5, second, values)))
+    full = np.column_stack(
+        [
+            dense[:, :split],
+            np.eye(4)[first, :3],
+            dense[:, split:],
+            np.eye(6)[second, :5] * values[:, None],
+        ]
+    )
+    weights, stack = rng.normal(size=n), rng.normal(size=(3, x.ncols))
+    kept, groups = rng.random(x.ncols) < 0.6, rng.integers(7, size=n)
+    sums = np.eye(7)[groups].T @ (full * weights[:, None])
+
+    assert_allclose(x.to_array(), full)
+    assert_allclose(x.keep(kept).to_array(), full[:, kept])
+    assert_allclose(x.take(weights > 0).to_array(), full[weights > 0])
+    assert_allclose(x.times(stack), stack @ full.T, atol=1e-12)
+    assert_allclose(x.sums(weights), weights @ full, atol=1e-12)
+    assert_allclose(x.sums(stack @ full.T), stack @ full.T @ full, atol=1e-10)
+    assert_allclose(x.gram(weights), full.T * weights @ full, atol=1e-12)
+    assert_allclose(x.gram_of_sums(groups, weights), sums.T @ sums, atol=1e-10)
+    assert_allclose(x.squared_lengths(stack.T), ((full @ stack.T) ** 2).sum(axis=1))
