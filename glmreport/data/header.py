@@ -159,4 +159,6 @@ def _is_units(row: Row, below: Sequence[Row], figures: list[int]) -> bool:
     units = [row[column] for column in figures if row[column]]
     if not units or not all(map(is_word, units)) or _recurs(row, below):
         return False
-    return len(set(units)) > 1 or units[0][0] + units[0][-1] in ("()", "[]")
+    # One word alone may be a stray such as "n.d.", unless its form or an empty row says otherwise.
+    is_marked = units[0].startswith(("(", "[")) or not "".join(row).strip("-=")
+    return len(set(units)) > 1 or is_marked or filled(row) == len(units) < len(figures)

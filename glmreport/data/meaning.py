@@ -18,7 +18,7 @@ from glmreport.data.numerals import (
     split_units,
     standardised,
 )
-from glmreport.data.strings import Array, Texts, among, examples, is_text, matching, trimmed
+from glmreport.data.strings import Array, Texts, among, examples, folded, is_text, matching, trimmed
 from glmreport.errors import GlmReportError, quoted
 
 _SPREADSHEET_ERRORS = {"#N/A", "#DIV/0!", "#VALUE!", "#NULL!", "#NUM!", "#REF!", "#NAME?"}
@@ -196,17 +196,18 @@ def _merges_case(name: str, labels: Texts, choices: Choices) -> bool:
         return True
     if name in choices.text:
         return False
-    lower = pc.utf8_lower(labels)
-    if len(pc.unique(lower)) == len(labels):
+    keys = folded(labels)
+    if len(pc.unique(keys)) == len(labels):
         return False
     spellings: dict[str, set[str]] = {}
-    for key, label in zip(lower.to_pylist(), labels.to_pylist(), strict=True):
+    for key, label in zip(keys.to_pylist(), labels.to_pylist(), strict=True):
         spellings.setdefault(key, set()).add(label)
     clashes = sorted(key for key, group in spellings.items() if len(group) > 1)
     unknown = [key for key in clashes if key not in ANSWERS or len(spellings) > _FEW]
     if unknown:
+        alike = quoted(sorted(spellings[unknown[0]]))
         raise GlmReportError(
-            f"In column {name!r}, {quoted(sorted(spellings[unknown[0]]))} differ only in case. "
+            f"In column {name!r}, {alike} differ only in case or form. "
             f"Use {choices.call('ignore_case', name)} if they are one level, "
             f"or text={name!r} if they are not."
         )

@@ -61,6 +61,11 @@ def trimmed(texts: Texts) -> Texts:
     return replaced(pa.array(composed, texts.type), "[\u00a0\u2009\u202f]", " ")
 
 
+def folded(texts: Texts) -> Texts:
+    """The same for labels that differ only in letter case, width or a closing full stop."""
+    return pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(texts, "NFKD")), ".")
+
+
 def examples(texts: Texts, which: Mask, limit: int = 3) -> list[str]:
     return list(texts.filter(which)[:limit].to_pylist())
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from glmreport.data.choices import Choices
 from glmreport.data.columns import Ints
 from glmreport.data.meaning import Meaning, meaning_of
-from glmreport.data.strings import Array, Texts, matching, one_chunk
+from glmreport.data.strings import Array, Texts, folded, matching, one_chunk
 from glmreport.errors import quoted
 
 # A simulation meets the same few labels in every frame, and their meaning costs more than its fit.
@@ -65,13 +65,13 @@ def _cached_meaning(name: str, distinct: tuple[str, ...], choices: Choices) -> M
 
 
 def _commonest_spellings(name: str, labels: Texts, counts: Ints) -> tuple[Texts, tuple[str, ...]]:
-    texts = labels.to_pylist()
+    texts, keys = labels.to_pylist(), folded(labels).to_pylist()
     groups: dict[str, dict[str, int]] = {}
-    for text, count in zip(texts, counts.tolist(), strict=True):
+    for text, key, count in zip(texts, keys, counts.tolist(), strict=True):
         if text is not None:
-            group = groups.setdefault(text.lower(), {})
+            group = groups.setdefault(key, {})
             group[text] = group.get(text, 0) + count
     chosen = {key: max(sorted(group), key=group.__getitem__) for key, group in groups.items()}
     merged = [" = ".join(sorted(group)) for _, group in sorted(groups.items()) if len(group) > 1]
     notes = (f"In {name}, letter case was ignored: {quoted(merged)}.",) if merged else ()
-    return pa.array([text and chosen[text.lower()] for text in texts], labels.type), notes
+    return pa.array([chosen.get(key) for key in keys], labels.type), notes

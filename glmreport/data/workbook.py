@@ -1,7 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,6 @@ import pandas as pd
 import pyarrow as pa
 from python_calamine import (
     CalamineWorkbook,
-    MergedCellsNotLoaded,
     MergedCellsNotSupported,
     SheetTypeEnum,
     SheetVisibleEnum,
@@ -27,7 +25,7 @@ def read_workbook(
 ) -> tuple[pd.DataFrame, list[str]]:
     # From a file object the library goes by content, so a wrong suffix does no harm.
     with path.open("rb") as file:
-        book = CalamineWorkbook.from_filelike(file, load_merged_cells=path.suffix.lower() != ".ods")
+        book = CalamineWorkbook.from_filelike(file)
     notes: list[str] = []
     if sheet is None:
         name, rows, notes = _only_table(book, path.name)
@@ -42,14 +40,17 @@ def read_workbook(
 
 
 def _rows(book: CalamineWorkbook, name: str) -> list[list[Any]]:
-    sheet = book.get_sheet_by_name(name)
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges or []
+    except MergedCellsNotSupported:  # OpenDocument
+        sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
     # With the empty area, row numbers are those that the user sees.
     rows = sheet.to_python(skip_empty_area=False)
     # A cell merged down several rows, such as a site's name, holds for each of them.
-    with suppress(MergedCellsNotLoaded, MergedCellsNotSupported):
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
-            for row in rows[top + 1 : bottom + 1]:
-                row[left : left + 1] = rows[top][left : left + 1]
+    for (top, left), (bottom, _) in merged:
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
     return rows
 
 

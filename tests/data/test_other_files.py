@@ -79,7 +79,7 @@ def test_a_merged_cell_holds_for_each_of_its_rows(contents, workbook):
 
 def test_several_tables_need_a_sheet(workbook):
     path = workbook(first=ROWS, second=[*ROWS, [0, 4]])
-    with pytest.raises(GlmReportError, match="'first', 'second'.*sheet="):
+    with pytest.raises(GlmReportError, match=r"'first', 'second'.*sheet="):
         read(path)
     assert [len(read(path, sheet=sheet)) for sheet in ("first", "Second", 3, "3")] == [3, 4, 4, 4]
     with pytest.raises(GlmReportError, match="no sheet 0"):

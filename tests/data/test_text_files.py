@@ -35,6 +35,8 @@ SAVED_AS = {
     "comments": "# a, b\n# c\n" + CLEAN,
     "group names": "Place,Results,\n" + CLEAN,
     "units": HEAD + ",yes/no,mg\n" + BODY,
+    "one unit": HEAD + ",,mg\n" + BODY,
+    "a rule": HEAD + "----,-,----\n" + BODY,
     "empty rows": CLEAN.replace("\nOslo", "\n\n  \n,,\nOslo") + ",,\n",
     "empty columns": re.sub("(?m)^(.+)$", r",\1,,", CLEAN),
     "trailing separators below the header": HEAD + BODY.replace("\n", ",\n"),

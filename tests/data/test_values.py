@@ -71,6 +71,7 @@ def test_plain_cases(contents, file_of, cells, expected):
         ("1|None|2", "numbers, but also 'None'", {"text": "x", "keep": "None"}, ["1", "None", "2"]),
         ("1|2|3a", "numbers, but also '3a'", {"text": "x"}, ["1", "2", "3a"]),
         ("Male|male|Male", "only in case", {"ignore_case": "x"}, ["Male"] * 3),
+        ("other.|other|other|ｏｔｈｅｒ", "or form", {"ignore_case": "x"}, ["other"] * 4),
         ("Aa|aa|AA", "only in case", {"text": "x"}, ["Aa", "aa", "AA"]),
         ("01/02/2024", "swapped", {"dates": "dmy"}, [FEB_1]),
         ("01/02/2024", "swapped", {"dates": "mdy"}, [JAN_2]),
