@@ -6,7 +6,7 @@ from functools import cached_property
 from operator import attrgetter
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,9 @@ from glmreport.data.columns import Floats, Level
 from glmreport.display.result import Block, Result
 from glmreport.inference.prediction import predict
 from glmreport.model import Model, fit_formula, fit_updated, model_notes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def glm(
@@ -144,6 +147,94 @@ class Fit(Result):
         of a logit model fitted to a case-control sample.
         """
         return predict(self._model, new, type, interval, level, prevalence)
+
+    def table(
+        self, method: str | None = None, level: float = 0.95, exponentiate: bool = False
+    ) -> pd.DataFrame:
+        """`estimate se statistic p lower upper`, by "wald" or (the default for Firth) "profile".
+
+        The interval and the p-value come from the same method. `se` is never exponentiated.
+        """
+        return inference.coefficient_table(self._model, method, level, exponentiate)
+
+    def odds_ratios(
+        self, per: inference.Units | None = None, method: str | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """`estimate per p lower upper`. `per` sets units, as in `{"age": 10, "bmi": "sd"}`."""
+        return inference.odds_ratios(self._model, per, method, level)
+
+    def ratios(
+        self, per: inference.Units | None = None, method: str | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Like `odds_ratios`, for whichever ratio the link makes: odds, risk, rate or hazard."""
+        return inference.ratios(self._model, per, method, level)
+
+    def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """The forest plot. The options are those of `ratios`."""
+        return inference.forest_plot(self._model, ax, **options)
+
+    def anova(self, type: int | str = 2, test: str | None = None) -> inference.Anova:
+        """A test of each term, of type 1, 2 or 3. `test` is "lr", "wald", "score" or "F"."""
+        return inference.anova(self._model, type, test)
+
+    def wald_test(
+        self, *equations: object, test: str | None = None, level: float = 0.95
+    ) -> inference.WaldTest:
+        """Test equations such as `"race[black] = race[other]"`, dicts of weights, or a matrix."""
+        return inference.wald_test(self._model, equations, test, level)
+
+    def marginal_effects(
+        self, variables: str | Sequence[str] | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Each predictor's average slope or contrast on the outcome's own scale."""
+        return inference.marginal_effects(self._model, variables, level)
+
+    def adjusted_predictions(
+        self, variable: str, values: object = None, **options: Any
+    ) -> inference.AdjustedPredictions:
+        """Predictions along a variable. Options: `by`, `others="average"` or "typical", `level`."""
+        return inference.adjusted_predictions(self._model, variable, values, **options)
+
+    def standardised(self) -> pd.DataFrame:
+        """SAS's standardised estimates, and the estimates on the latent variable's scale."""
+        return inference.standardised(self._model)
+
+    def compare_links(self, links: Sequence[str] = ("logit", "probit")) -> inference.LinkComparison:
+        """The same model under each link, side by side."""
+        return inference.compare_links(self._model, links)
+
+    def pseudo_r2(self) -> "pd.Series[float]":
+        """Those that apply of `mcfadden cox_snell nagelkerke tjur mckelvey_zavoina deviance`."""
+        return inference.pseudo_r2(self._model)
+
+    def describe(self, level: float = 0.95) -> inference.Description:
+        """The variables by outcome, their correlations, and the crude two-by-two tables."""
+        return inference.describe(self._model, level)
+
+    def residuals(self, type: str = "deviance", *, seed: int = 0) -> "pd.Series[float]":
+        """`type` is "deviance", "pearson", "response", "working" or (randomised) "quantile"."""
+        return inference.residuals(self._model, type, seed)
+
+    def binned_residuals(self, bins: int | None = None) -> inference.BinnedResiduals:
+        """Mean residuals in bins of the fitted values, with the bounds that chance allows."""
+        return inference.binned_residuals(self._model, bins)
+
+    def influence(self) -> inference.Influence:
+        """Each row's leverage, Cook's distance and DFBETAS."""
+        return inference.influence(self._model)
+
+    def vif(self) -> pd.DataFrame:
+        """Generalised variance inflation factors: `gvif df se_factor` for each term."""
+        return inference.vif(self._model)
+
+    def overdispersion(self) -> inference.Overdispersion:
+        """Whether counts vary more than their distribution allows."""
+        return inference.overdispersion(self._model)
+
+    @property
+    def events_per_parameter(self) -> float:
+        """The rarer outcome's count for each coefficient beside the intercept."""
+        return inference.events_per_parameter(self._model)
 
     def roc(self, new: object = None) -> "accuracy.Roc":
         """The ROC curve of the predicted risks: apparent, or on new data."""

@@ -34,7 +34,7 @@ def predict(
     values = {"estimate": eta if scale == "link" else model.family.mean(eta)}
     if interval:
         se = np.where(np.isfinite(eta), np.sqrt(x.squared_lengths(root)), np.nan)
-        values |= _spread(model, eta, se, scale, level)
+        values |= spread(model, eta, se, scale, level)
     if unknown := int(np.isnan(values["estimate"]).sum()):
         message = f"The prediction is NaN in {counted(unknown, 'row')}: {UNDETERMINED}."
         warnings.warn(message, GlmReportWarning, stacklevel=3)
@@ -48,7 +48,7 @@ def critical_value(level: float, df: float) -> float:
     return -float(special.ndtri(tail) if math.isinf(df) else special.stdtrit(df, tail))
 
 
-def _spread(model: Model, eta: Floats, se: Floats, scale: str, level: float) -> dict[str, Floats]:
+def spread(model: Model, eta: Floats, se: Floats, scale: str, level: float) -> dict[str, Floats]:
     margin = critical_value(level, model.covariance.df) * se
     lower, upper = eta - margin, eta + margin
     if scale == "link":

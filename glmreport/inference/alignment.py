@@ -1,0 +1,104 @@
+"""Put models on the same rows, or refuse models that are not about the same outcomes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from glmreport.data.columns import Column, Factor, Floats, Numbers
+from glmreport.display.numbers import count, counted
+from glmreport.engine.families import Continuous
+from glmreport.engine.rows import Rows
+from glmreport.errors import GlmReportError
+from glmreport.model import Model, is_nested, refit
+
+
+def on_shared_rows(models: Sequence[Model]) -> tuple[list[Model], tuple[str, ...]]:
+    """The models, refitted where they lost different rows, and a note if they were."""
+    first, aligned, notes = models[0], list(models), []
+    for number, model in enumerate(models[1:], 2):
+        _check_kind(first, model, number)
+    if all(model.frame.index.equals(first.frame.index) for model in models):
+        times_used = np.bincount(np.concatenate([model.positions for model in models]))
+        shared = times_used == len(models)
+        if not shared.any():
+            raise GlmReportError("The models share no complete row. Fill in the missing values.")
+        kept = [np.flatnonzero(shared[model.positions]) for model in models]
+        aligned = [
+            model if len(rows) == model.rows.nrows else refit(model, rows)
+            for model, rows in zip(models, kept, strict=True)
+        ]
+        if any(new is not old for new, old in zip(aligned, models, strict=True)):
+            used = ", ".join(count(model.rows.nrows) for model in models)
+            notes.append(
+                f"The models lost different rows to missing values (they used {used}), so they "
+                f"were refitted on the {counted(int(shared.sum()), 'row')} that they share."
+            )
+    for later, model in enumerate(aligned):
+        for earlier in range(later):
+            _check_data(aligned[earlier], model, f"Models {earlier + 1} and {later + 1}")
+    return aligned, tuple(notes)
+
+
+def contains(big: Model, small: Model) -> bool:
+    """Whether `small` is nested in `big`. Their rows are aligned, but their frames may differ."""
+    return is_nested(replace(small, sample=big.sample, given=big.given, used=big.used), big)
+
+
+def _check_kind(first: Model, model: Model, number: int) -> None:
+    pair = f"Models 1 and {number}"
+    if first.outcome.name == model.outcome.name and not _may_share_event(first, model):
+        raise GlmReportError(
+            f"{pair} model different events ({first.outcome.event} and {model.outcome.event}). "
+            "Fit both with the same event=."
+        )
+    if isinstance(first.family, Continuous) != isinstance(model.family, Continuous):
+        raise GlmReportError(
+            f"{pair} cannot be compared: the likelihoods of the {first.family.name} and "
+            f"{model.family.name} families are on different scales. Use one kind of family."
+        )
+    if first.recipe.is_sampled != model.recipe.is_sampled:
+        raise GlmReportError(f"{pair} have different weights. Fit both with the same ones.")
+
+
+def _may_share_event(first: Model, second: Model) -> bool:
+    return first.outcome.event is None or first.outcome.event != second.outcome.other
+
+
+def _check_data(first: Model, second: Model, pair: str) -> None:
+    different_data = GlmReportError(
+        f"{pair} were fitted to different data. Fit both to the same frame; rows with missing "
+        "values are then dealt with for you."
+    )
+    if first.rows.nrows != second.rows.nrows:
+        raise different_data
+    if not np.array_equal(first.rows.y, second.rows.y):
+        if first.outcome.name == second.outcome.name:
+            raise different_data
+        raise GlmReportError(
+            f"{pair} have different outcomes ({first.outcome.name} and {second.outcome.name}). "
+            "Compare models of one outcome."
+        )
+    if not np.array_equal(_weights(first.rows), _weights(second.rows)):
+        raise GlmReportError(f"{pair} have different weights. Fit both with the same ones.")
+    ours, theirs = first.used_columns(), second.used_columns()
+    for name in ours.keys() & theirs.keys():
+        if _differ(ours[name], theirs[name]):
+            raise different_data
+
+
+def _weights(rows: Rows) -> list[Floats]:
+    return [rows.weigh(np.ones(rows.nrows)), rows.copies()]
+
+
+def _differ(first: Column, second: Column) -> bool:
+    """Reordering or renaming levels, or making a factor of numbers, leaves the data the same."""
+    if isinstance(first, Numbers) and isinstance(second, Numbers):
+        return not np.array_equal(first.values, second.values, equal_nan=True)
+    if isinstance(first, Factor) and isinstance(second, Factor):
+        renamed = np.zeros(len(first.levels) + 1, np.intp)
+        renamed[first.codes] = second.codes
+        return set(first.levels) == set(second.levels) and bool(
+            (renamed[first.codes] != second.codes).any()
+        )
+    return False

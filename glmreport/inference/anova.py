@@ -1,0 +1,136 @@
+"""A test of each term: in sequence (type I), after its peers (II), or after all others (III)."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from glmreport.data.columns import Mask
+from glmreport.display.numbers import count, fixed, p_value
+from glmreport.display.result import Block, Result
+from glmreport.display.table import Row, Table
+from glmreport.engine.threads import serial_blas
+from glmreport.errors import check_choice, quoted
+from glmreport.inference.hypothesis import pinning, score_statistic, wald_statistic
+from glmreport.inference.methods import Method, Test, choose_method, method_notes, why_untested
+from glmreport.inference.restricted import FOR_DEVIANCE, FOR_ESTIMATES, Pin, Refitter
+from glmreport.inference.terms import columns_of, containing
+from glmreport.model import Model, estimate_rows
+
+_TYPES = {1: "I", 2: "II", 3: "III"}
+_MEANINGS = {
+    1: "Each term is tested after the terms above it.",
+    2: "Each term is tested after all others, except the interactions that contain it.",
+    3: "Each term is tested after all others, with the effects of factors summing to zero.",
+}
+
+# The columns that are out of both models, and those that are out of the smaller.
+Step = tuple[Mask, Mask]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Anova(Result):
+    type: int
+    method: Method
+    tests: Mapping[str, Test]  # by term
+    notes: tuple[str, ...]
+
+    def table(self) -> pd.DataFrame:
+        """A row per term: `df statistic p`."""
+        rows = [(test.df, test.statistic, test.p) for test in self.tests.values()]
+        return pd.DataFrame(rows, pd.Index(self.tests, name="term"), ["df", "statistic", "p"])
+
+    def blocks(self) -> Sequence[Block]:
+        if not self.tests:
+            return ["The model has no terms to test."]
+        rows = [
+            Row([term, count(test.df), fixed(test.statistic, 3), p_value(test.p)])
+            for term, test in self.tests.items()
+        ]
+        footnote = _MEANINGS[self.type]
+        if self.method.is_f:
+            footnote += f" The denominator has {count(self.method.df_error)} df."
+        title = f"Type {_TYPES[self.type]} {self.method.name} tests"
+        return [Table(title, ["Term", "df", self.method.symbol, "p"], rows, footnote=footnote)]
+
+
+@serial_blas
+def anova(model: Model, type: int | str = 2, test: str | None = None) -> Anova:
+    check_choice("type", type, (*_TYPES, *_TYPES.values()))
+    number = next(number for number, name in _TYPES.items() if type in (number, name))
+    method = choose_method(model, test)
+    coded = _sum_coded(model) if number == 3 else model
+    steps = list(_steps(coded, number))
+    if method.source == "wald":
+        statistics = [_wald(coded, step, sequential=number == 1) for step in steps]
+    else:
+        statistics = _from_refits(coded, steps, method)
+    tests = {
+        term.label: method.test(statistic, pinning(coded, small).df - pinning(coded, big).df)
+        for term, statistic, (big, small) in zip(model.design.terms, statistics, steps, strict=True)
+    }
+    return Anova(number, method, tests, tuple(_notes(model, number, method, tests)))
+
+
+def _steps(model: Model, type: int) -> Iterator[Step]:
+    terms = model.design.terms
+    for index, term in enumerate(terms):
+        others = terms[index + 1 :] if type == 1 else containing(model, term) if type == 2 else []
+        yield columns_of(model, others), columns_of(model, [term, *others])
+
+
+def _sum_coded(model: Model) -> Model:
+    """The same fit, in columns that make a main effect the average over the other factors."""
+    variables = model.design.variables
+    crossed = [term.variables for term in model.design.terms if len(term.variables) > 1]
+    if not any(variables[text].levels for texts in crossed for text in texts):
+        return model
+    design = model.design.with_sum_contrasts()
+    estimate = estimate_rows(model.recipe, model.design_rows(design), overwrite=True)
+    return replace(model, design=design, estimate=estimate)
+
+
+def _wald(model: Model, step: Step, sequential: bool) -> float:
+    big, small = step
+    if sequential and big.any():
+        # The term's estimate and covariance must be those of the model that ends with it.
+        rows = model.design_rows().map(lambda part: replace(part, x=part.x.keep(~big)))
+        model = replace(model, estimate=estimate_rows(model.recipe, rows))
+        return wald_statistic(model, pinning(model, small[~big]))
+    return wald_statistic(model, pinning(model, small)) - wald_statistic(model, pinning(model, big))
+
+
+def _from_refits(model: Model, steps: Sequence[Step], method: Method) -> list[float]:
+    by_score = method.source == "score"
+    needed = {mask.tobytes(): mask for step in steps for mask in step[by_score:]}
+    refitter = Refitter(model, FOR_ESTIMATES if by_score else FOR_DEVIANCE)
+    fits = dict(zip(needed, refitter.fit([Pin(mask) for mask in needed.values()]), strict=True))
+    return [
+        score_statistic(model.rows, model.family, fits[small.tobytes()].theta, pinning(model, big))
+        if by_score
+        else fits[small.tobytes()].deviance - fits[big.tobytes()].deviance
+        for big, small in steps
+    ]
+
+
+def _notes(model: Model, type: int, method: Method, tests: Mapping[str, Test]) -> Iterator[str]:
+    yield from method_notes(model, method)
+    if model.shape is not None and method.source != "wald":
+        yield "The shape stays at the whole model's estimate; compare() estimates it afresh."
+    if empty := [term for term, test in tests.items() if not test.df]:
+        yield f"Other terms make up all of {quoted(empty)}, which leaves nothing to test."
+    if failed := [term for term, test in tests.items() if test.df and math.isnan(test.p)]:
+        yield f"There is no test of {quoted(failed)}: {why_untested(model, method)}."
+    if type != 3:
+        return
+    crossed = [term for term in model.design.terms if len(term.variables) > 1]
+    texts = dict.fromkeys(text for term in crossed for text in term.variables)
+    if numeric := [text for text in texts if model.design.variables[text].levels is None]:
+        yield (
+            f"Terms that interact with {quoted(numeric)} are tested where that is 0. Centre it if "
+            "0 is not a value of interest."
+        )
+    if np.any(model.estimate.basis.aliased & columns_of(model, crossed)):
+        yield "With empty cells, type III tests cover only part of a main effect. Prefer type 2."

@@ -1,0 +1,109 @@
+"""The two-by-two table of a yes/no outcome and a binary predictor."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from glmreport.data.columns import Floats, Level
+from glmreport.display import numbers
+from glmreport.display.numbers import count, percent, significant
+from glmreport.display.result import Block, Result
+from glmreport.display.table import Row, Table
+from glmreport.engine.estimate import estimate
+from glmreport.engine.families import Binomial
+from glmreport.engine.links import LINKS
+from glmreport.engine.matrix import Matrix
+from glmreport.errors import GlmReportError
+from glmreport.inference.prediction import critical_value
+from glmreport.inference.predictors import Groups
+from glmreport.model import Model
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossTable(Result):
+    """Arrays have the reference level, then the other. Only the risks use sampling weights."""
+
+    variable: str
+    levels: tuple[Level, ...]
+    events: Floats
+    non_events: Floats
+    risks: Floats
+    odds: Floats
+    odds_ratio: float
+    lower: float
+    upper: float
+    level: float
+    notes: tuple[str, ...]
+
+    def table(self) -> pd.DataFrame:
+        """A row per level: `events non_events risk odds`."""
+        columns = self.events, self.non_events, self.risks, self.odds
+        named = dict(zip(("events", "non_events", "risk", "odds"), columns, strict=True))
+        return pd.DataFrame(named, pd.Index(self.levels, name=self.variable))
+
+    def blocks(self) -> Sequence[Block]:
+        rows = [
+            Row([str(level), count(events), count(others), percent(risk), significant(odds, 3)])
+            for level, events, others, risk, odds in self.table().itertuples()
+        ]
+        bounds = numbers.interval(significant(self.lower, 3), significant(self.upper, 3))
+        footnote = (
+            f"Crude odds ratio {significant(self.odds_ratio, 3)} "
+            f"({numbers.confidence(self.level)} interval {bounds})."
+        )
+        header = [self.variable, "Events", "Non-events", "Risk", "Odds"]
+        return [Table(f"Outcome by {self.variable}", header, rows, footnote=footnote)]
+
+
+def cross_table(
+    model: Model, name: str, groups: Groups, counts: Floats, weighted: Floats, level: float
+) -> CrossTable:
+    """`counts` and `weighted` have a row per level, of events and non-events."""
+    notes: tuple[str, ...] = ()
+    with np.errstate(all="ignore"):
+        odds = weighted[:, 0] / weighted[:, 1]
+        ratio = float(odds[1] / odds[0])
+    is_plain = model.recipe.cov == "model" and not (
+        model.family.estimates_dispersion and model.outcome.kind == "grouped"
+    )
+    if counts.all():
+        se, df = math.sqrt((1 / counts).sum()), math.inf
+        if not is_plain:
+            se, df = _by_fitting(model, groups)
+        factor = math.exp(min(critical_value(level, df) * se, 700))
+        bounds = ratio / factor, ratio * factor
+    elif is_plain:
+        bounds = _exact_bounds(counts, level)
+        notes = (f"A cell of the table of {name} is empty, so its interval is the exact one.",)
+    else:
+        bounds = math.nan, math.nan
+        notes = (f"A cell of the table of {name} is empty, so its odds ratio has no interval.",)
+    risks = weighted[:, 0] / weighted.sum(axis=1)
+    events, others = counts.T
+    return CrossTable(
+        name, groups.levels, events, others, risks, odds, ratio, *bounds, level, notes
+    )
+
+
+def _by_fitting(model: Model, groups: Groups) -> tuple[float, float]:
+    """The log odds ratio's error and its df, under the model's own kind of covariance."""
+    x = np.array([np.ones(len(groups.codes)), groups.codes]).T
+    name = "quasibinomial" if model.family.name == "quasibinomial" else "binomial"
+    rows = replace(model.rows, x=Matrix(x), offset=None)
+    if not model.recipe.is_sampled:
+        rows = replace(rows, weights=rows.individuals())
+    crude = replace(model, estimate=estimate(rows, Binomial(name, LINKS["logit"])))
+    try:
+        return float(crude.se()[1]), crude.covariance.df
+    except GlmReportError:  # a grouped table of two rows leaves nothing to estimate it from
+        return math.nan, math.inf
+
+
+def _exact_bounds(counts: Floats, level: float) -> tuple[float, float]:
+    from scipy.stats.contingency import odds_ratio
+
+    bounds = odds_ratio(np.rint(counts[::-1]).astype(np.int64)).confidence_interval(level)
+    return float(bounds.low), float(bounds.high)

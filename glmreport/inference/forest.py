@@ -1,0 +1,42 @@
+"""A model's forest plot: its ratios where the link makes any, and else its coefficients."""
+
+from typing import TYPE_CHECKING
+
+from glmreport.display.numbers import confidence
+from glmreport.errors import GlmReportError
+from glmreport.inference.coefficients import (
+    Units,
+    as_ratios,
+    coefficient_table,
+    method_to_show,
+    ratio_name,
+    units_of,
+)
+from glmreport.inference.terms import baseline_columns
+from glmreport.model import Model
+from glmreport.plots.forest import plot_forest
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def forest_plot(
+    model: Model,
+    ax: "Axes | None" = None,
+    per: Units | None = None,
+    method: str | None = None,
+    level: float = 0.95,
+) -> "Axes":
+    effects = ~baseline_columns(model)
+    if not effects.any():
+        raise GlmReportError("The model has no effects to plot. Give it a predictor.")
+    name, units = ratio_name(model), units_of(model, per)
+    table = coefficient_table(model, method or method_to_show(model), level)
+    shown = table.mul(units, axis=0)[effects] if name is None else as_ratios(model, table, units)
+    labels = [
+        label if unit == 1 else f"{label} (per {unit:.4g})"
+        for label, unit in zip(shown.index, units[effects], strict=True)
+    ]
+    estimate, lower, upper = shown[["estimate", "lower", "upper"]].to_numpy().T
+    quantity = f"{(name or 'coefficient').capitalize()} ({confidence(level)} interval)"
+    return plot_forest(ax, labels, estimate, lower, upper, quantity, is_ratio=name is not None)

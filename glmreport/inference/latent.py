@@ -1,0 +1,134 @@
+"""The latent-variable reading of a yes/no model: the event happens when eta + error > 0."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from glmreport.display.numbers import fixed, significant
+from glmreport.display.result import Block, Result
+from glmreport.display.table import Row, Table
+from glmreport.engine.families import Binomial
+from glmreport.engine.links import LINKS
+from glmreport.engine.threads import serial_blas
+from glmreport.errors import GlmReportError, check_choice
+from glmreport.inference.moments import column_sds, people
+from glmreport.inference.terms import baseline_columns
+from glmreport.model import Model, estimate_rows
+
+ERROR_SDS = {"logit": math.pi / math.sqrt(3), "probit": 1.0, "cloglog": math.pi / math.sqrt(6)}
+
+
+def has_latent_scale(model: Model) -> bool:
+    return isinstance(model.family, Binomial) and model.family.link.name in ERROR_SDS
+
+
+def _error_sd(model: Model) -> float:
+    if not has_latent_scale(model):
+        raise GlmReportError(
+            f"A {model.family.name} model with the {model.family.link.name} link has no latent "
+            "scale. That needs a binomial model with the logit, probit or cloglog link."
+        )
+    return ERROR_SDS[model.family.link.name]
+
+
+def mckelvey_zavoina(model: Model) -> float:
+    """The share of the latent variable's variance that the linear predictor has."""
+    variance = _predictor_variance(model)
+    return variance / (variance + _error_sd(model) ** 2)
+
+
+def _predictor_variance(model: Model) -> float:
+    if model.estimate.separation:
+        return math.nan
+    eta, shares = model.estimate.eta(), people(model, model.rows)
+    return float(np.average((eta - np.average(eta, weights=shares)) ** 2, weights=shares))
+
+
+@serial_blas
+def standardised(model: Model) -> pd.DataFrame:
+    """`estimate sd standardised latent latent_per_sd` for each coefficient but the intercept.
+
+    `standardised` is SAS's: the estimate times the column's SD, over the latent error's. `latent`
+    is the estimate in SDs of the whole latent variable, and `latent_per_sd` that times `sd`.
+    """
+    error, coef, sds = _error_sd(model), model.estimate.coef, column_sds(model)
+    latent = coef / math.sqrt(_predictor_variance(model) + error**2)
+    columns = {
+        "estimate": coef,
+        "sd": sds,
+        "standardised": coef * np.where(sds > 0, sds, np.nan) / error,
+        "latent": latent,
+        "latent_per_sd": latent * sds,
+    }
+    return pd.DataFrame(columns, pd.Index(model.design.labels))[~baseline_columns(model)]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LinkComparison(Result):
+    """The same model under several links. `statistics` has a column for each."""
+
+    models: Mapping[str, Model]
+    statistics: pd.DataFrame
+    largest_difference: float  # between the links' fitted risks, over the rows
+    _table: pd.DataFrame
+    notes: tuple[str, ...]
+
+    def table(self) -> pd.DataFrame:
+        """Each link's estimates, the `ratio` of the first two, and each link's `latent_` ones."""
+        return self._table.copy()
+
+    def blocks(self) -> Sequence[Block]:
+        links = [link.capitalize() for link in self.models]
+        header = ["", *links, "Ratio", *(f"{link}, latent" for link in links)]
+        rows = [Row([label, *map(significant, row)]) for label, *row in self._table.itertuples()]
+        footnote = "Latent estimates are in standard deviations of the latent variable."
+        names = {"deviance": "Deviance", "aic": "AIC", "mckelvey_zavoina": "McKelvey-Zavoina R²"}
+        statistics = [
+            Row([names[name], *(fixed(value, 3) for value in row)])
+            for name, *row in self.statistics.dropna(how="all").itertuples()
+        ]
+        return [
+            Table("Coefficients", header, rows, footnote=footnote),
+            Table("Fit", ["", *links], statistics),
+            f"The fitted risks differ by at most {significant(self.largest_difference, 2)}.",
+        ]
+
+
+@serial_blas
+def compare_links(model: Model, links: Sequence[str] = ("logit", "probit")) -> LinkComparison:
+    if not isinstance(model.family, Binomial) or model.recipe.method == "firth":
+        raise GlmReportError(
+            "compare_links() needs a binomial model fitted by maximum likelihood. Fit each link, "
+            "and use compare()."
+        )
+    if isinstance(links, str) or len(set(links)) < 2:
+        raise GlmReportError("links= needs two or more links, as in ('logit', 'probit').")
+    for link in links:
+        check_choice("link", link, ERROR_SDS)
+    models = {link: _with_link(model, link) for link in links}
+    table = pd.DataFrame(
+        {link: each.estimate.coef for link, each in models.items()}, pd.Index(model.design.labels)
+    )
+    table["ratio"] = table.iloc[:, 0] / table.iloc[:, 1]
+    statistics = {}
+    for link, each in models.items():
+        r2 = mckelvey_zavoina(each)
+        table[f"latent_{link}"] = table[link] * math.sqrt(1 - r2) / ERROR_SDS[link]
+        statistics[link] = {"deviance": each.deviance, "aic": each.aic, "mckelvey_zavoina": r2}
+    difference = float(np.ptp([each.fitted() for each in models.values()], axis=0).max())
+    notes = []
+    if model.estimate.separation:
+        notes.append("Under separation the latent variable has no finite scale.")
+    if model.recipe.formula.offsets:
+        notes.append("The offset is added unchanged under each link, though their scales differ.")
+    return LinkComparison(models, pd.DataFrame(statistics), difference, table, tuple(notes))
+
+
+def _with_link(model: Model, link: str) -> Model:
+    if link == model.family.link.name:
+        return model
+    recipe = replace(model.recipe, family=replace(model.recipe.family, link=LINKS[link]))
+    return replace(model, recipe=recipe, estimate=estimate_rows(recipe, model.design_rows()))

@@ -1,0 +1,123 @@
+"""Profile-likelihood intervals, and the likelihood-ratio tests that agree with them."""
+
+import math
+from collections.abc import Generator
+from dataclasses import dataclass
+
+import numpy as np
+
+from glmreport.data.columns import Floats
+from glmreport.inference.prediction import critical_value
+from glmreport.inference.restricted import Pin, Refitter
+from glmreport.model import Model
+
+# A search yields values of a coefficient, is sent the root of the likelihood-ratio statistic at
+# each, and returns the bound.
+Search = Generator[float, float, float]
+
+MOST_TRIALS = 80
+GROWTH = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    statistic: Floats  # the likelihood-ratio chi-square for a coefficient of 0
+    lower: Floats
+    upper: Floats
+
+
+def profile(model: Model, level: float) -> Profile:
+    """As in R, aliased columns stay out, and a dispersion or shape stays at its estimate."""
+    refitter, fit = Refitter(model), model.estimate
+    columns = np.flatnonzero(~fit.basis.aliased & (model.dispersion > 0))
+    statistic, bounds = np.full(len(fit.coef), np.nan), np.full((2, len(fit.coef)), np.nan)
+    at_zero = refitter.fit([_pin(model, column, 0.0) for column in columns])
+    statistic[columns] = [_statistic(refitter, each.deviance) for each in at_zero]
+
+    target = critical_value(level, math.inf)
+    limits = np.zeros(len(fit.coef))
+    if fit.separation:
+        limits = fit.separation.cone.limits(fit.separation.null.T)
+    se = model.se()
+    searches: dict[tuple[int, int], Search] = {}
+    for column in columns:
+        for side, sign in enumerate((-1, 1)):
+            if limits[column] == 0:
+                step = sign * target * se[column]
+                searches[side, column] = _outward(fit.coef[column], 0.0, step, target)
+            elif limits[column] == -sign * math.inf:
+                assert fit.separation is not None
+                step = sign / fit.separation.sizes[column]
+                searches[side, column] = _from_infinity(math.sqrt(statistic[column]), step, target)
+            else:
+                bounds[side, column] = sign * math.inf
+    for key, bound in _run(refitter, searches).items():
+        bounds[key] = bound
+    return Profile(statistic, *bounds)
+
+
+def _pin(model: Model, column: int, value: float, near: Floats | None = None) -> Pin:
+    columns = model.estimate.basis.aliased.copy()
+    columns[column] = True
+    return Pin(columns, column, value, near)
+
+
+def _statistic(refitter: Refitter, deviance: float) -> float:
+    return max(deviance - refitter.deviance, 0.0) / refitter.model.dispersion
+
+
+def _run(
+    refitter: Refitter, searches: dict[tuple[int, int], Search]
+) -> dict[tuple[int, int], float]:
+    """Advance all the searches together, so that their fits share each pass over the rows."""
+    bounds = {}
+    pins = {key: _pin(refitter.model, key[1], next(search)) for key, search in searches.items()}
+    while pins:
+        fits = dict(zip(pins, refitter.fit(list(pins.values())), strict=True))
+        pins = {}
+        for key, fit in fits.items():
+            try:
+                value = searches[key].send(math.sqrt(_statistic(refitter, fit.deviance)))
+            except StopIteration as finished:
+                bounds[key] = finished.value
+            else:
+                pins[key] = _pin(refitter.model, key[1], value, fit.theta)
+    return bounds
+
+
+def _outward(start: float, height: float, step: float, target: float) -> Search:
+    """From a value inside the interval. The root is nearly linear, which suits the secant method.
+
+    Distances are in units of `step`. A fit that fails counts as too far.
+    """
+    inside, outside, distance = 0.0, math.inf, 1.0
+    last, last_miss = 0.0, height - target
+    for trial in range(MOST_TRIALS):
+        miss = (yield start + distance * step) - target
+        inside, outside = (distance, outside) if miss < 0 else (inside, distance)
+        slope = (miss - last_miss) / (distance - last)
+        guess = distance - miss / slope if slope > 0 else math.nan
+        # The secant's error is proportional to the product of its two points' errors.
+        if abs(miss) < 1e-3 and abs(miss * last_miss) < 1e-7 and slope > 0:
+            return start + guess * step
+        if outside - inside < 1e-12 * inside or inside > 1e9:
+            break
+        last, last_miss = distance, miss
+        if math.isinf(outside):
+            distance = guess if inside < guess < GROWTH * inside else GROWTH * inside
+        else:
+            trusted = inside < guess < outside and (trial < 8 or trial % 2)
+            distance = guess if trusted else (inside + outside) / 2
+    return math.copysign(math.inf, step) if math.isinf(outside) else math.nan
+
+
+def _from_infinity(height: float, step: float, target: float) -> Search:
+    """The finite bound of an infinite estimate, given the root at 0. `step` leads away from it."""
+    value, reach = 0.0, step
+    for _ in range(MOST_TRIALS):
+        if height < target:
+            return (yield from _outward(value, height, reach / 2, target))
+        value -= reach
+        reach *= 2
+        height = yield value
+    return math.nan

@@ -1,0 +1,55 @@
+"""Pseudo R² measures. A grouped outcome gives those of its trials written one to a row."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import xlogy
+
+from glmreport.engine.families import Continuous
+from glmreport.engine.matrix import Matrix
+from glmreport.engine.rows import Rows
+from glmreport.engine.threads import serial_blas
+from glmreport.inference.latent import has_latent_scale, mckelvey_zavoina
+from glmreport.inference.moments import people
+from glmreport.model import Model, estimate_rows
+
+
+@serial_blas
+def pseudo_r2(model: Model) -> "pd.Series[float]":
+    """Those that apply of `mcfadden cox_snell nagelkerke tjur mckelvey_zavoina deviance`."""
+    found = {}
+    if model.has_likelihood and not isinstance(model.family, Continuous):
+        null, full = _logliks(model)
+        # Whole prior weights act as further copies of a row in the likelihood.
+        size = model.rows.weight()
+        cox_snell = -math.expm1(2 * (null - full) / size)
+        found["mcfadden"] = 1 - full / null
+        found["cox_snell"] = cox_snell
+        found["nagelkerke"] = cox_snell / -math.expm1(2 * null / size)
+    if model.is_yes_no:
+        shares, y, risks = people(model, model.rows), model.rows.y, model.fitted()
+        among_events, among_others = (np.average(risks, weights=shares * w) for w in (y, 1 - y))
+        found["tjur"] = float(among_events - among_others)
+    if has_latent_scale(model):
+        found["mckelvey_zavoina"] = mckelvey_zavoina(model)
+    found["deviance"] = (
+        1 - model.deviance / model.null_deviance if model.null_deviance else math.nan
+    )
+    return pd.Series(found, name="pseudo_r2")
+
+
+def _logliks(model: Model) -> tuple[float, float]:
+    """Without the predictors, and with them."""
+    if model.is_yes_no:
+
+        def entropy(block: Rows) -> tuple[float]:
+            return (block.weighted_sum(xlogy(block.y, block.y) + xlogy(1 - block.y, 1 - block.y)),)
+
+        saturated = 0.0 if model.outcome.kind == "binary" else model.rows.total(entropy)[0]
+        return saturated - model.null_deviance / 2, saturated - model.deviance / 2
+    if model.shape is None or not model.design.has_intercept:
+        return model.loglik_at(model.null_deviance), model.loglik
+    rows = model.rows.map(lambda part: replace(part, x=Matrix(np.ones((part.nrows, 1)))))
+    return replace(model, estimate=estimate_rows(model.recipe, rows)).loglik, model.loglik

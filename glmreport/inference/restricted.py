@@ -1,0 +1,191 @@
+"""The model fitted again under hypotheses: in batches from the full fit, or else cold."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from glmreport.data.columns import Floats, Mask
+from glmreport.engine import firth, solver
+from glmreport.engine.basis import find_basis
+from glmreport.engine.batch import constrain, step_together
+from glmreport.engine.estimate import estimate
+from glmreport.engine.families import Continuous
+from glmreport.engine.hard_cases import OnBoundary
+from glmreport.engine.rows import Rows
+from glmreport.engine.sweep import deviances, scores
+from glmreport.errors import GlmReportError
+from glmreport.inference.hypothesis import Hypothesis, free_directions, meets_separation, pinning
+from glmreport.model import Model
+
+MOST_IN_BATCH = 48
+BATCH_CELLS = 2**22  # of the inverse informations, one for each fit
+# On the last step's squared length in standard errors. A deviance's error is far below that.
+FOR_DEVIANCE, FOR_ESTIMATES = 1e-8, 1e-15
+NEAR = 5.0  # standard errors
+
+
+@dataclass(frozen=True, eq=False)
+class Pin:
+    """Design columns that are left out. One of them may instead be held at `value`."""
+
+    columns: Mask
+    held: int | None = None
+    value: float = 0.0
+    near: Floats | None = None  # the working coefficients of a similar fit, to start from
+
+
+@dataclass(frozen=True, eq=False)
+class Restricted:
+    deviance: float  # penalised under Firth's method; NaN if the fit failed
+    theta: Floats  # working coefficients; NaN where they are not all finite
+
+
+@dataclass(frozen=True, eq=False)
+class Refitter:
+    """The negative binomial's shape and Firth's penalty stay those of the whole model."""
+
+    model: Model
+    tolerance: float = FOR_DEVIANCE
+
+    @property
+    def deviance(self) -> float:
+        """Of the whole model, on the scale of the restricted fits'."""
+        penalised = self.model.estimate.penalised_deviance
+        return self.model.deviance if penalised is None else penalised
+
+    def fit(self, pins: Sequence[Pin]) -> list[Restricted]:
+        size = max(1, min(MOST_IN_BATCH, BATCH_CELLS // (self.model.estimate.rank**2 + 1)))
+        batches = (pins[start : start + size] for start in range(0, len(pins), size))
+        return [found for batch in batches for found in self._batch(batch)]
+
+    def _batch(self, pins: Sequence[Pin]) -> list[Restricted]:
+        model = self.model
+        hypotheses = [pinning(model, pin.columns, pin.value) for pin in pins]
+        found = {
+            index: Restricted(self.deviance, self._finite(model.estimate.theta))
+            for index, hypothesis in enumerate(hypotheses)
+            if not hypothesis.df
+        }
+        rest = [index for index in range(len(pins)) if index not in found]
+        if model.recipe.method == "firth":
+            found |= {i: penalised_fit(model, hypotheses[i], pins[i].near) for i in rest}
+        elif warm := [index for index in rest if self._can_step_to(hypotheses[index])]:
+            stepped = self._step([hypotheses[i] for i in warm], [pins[i].near for i in warm])
+            found |= {
+                index: fit
+                for index, fit in zip(warm, stepped, strict=True)
+                if math.isfinite(fit.deviance)
+            }
+        return [found.get(index) or self._cold(pin) for index, pin in enumerate(pins)]
+
+    def _can_step_to(self, hypothesis: Hypothesis) -> bool:
+        fit, family = self.model.estimate, self.model.family
+        # A hypothesis that leaves every separating direction open is about the limiting fit alone.
+        if meets_separation(self.model, hypothesis.normals).any():
+            return False
+        if family.is_canonical or family.link.name in ("probit", "cloglog"):
+            return True
+        # Other likelihoods need not be concave: far out, a vanishing score may be no maximum.
+        gap = hypothesis.normals @ fit.theta - hypothesis.values
+        distance = np.linalg.lstsq(hypothesis.normals @ fit.root, gap)[0]
+        return bool(distance @ distance <= NEAR**2 * self._unit or self._is_log_concave)
+
+    @property
+    def _is_log_concave(self) -> bool:
+        family = self.model.family
+        return family.link.name == "log" and (
+            family.name == "gamma" or not isinstance(family, Continuous)
+        )
+
+    @property
+    def _unit(self) -> float:
+        """The deviance that one standard error is worth."""
+        return self.model.dispersion if self.model.df_resid else 1.0
+
+    def _step(
+        self, hypotheses: Sequence[Hypothesis], near: Sequence[Floats | None]
+    ) -> list[Restricted]:
+        fit = self.model.estimate
+        rows, family = fit.regular_rows, fit.family
+        starts, inverses = zip(
+            *(
+                constrain(_known(theta, fit.theta), fit.root, each.normals, each.values)
+                for each, theta in zip(hypotheses, near, strict=True)
+            ),
+            strict=True,
+        )
+        thetas, converged = step_together(
+            lambda thetas, _: scores(rows, family, thetas),
+            np.array(starts),
+            np.array(inverses),
+            self.tolerance * self._unit,
+            max_steps=40,
+        )
+        reached = np.where(converged, deviances(rows, family, thetas), np.nan)
+        return [
+            Restricted(float(deviance), self._finite(theta))
+            for deviance, theta in zip(reached, thetas, strict=True)
+        ]
+
+    def _finite(self, theta: Floats) -> Floats:
+        return theta * np.nan if self.model.estimate.separation else theta
+
+    @cached_property
+    def _design_rows(self) -> Rows:
+        return self.model.design_rows()
+
+    @cached_property
+    def _to_working(self) -> Floats:
+        """Takes design coefficients to the working ones that give the same linear predictor."""
+        basis, rank = self.model.estimate.basis, self.model.estimate.rank
+        return np.linalg.inv(np.hstack([basis.to_design(np.eye(rank)), basis.null.T]))[:rank]
+
+    def _cold(self, pin: Pin) -> Restricted:
+        coef = np.zeros(len(pin.columns))
+        if pin.held is not None:
+            coef[pin.held] = pin.value
+        rows = self._design_rows.map(
+            lambda part: replace(
+                part,
+                x=part.x.keep(~pin.columns),
+                offset=part.offset if pin.held is None else part.eta(coef),
+            )
+        )
+        deviance, coef[~pin.columns] = self._maximum(rows)
+        return Restricted(deviance, self._to_working @ coef)
+
+    def _maximum(self, rows: Rows) -> tuple[float, Floats]:
+        family, unknown = self.model.family, np.full(rows.ncols, np.nan)
+        try:
+            if not rows.ncols:
+                return float(deviances(rows, family, unknown[None])[0]), unknown
+            try:
+                fit = estimate(rows, family)
+            except OnBoundary:  # no standard errors hold there, but the deviance does
+                rows = find_basis(rows).apply(rows)
+                theta = solver.from_inside(rows, family)
+                return float(deviances(rows, family, theta[None])[0]), unknown
+        except GlmReportError:
+            return math.nan, unknown
+        return fit.deviance, unknown if fit.separation else fit.basis.to_design(fit.theta)
+
+
+def penalised_fit(model: Model, hypothesis: Hypothesis, near: Floats | None = None) -> Restricted:
+    """Firth's estimate under a hypothesis, with the whole model's penalty."""
+    fit, free = model.estimate, free_directions(model.estimate.root, hypothesis)
+    # Far from the estimate the quadratic start can leave no information; the origin never does.
+    for theta in (_known(near, fit.theta), np.zeros(fit.rank)):
+        start, _ = constrain(theta, fit.root, hypothesis.normals, hypothesis.values)
+        try:
+            best = firth.maximise_penalised(fit.rows, fit.family, start, free)
+        except solver.NotConverged:
+            continue
+        return Restricted(best.penalised_deviance, best.theta)
+    return Restricted(math.nan, fit.theta * np.nan)
+
+
+def _known(theta: Floats | None, otherwise: Floats) -> Floats:
+    return otherwise if theta is None or np.isnan(theta).any() else theta

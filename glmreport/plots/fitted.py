@@ -1,0 +1,95 @@
+"""Fitted curves with their intervals, over the data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from glmreport.data.columns import Floats
+from glmreport.plots import style
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
+MOST_TICKS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    label: str
+    x: Sequence[Any]  # numbers or dates; the levels, if `is_grouped`
+    is_grouped: bool
+    estimate: Floats
+    se: Floats
+    lower: Floats
+    upper: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    """The mean outcome in bins or levels of the variable, and a sample of the rows themselves."""
+
+    x: Sequence[Any]
+    means: Floats
+    row_x: Sequence[Any]
+    row_y: Floats
+
+
+def plot_fitted(
+    ax: "Axes | None",
+    curves: Sequence[Curve],
+    observed: Observed | None,
+    x_label: str,
+    y_label: str,
+    by_label: str | None = None,
+    is_risk: bool = False,
+) -> "Axes":
+    ax = style.prepare(ax, x_label, y_label)
+    is_grouped = curves[0].is_grouped
+    entries = []
+    for index, curve in enumerate(curves):
+        dodge = 0.5 * (index + 0.5) / len(curves) - 0.25
+        artist = _points(ax, curve, index, dodge) if is_grouped else _line(ax, curve, index)
+        entries.append((artist, f"{by_label} = {curve.label}" if by_label else "Fitted"))
+    if observed is not None:
+        if len(observed.row_y):
+            marker = "|" if np.isin(observed.row_y, (0, 1)).all() else "."
+            ax.plot(
+                observed.row_x, observed.row_y, marker, color=style.GREY, alpha=0.45, zorder=1.6
+            )
+        # Means over all the curves' rows together would be read as belonging to one of them.
+        if len(curves) == 1:
+            x = np.arange(len(observed.x)) + 0.12 if is_grouped else observed.x
+            (means,) = ax.plot(x, observed.means, "o", color=style.INK, mfc="white", markersize=4)
+            entries.append((means, "Observed, unadjusted"))
+    if is_grouped:
+        _level_axis(ax, [style.plain(level) for level in curves[0].x])
+    if is_risk:
+        ax.set_ylim(-0.03, 1.03)
+    style.legend(ax, entries, "above")
+    return ax
+
+
+def _line(ax: "Axes", curve: Curve, index: int) -> "Artist":
+    look, order = style.series(index), np.argsort(curve.x)
+    x = np.array(curve.x)[order]
+    ax.fill_between(x, curve.lower[order], curve.upper[order], **style.band(look["color"]))
+    return ax.plot(x, curve.estimate[order], **look)[0]
+
+
+def _points(ax: "Axes", curve: Curve, index: int, dodge: float) -> "Artist":
+    colour, x = style.series(index)["color"], np.arange(len(curve.x)) + dodge
+    ax.vlines(x, curve.lower, curve.upper, color=colour, linewidth=1.5)
+    return ax.plot(x, curve.estimate, "sD^v"[index % 4], color=colour, markersize=4.5)[0]
+
+
+def _level_axis(ax: "Axes", levels: Sequence[str]) -> None:
+    every = -(-len(levels) // MOST_TICKS)
+    shown = levels[::every]
+    crowded = len(shown) * max(map(len, shown)) > 50
+    slant: dict[str, Any] = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(range(0, len(levels), every), shown, **(slant if crowded else {}))
+    ax.set_xlim(-0.6, len(levels) - 0.4)
+    ax.grid(False, axis="x")
