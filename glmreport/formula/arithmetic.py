@@ -139,10 +139,7 @@ def _shared_codes(*values: Value) -> tuple[list[Value], tuple[Level, ...]]:
     """Each value as numeric codes into one list of levels."""
     named = [as_factor(v) if isinstance(v, Evaluated) else v for v in values]
     owned = [v.levels if isinstance(v, Factor) else as_levels(v) for v in named]
-    if all(isinstance(level, str) for levels in owned for level in levels):
-        ordered = sorted({level for levels in owned for level in levels}, key=_alphabetical)
-    else:
-        ordered = list({level_name(level): level for levels in owned for level in levels}.values())
+    ordered = list({level_name(level): level for levels in owned for level in levels}.values())
     coded: list[Value] = []
     for value, levels in zip(named, owned, strict=True):
         places = level_positions(levels, ordered)[:-1].astype(np.float64)
@@ -233,7 +230,10 @@ def ifelse(test: Value, yes: Value, no: Value) -> Value:
     if _is_text(yes) or _is_text(no):
         choices, levels = _shared_codes(yes, no)
         codes = as_floats(calculate(choose, test, *choices))
-        return Factor(np.nan_to_num(codes, nan=-1).astype(np.intp), levels)
+        factor = Factor(np.nan_to_num(codes, nan=-1).astype(np.intp), levels)
+        if not all(isinstance(level, str) for level in levels):
+            return factor
+        return recode(factor, tuple(sorted(levels, key=_alphabetical)))
     chosen = calculate(choose, test, yes, no)
     known = [choice for choice in (yes, no) if choice == choice]  # NA is of either kind
     return _logical(chosen) if all(isinstance(c, bool | Factor) for c in known) else chosen

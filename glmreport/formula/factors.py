@@ -39,8 +39,7 @@ class Categorise(Transform):
 
     @property
     def sway(self) -> Sway:
-        by_position = self.learnt_levels or self.contrast.how_many is not None
-        return Sway.SHAPE if by_position else Sway.NONE
+        return Sway.NONE if self.contrast.how_many is None else Sway.SHAPE
 
     @property
     def is_closed(self) -> bool:
@@ -70,10 +69,11 @@ def factor(
     if len(names) == 1 < len(source):
         names = tuple(f"{names[0]}{number + 1}" for number in range(len(source)))
     if len(names) != len(source):
-        raise Misuse(
+        remarks.object(
             f"{len(names)} labels are given for the {len(source)} levels {quoted(source)}. "
             "Give levels= and one label for each"
         )
+        return Categorise(listed)
     return Categorise(source, names, learnt_levels=listed is None)
 
 

@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
-from glmreport.data.columns import Column, Columns, Floats, Numbers
+import numpy as np
+
+from glmreport.data.columns import Column, Columns, Floats, Mask, Numbers
 from glmreport.errors import GlmReportError, close_names, quoted
 from glmreport.formula.contrasts import CONTRASTS
 from glmreport.formula.functions import check_call
@@ -16,6 +18,7 @@ from glmreport.formula.scope import Functions, Scope, within
 from glmreport.formula.screening import screen
 from glmreport.formula.syntax import (
     Call,
+    Chain,
     Constant,
     Dot,
     Name,
@@ -84,7 +87,7 @@ class Formula:
 
     def outcome_in(self, scope: Scope) -> tuple[Column, ...]:
         nodes = self.outcome_nodes
-        values = _single_columns(nodes, scope)
+        values = _single_columns(nodes, scope, _has_trials(self.left, scope))
         if len(nodes) == 1:
             return values
         return within(self.left, lambda: tuple(Numbers(as_floats(value)) for value in values))
@@ -248,15 +251,15 @@ def _check_sides(left: Node, variables: Collection[Node], offsets: Collection[No
 def update(formula: Formula, change: str) -> str:
     """The text of a changed formula. In `change`, a `.` is that side of the old one."""
     _check_text(change)
-    old_right = Prefix("(", read_formula(formula.expanded)[1])
+    old_right = read_formula(formula.expanded)[1]
     left, right = read_formula(change)
     left = formula.left if left is None else _substitute(left, formula.left)
-    expansion = Expansion(_substitute(right, old_right))
+    expansion = Expansion(_substitute(right, Prefix("(", old_right)))
     idle = {node.text for node in expansion.idle_removals}
-    for text in idle - {node.text for node in Expansion(old_right).idle_removals}:
+    if idle := idle - {node.text for node in Expansion(old_right).idle_removals}:
         terms = [":".join(term) for term in formula.terms]
         raise GlmReportError(
-            f"{shortened(text)} cannot be removed: it is not a term of the model. "
+            f"{shortened(min(idle))} cannot be removed: it is not a term of the model. "
             f"The terms are {quoted(terms) or 'the intercept alone'}."
         )
     expansion.terms.sort(key=len)
@@ -265,7 +268,9 @@ def update(formula: Formula, change: str) -> str:
 
 def _substitute(node: Node, dot: Node) -> Node:
     if isinstance(node, Dot):
-        return dot if isinstance(dot, Name | Call | Prefix) else Prefix("(", dot)
+        return (
+            dot if isinstance(dot, Name | Call) or dot is not unbracketed(dot) else Prefix("(", dot)
+        )
     return node.map(lambda child: _substitute(child, dot))
 
 
@@ -288,9 +293,20 @@ def _learnt_scope(
     return scope
 
 
-def _single_columns(nodes: Sequence[Node], scope: Scope) -> tuple[Column, ...]:
+def _has_trials(left: Node, scope: Scope) -> Mask | None:
+    """In an outcome `successes / trials`, 0/0 is an empty group and no fault."""
+    ratio = left.children[0] if is_call(left, "I") else left
+    if not (isinstance(ratio, Chain) and ratio.operators == ("/",)):
+        return None
+    top, bottom = within(ratio, lambda: [as_floats(scope.value(n)) for n in ratio.operands])
+    return np.asarray((top != 0) | (bottom != 0))
+
+
+def _single_columns(
+    nodes: Sequence[Node], scope: Scope, checked: Mask | None = None
+) -> tuple[Column, ...]:
     # log(-1) must not pass for a missing value.
-    screen(scope, [node for node in nodes if not isinstance(node, Name)], None)
+    screen(scope, [node for node in nodes if not isinstance(node, Name)], checked)
     values = []
     for node in nodes:
         if isinstance(value := scope.variable(node), Basis):

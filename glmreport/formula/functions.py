@@ -20,7 +20,10 @@ def _math(function: np.ufunc) -> Callable[[Value], Value]:
 
 
 def _contrast(kind: str) -> Callable[[Value], Value]:
-    return lambda n=None: kind
+    def contrast(n: Value = None) -> Value:
+        return kind
+
+    return contrast
 
 
 _MATH = {name: _math(getattr(np, name)) for name in "log2 log10 log1p exp sqrt abs".split()}  # noqa: SIM905

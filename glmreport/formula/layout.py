@@ -73,6 +73,7 @@ class Layout:
     terms: tuple[Term, ...]
     blocks: tuple[Block, ...]
     dense_width: int
+    notes: tuple[str, ...]
 
 
 @lru_cache(maxsize=32)
@@ -83,7 +84,8 @@ def lay_out(
     widths = {text: variable.width for text, variable in variables.items()}
     _check_width({term: prod(widths[text] for text in term) for term in terms}, has_intercept)
     factors = {text for text, variable in variables.items() if variable.levels is not None}
-    codings = dict(zip(terms, choose_coding(terms, has_intercept, factors), strict=True))
+    chosen, notes = choose_coding(terms, has_intercept, factors)
+    codings = dict(zip(terms, chosen, strict=True))
     _check_width(
         {term: sum(_width(p, variables) for p in products) for term, products in codings.items()},
         has_intercept,
@@ -103,7 +105,7 @@ def lay_out(
                 labels.append(":".join(t if c is None else f"{t}[{c}]" for t, c in column.items()))
                 cells.append(tuple(map(column.get, term)))
         laid.append(Term(":".join(term), term, slice(start, len(labels)), tuple(cells)))
-    return Layout(_unique(labels), tuple(laid), tuple(blocks), dense_width)
+    return Layout(_unique(labels), tuple(laid), tuple(blocks), dense_width, tuple(notes))
 
 
 def _width(pieces: Product, variables: Mapping[str, Variable]) -> int:

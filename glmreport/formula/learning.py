@@ -61,10 +61,11 @@ def learn_design(formula: Formula, sample: Sample, lenient: bool = False) -> Des
         if found.unused:
             notes.append(f"Levels of {text} with no rows are left out: {quoted(found.unused)}.")
     notes += (
-        f"{text} has no value in {counted(rows, 'row')} with complete data, which the model omits."
+        f"{text} gives no value for {counted(rows, 'row')}, which the model leaves out."
         for text, rows in survey.missing_results.items()
     )
     layout = lay_out(formula.terms, formula.has_intercept, tuple(variables.values()))
+    notes += layout.notes
     depends = bool(scope.transforms or formula.functions) and any(_row_dependent(formula, scope))
     return Design(formula, variables, layout, scope.transforms, kinds, depends, tuple(notes))
 

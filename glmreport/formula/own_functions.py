@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from glmreport.data import as_frame
+from glmreport.data import to_column
 from glmreport.data.columns import Factor, Numbers
 from glmreport.formula.values import (
     Basis,
@@ -89,7 +89,7 @@ def _from_python(result: Any, nrows: int, by_row: bool) -> Value:
     if shape[:1] != (nrows,) or len(shape) > 2 or 0 in shape[1:]:
         raise Misuse(f"the function must return one value for each of {nrows:,} rows, not {shape}")
     if len(shape) == 1:
-        return as_frame({"result": result}).column("result")
+        return to_column(result, "result")
     if np.asarray(result).dtype.kind not in "biuf":
         raise Misuse("a function that returns several columns must return numbers")
     return Basis(np.asarray(result, dtype=np.float64), shape[1], np.asarray)

@@ -136,7 +136,8 @@ class _Parser:
         """Read as far as the operators bind more tightly than `above`."""
         node = self.operand()
         while (precedence := _PRECEDENCE.get(self.next.text, 0)) > above:
-            operators, operands = [], [node]
+            operators: list[str] = []
+            operands = [node]
             while _PRECEDENCE.get(self.next.text) == precedence:
                 if operators and self.next.text in COMPARISONS:
                     raise GlmReportError(

@@ -95,7 +95,7 @@ class Orthogonal(Transform):
 
     def _expand(self, x: Floats) -> Floats:
         # R's columns have a sum of squares, not a mean square, of 1.
-        return np.array(list(_recur(self.shifts, self.norms, x))).T / math.sqrt(self.count)
+        return np.asarray(np.array([*_recur(self.shifts, self.norms, x)]).T / math.sqrt(self.count))
 
 
 def _recur(shifts: tuple[float, ...], norms: tuple[float, ...], x: Floats) -> Iterator[Floats]:
@@ -121,7 +121,8 @@ def poly(
     if flag(raw, "raw"):
         return Powers(highest)
     if (distinct := x.distinct(highest + 1)) <= highest:
-        raise Misuse(f"there are only {distinct} different values. Use a degree below {distinct}")
+        remarks.object(f"there are only {distinct} different values. Use a degree below {distinct}")
+        return Powers(max(distinct - 1, 1))
     (mean,) = x.means(np.asarray)
     shifts: tuple[float, ...] = (mean,)
     norms: tuple[float, ...] = ()

@@ -116,7 +116,7 @@ def _spline(
         if count < 0:
             remarks.notes.append(f"df is too small, so {fewest} is used")
         elif count:
-            shares = np.arange(1, count + 1) * (1 / (count + 1))
+            shares = np.linspace(0, 1, count + 2)[1:-1]
             interior = _moved_inside(x.quantiles(shares, (low, high)), low, high, remarks)
     elif len(interior) and not low < interior[0] <= interior[-1] < high:
         remarks.object(
@@ -144,7 +144,7 @@ def _moved_inside(knots: Floats, low: float, high: float, remarks: Remarks) -> F
             remarks.object(
                 f"so many values are {end:g} that every knot falls there. Choose them with knots="
             )
-            return others
+            return np.empty(0)
         nearest = others[np.abs(others - end).argmin()]
         knots = np.where(knots == end, end + (nearest - end) / 8, knots)
     remarks.notes.append("tied values put a knot on the boundary, and it was moved inside, as in R")

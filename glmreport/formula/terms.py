@@ -1,12 +1,12 @@
 """A right side to its terms. formulaic forms the products; each is bounded before it is formed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Set
 from functools import cache
 from math import comb
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
-from formulaic.parser import DefaultOperatorResolver
-from formulaic.parser.types import Factor, OrderedSet, Term
+from formulaic.parser import DefaultOperatorResolver  # type: ignore[import-untyped]
+from formulaic.parser.types import Factor, OrderedSet, Term  # type: ignore[import-untyped]
 
 from glmreport.errors import GlmReportError
 from glmreport.formula.limits import MAX_ORDER, MAX_STEPS, MAX_TERMS
@@ -23,7 +23,11 @@ from glmreport.formula.syntax import (
     unbracketed,
 )
 
-Terms = OrderedSet[Term]
+Terms = Set[Term]  # always an OrderedSet
+
+
+def _ordered(terms: Iterable[Term] = ()) -> Terms:
+    return cast(Terms, OrderedSet(terms))
 
 
 @cache
@@ -63,15 +67,15 @@ class Expansion:
         match node:
             case Dot():
                 self._spend(len(self._dot))
-                return _bounded(OrderedSet(self._variable(Name(name)) for name in self._dot))
+                return _bounded(_ordered(self._variable(Name(name)) for name in self._dot))
             case Constant(float(value)) if value in (0, 1):
                 self.has_intercept = bool(value) != self._removing
-                return OrderedSet()
+                return _ordered()
             case Prefix("(" | "+", operand):
                 return self._expand(operand)
             case Prefix("-", operand):
                 self._remove({}, operand)
-                return OrderedSet()
+                return _ordered()
             case Chain(("+" | "-", *_)):
                 return self._sum(node)
             case Chain(("^" | "**",)):
@@ -80,12 +84,12 @@ class Expansion:
                 return self._product(node)
         _check_variable(node)
         if not is_call(node, "offset"):
-            return OrderedSet([self._variable(node)])
+            return _ordered([self._variable(node)])
         if self._removing:
             self.offsets.pop(node.text, None)
         else:
             self.offsets[node.text] = node
-        return OrderedSet()
+        return _ordered()
 
     def _variable(self, node: Node) -> Term:
         self.variables.setdefault(node.text, node)
@@ -100,7 +104,7 @@ class Expansion:
             else:
                 self._remove(terms, operand)
             _check_count(len(terms))
-        return OrderedSet(terms)
+        return _ordered(terms)
 
     def _remove(self, terms: dict[Term, None], operand: Node) -> None:
         before = len(terms) + len(self.offsets)
@@ -116,7 +120,7 @@ class Expansion:
         for operator, operand in node.steps:
             right = self._multiplicand(operand, node)
             if operator == "%in%":  # formulaic's own would add the right side's main effects
-                operator, right = ":", OrderedSet([Term(f for t in right for f in t.factors)])
+                operator, right = ":", _ordered([Term(f for t in right for f in t.factors)])
             terms = self._apply(operator, terms, right)
         return terms
 

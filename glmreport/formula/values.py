@@ -29,7 +29,8 @@ class Basis:
     expand: Callable[[Floats], Floats]  # some rows of `source` to those rows of the columns
 
     def missing(self) -> Mask:
-        return np.asarray(np.isnan(self.source).reshape(len(self.source), -1).any(axis=1))
+        missing = np.isnan(self.source)
+        return missing if missing.ndim == 1 else np.asarray(missing.any(axis=1))
 
     def take(self, rows: Selection) -> "Basis":
         return replace(self, source=self.source[rows])
@@ -57,7 +58,7 @@ def as_level(value: Level) -> Level:
 
 def level_name(level: Level) -> str:
     """Levels are matched by name, so that 2, 2.0 and "2" are one level in whatever frame."""
-    return str(as_level(level))
+    return level if isinstance(level, str) else str(as_level(level))
 
 
 def as_vector(value: Value) -> Vector:

@@ -1,0 +1,308 @@
+"""What a design learns, and the matrix that it fills."""
+
+import pickle
+import tracemalloc
+from collections import ChainMap
+
+import formulaic
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import assert_agrees
+
+import glmreport as gr
+from glmreport.data import as_frame
+from glmreport.formula import evaluate, learn, parse, update
+
+
+def columns_of(data):
+    frame = as_frame(data)
+    return {name: frame.column(name) for name in frame.names}
+
+
+def design_of(formula, data, functions=None, **options):
+    return learn(parse(formula, list(data), functions), columns_of(data), len(data), **options)
+
+
+def random_frame(rows):
+    random = np.random.default_rng(1)
+    levels = {"a": "pqr", "b": "uv", "g": "abcdefghijkl"}
+    factors = {name: pd.Categorical(random.choice(list(v), rows)) for name, v in levels.items()}
+    return pd.DataFrame({**{name: random.normal(size=rows) for name in "yxz"}, **factors})
+
+
+FRAME = random_frame(150)
+VARIABLES = ["x", "z", "a", "b", "g", "poly(z, 2)", "C(b, contr.sum)"]
+TERMS = st.lists(st.sets(st.sampled_from(VARIABLES), min_size=1, max_size=3), max_size=5)
+
+
+@settings(max_examples=120)
+@given(TERMS, st.booleans())
+def test_the_matrix_is_formulaics(terms, intercept):
+    right = [":".join(sorted(term)) for term in terms]
+    design, encoded = design_of(" + ".join([f"y ~ {int(intercept)} + x", *right]), FRAME)
+    if design.notes:  # R's model is not formulaic's, and the tests against R cover it
+        return
+    # The same terms, each with its variables in R's order.
+    ordered = " + ".join([str(int(intercept)), *(term.label for term in design.terms)])
+    expected = formulaic.model_matrix(ordered, FRAME, output="numpy")
+    actual = encoded.matrix.to_array()
+    spans = [term.span for term in design.terms]
+    assert spans == list(expected.model_spec.term_slices.values())[intercept:]
+    assert_agrees(actual[:, : spans[0].start], expected[:, : spans[0].start])
+    for span in spans:
+        # Where a margin is lacking, formulaic reorders a term's factors, and with them its columns.
+        ours, theirs = (m[:, span][:, np.argsort(FRAME.y @ m[:, span])] for m in (actual, expected))
+        assert_agrees(ours, theirs, 1e-9)
+
+
+def test_a_term_that_r_codes_as_if_its_margin_were_there_is_noted(data):
+    design, _ = design_of("y ~ x:z + x:b", data)
+    assert design.labels == ("Intercept", "x:z", "x:b[v]")
+    assert "as if x were in the model" in design.notes[0]
+
+
+def test_terms_and_variables_describe_the_columns(data):
+    design, _ = design_of("y ~ a * x + ns(z, 2) + C(k, base = 2)", data)
+    terms = {term.label: term for term in design.terms}
+    assert list(terms) == ["a", "x", "ns(z, 2)", "C(k, base = 2)", "a:x"]
+    assert design.labels[terms["a:x"].span] == ("a[q]:x", "a[r]:x")
+    assert terms["a:x"].cells == (("q", None), ("r", None))
+    assert terms["ns(z, 2)"].cells == ((1,), (2,))
+    described = [(v.columns, v.is_column, v.reference, v.width) for v in design.variables.values()]
+    assert described == [
+        (("a",), True, "p", 2),
+        (("x",), True, None, 1),
+        (("z",), False, None, 2),
+        (("k",), False, 2, 2),
+    ]
+
+
+def test_cut_names_its_intervals_as_r_does(data):
+    design, _ = design_of("y ~ 0 + cut(x, c(1, 2.5, Inf), include.lowest = TRUE)", data)
+    assert design.terms[0].cells == (("[1,2.5]",), ("(2.5,Inf]",))
+
+
+def test_labels_stay_unique(data):
+    data["log(x)"], data["b[v]"], data["x:z"] = data.z, data.k, data.out
+    design, _ = design_of("y ~ log(x) + `log(x)` + b + `b[v]` + x * z + `x:z`", data)
+    assert len(set(design.labels)) == 9
+    assert len({term.label for term in design.terms}) == 8
+
+
+@pytest.mark.parametrize(
+    ("right", "dense"),
+    [("g", 1), ("a * b", 6), ("g * a", 3), ("x * g", 2), ("g * ns(x, 3)", 4), ("g * C(a, sum)", 3)],
+)
+def test_many_levels_stay_codes(right, dense):
+    assert design_of(f"y ~ {right}", FRAME)[1].matrix.dense.shape[1] == dense
+
+
+@pytest.mark.parametrize("incomplete", [False, True])
+def test_a_large_design_is_filled_in_place(incomplete):
+    rows = 250_000
+    data = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (rows, 21))).add_prefix("x")
+    if incomplete:
+        data.loc[::100, "x3"] = np.nan
+    right = " + ".join(f"log(x{i})" if i > 10 else f"x{i}" for i in range(1, 21))
+    formula, columns = parse(f"x0 ~ {right}", list(data)), columns_of(data)
+    tracemalloc.start()
+    dense = learn(formula, columns, rows)[1].matrix.dense
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert dense.flags.f_contiguous
+    assert peak < 1.5 * dense.nbytes
+    complete = data.dropna().to_numpy()
+    np.testing.assert_array_equal(dense[:, 1:11], complete[:, 1:11])
+    np.testing.assert_allclose(dense[:, 11:], np.log(complete[:, 11:]))
+
+
+def test_chunks_and_threads_change_nothing():
+    data = random_frame(120_000)
+    design, encoded = design_of("y ~ a * ns(x, 3) + g:poly(z, 2) + C(b, sum)", data)
+    alone = design.encode(columns_of(data[::997]), len(data[::997]))
+    assert_agrees(encoded.matrix.take(slice(None, None, 997)).to_array(), alone.matrix.to_array())
+
+
+@pytest.mark.parametrize(
+    "term", ["ns(x, 4)", "bs(x, 6)", "poly(x, 3)", "scale(x)", "cut(x, 3)", "as.numeric(factor(k))"]
+)
+def test_frequencies_learn_what_the_repeated_rows_would(data, term):
+    freq = np.random.default_rng(2).integers(4, size=90)
+    freq[(data.k == 1) | (data.x == data.x.max())] = 0
+    data.loc[5, "x"] = np.nan
+    repeated = data.loc[data.index.repeat(freq)]
+    expected = gr.glm(f"y ~ {term}", repeated)
+    assert_agrees(gr.glm(f"y ~ {term}", data, freq=freq).coef, expected.coef)
+
+
+def test_centres_come_from_all_rows_and_levels_from_those_used(data):
+    keep = (data.a != "p").to_numpy()
+    design, encoded = design_of("y ~ center(x) + a", data, keep=keep)
+    assert design.variables["a"].levels == ("q", "r")
+    np.testing.assert_array_equal(encoded.rows, np.flatnonzero(keep))
+    assert_agrees(encoded.matrix.dense[:, 1], (data.x - data.x.mean())[keep])
+
+
+@pytest.mark.parametrize(
+    ("right", "depends"),
+    [
+        ("x + a + factor(k) + cut(z, c(0, 2, 5))", False),
+        ("poly(x, 2) * a + scale(z)", False),
+        ("center(x) * center(z)", False),
+        ("ns(x, knots = 2, Boundary.knots = c(1, 4))", False),
+        ("poly(x, 2, raw = TRUE) - 1", False),
+        ("poly(x, 2) - 1", True),
+        ("center(x):a", True),
+        ("I(center(x)^2)", True),
+        ("offset(scale(x))", True),
+        ("ns(x, 3)", True),
+        ("cut(x, 3)", True),
+    ],
+)
+def test_depends_on_rows_says_whether_relearning_changes_the_fit(data, right, depends):
+    def fitted(learnt_on):
+        encoded = design_of(f"out ~ {right}", learnt_on)[0].encode(columns_of(data[:40]), 40)
+        matrix, offset = encoded.matrix.to_array(), 0 if encoded.offset is None else encoded.offset
+        return offset + matrix @ np.linalg.lstsq(matrix, data.out[:40] - offset)[0]
+
+    data.loc[89, "x"] = 4.9
+    assert design_of(f"out ~ {right}", data)[0].depends_on_rows == depends
+    assert np.allclose(fitted(data), fitted(data[:40])) != depends
+
+
+def test_sum_contrasts_span_the_same_model():
+    design, encoded = design_of("y ~ a * x + g", FRAME)
+    summed = design.with_sum_contrasts().encode(columns_of(FRAME), 150).matrix.to_array()
+    assert_agrees(summed[:, 1], 1.0 * (FRAME.a == "p") - (FRAME.a == "r"))
+    both = np.hstack([summed, encoded.matrix.to_array()])
+    assert np.linalg.matrix_rank(both) == np.linalg.matrix_rank(summed) == len(design.labels)
+
+
+@pytest.mark.parametrize("term", ["b", "relevel(factor(b), 'v')", "as.numeric(factor(b))"])
+def test_training_rows_may_lack_a_level(data, term):
+    design, _ = design_of(f"y ~ x + {term}", data[data.b == "u"], allow_constant=True)
+    encoded = design.encode(columns_of(data), 90, unseen="missing")
+    np.testing.assert_array_equal(encoded.rows, np.flatnonzero(data.b == "u"))
+    assert len(design.labels) == 2 + term.startswith("as.numeric")
+
+
+@pytest.mark.parametrize("term", ["poly(k, 2)", "factor(k, labels = c('a', 'b', 'c'))"])
+def test_training_rows_may_lack_a_value(data, term):
+    training = data[data.k > 1]
+    matrix = design_of(f"y ~ {term}", training, allow_constant=True)[1].matrix.dense
+    assert matrix.shape[1] == np.linalg.matrix_rank(matrix) == 2
+
+
+def test_new_columns_are_read_as_the_fitted_ones_were(data):
+    design, _ = design_of("y ~ x + flag", data.assign(flag=data.z > 2))
+    new = {"x": pd.Categorical([3, 5]), "flag": [1, 0]}
+    assert_agrees(design.encode(columns_of(new), 2).matrix.dense, [[1, 3, 1], [1, 5, 0]])
+    for change, message in [({"x": ["a", "b"]}, "x holds 'a'"), ({"flag": [1, 2]}, "flag.*2")]:
+        with pytest.raises(gr.GlmReportError, match=message):
+            design.encode(ChainMap(columns_of(change), columns_of(new)), 2)
+
+
+def test_no_new_rows_give_no_rows(data):
+    design, _ = design_of("y ~ a * ns(x, 2) + poly(z, 2) + cut(z, 2) + factor(k)", data)
+    columns = {name: column.take(slice(0)) for name, column in columns_of(data).items()}
+    assert design.encode(columns, 0).matrix.to_array().shape == (0, len(design.labels))
+
+
+def test_a_design_pickles_and_holds_no_rows():
+    data = random_frame(20_000)
+    design, encoded = design_of("y ~ a * ns(x, 3) + poly(z, 2) + cut(z, 3) + scale(x):b", data)
+    pickled = pickle.dumps(design)
+    assert len(pickled) < 10_000
+    again = pickle.loads(pickled).encode(columns_of(data), len(data))
+    np.testing.assert_array_equal(again.matrix.dense, encoded.matrix.dense)
+
+
+def test_a_scaled_outcome_keeps_its_scale_on_new_rows(data):
+    design, _ = design_of("scale(out) ~ x", data)
+    (outcome,) = design.outcome(columns_of(data[:5]))
+    assert_agrees(outcome.values, ((data.out - data.out.mean()) / data.out.std())[:5])
+
+
+@pytest.mark.parametrize(
+    ("right", "note"),
+    [
+        ("I(a %in% c('p', 'Q'))", "no level 'Q'"),
+        ("relevel(factor(k - 1), 2)", "position, as in R, so the reference is level 1"),
+        ("cut(k, c(1, 2, 3))", "no value for 30 rows"),
+        ("x - z", "removes no term"),
+        ("as.numeric(a)", "numbered from 1"),
+    ],
+)
+def test_what_may_surprise_is_noted(data, right, note):
+    assert any(note in text for text in gr.glm(f"y ~ {right}", data).notes)
+
+
+def test_the_dot_leaves_out_the_outcome_and_the_weights():
+    formula = parse("cbind(s, n - s) ~ . - id", ["id", "a b", "s", "n", "w"], not_in_dot=["w"])
+    assert formula.expanded == "cbind(s, n - s) ~ `a b`"
+    assert (formula.columns, formula.variables) == (("s", "n", "a b"), ("a b",))
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (". ~ . - a:x", "y ~ a + x + offset(z)"),
+        ("~ . + log( k ) - offset(z)", "y ~ a + x + log(k) + a:x"),
+        (". ~ . - 1", "y ~ a + x + a:x + offset(z) - 1"),
+        ("1 - . ~ (. + b)^2 - a:x:b", "1 - y ~ a + x + b + a:x + a:b + x:b + offset(z)"),
+        (". ~ (k > 1)", "y ~ (k > 1)"),
+        (". ~ 1", "y ~ 1"),
+    ],
+)
+def test_update(data, change, expected):
+    assert update(parse("y ~ a * x + offset(z)", list(data)), change) == expected
+
+
+def test_update_refits_and_refuses_to_remove_what_is_not_there(data):
+    fit = gr.glm("y ~ log(x) + z", data)
+    assert_agrees(fit.update(". ~ . - z").coef, gr.glm("y ~ log(x)", data).coef)
+    with pytest.raises(gr.GlmReportError, match=r"x cannot be removed.*log\(x\)"):
+        fit.update(". ~ . - x")
+
+
+def test_evaluate_keeps_missing_rows(data):
+    data.loc[3, "x"] = np.nan
+    value = evaluate(parse("y ~ a + log(x)", list(data)), "log(x)", columns_of(data))
+    assert_agrees(value.values, np.log(data.x))
+
+
+@pytest.mark.parametrize(
+    ("function", "built_in"),
+    [
+        (lambda x, by: np.log(x) / np.log(by), "log(x, 2)"),
+        (lambda x, by: x > by, "I(x > 2)"),
+        (lambda x, by: np.where(x > by, "high", "low"), "I(x <= 2)"),
+        (lambda x, by: np.column_stack([x, x**by]), "x + I(x^2)"),
+        (lambda x, by: np.multiply(x, by, out=x), "I(2 * x)"),
+    ],
+)
+def test_the_users_own_functions(data, function, built_in):
+    before = data.copy()
+    fit = gr.glm("y ~ f(x, by = 2)", data, functions={"f": function})
+    expected = gr.glm(f"y ~ {built_in}", data)
+    assert_agrees(fit.coef, expected.coef)
+    assert_agrees(fit.predict(data[:1]), expected.fitted[:1])
+    pd.testing.assert_frame_equal(data, before)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x: x - x.mean(), "depends on the other rows"),
+        (lambda x: x > np.median(x), "depends on the other rows"),
+        (lambda x: x[:3], "one value for each of 90 rows"),
+        (lambda x: x.nothing, r"In f\(x\), the function raised AttributeError"),
+        (3, "must map names to functions"),
+    ],
+)
+def test_a_function_that_would_mislead_is_refused(data, function, message):
+    with pytest.raises(gr.GlmReportError, match=message):
+        gr.glm("y ~ f(x)", data, functions={"f": function})
