@@ -31,7 +31,7 @@ class Basis:
     residuals: Floats  # one row of design coefficients for each replaced column
     aliased: Mask
     null: Floats  # for each aliased column, a row of design coefficients that gives zero
-    sizes: Floats  # each design column's root mean square; needed only where some are aliased
+    sizes: Floats  # each design column's root mean square
     origin: Floats  # the dense columns' means
 
     @classmethod
@@ -49,6 +49,11 @@ class Basis:
         coef = self.residuals.T @ theta[split:]
         coef[self.kept] += theta[:split]
         return coef
+
+    def rounding(self) -> Floats:
+        """The size of the rounding error in each working column's entries."""
+        cancelled = np.abs(self.residuals) @ self.sizes
+        return np.concatenate([np.zeros(self.kept.sum()), ROUNDING / 10 * cancelled])
 
     def apply(self, rows: Rows, overwrite: bool = False) -> Rows:
         """`rows` in working columns, written over the design's own where that is allowed."""
@@ -80,10 +85,10 @@ class Basis:
 
 
 def departures(x: Matrix, null: Floats, sizes: Floats) -> Floats:
-    """`x` times each null vector, with what is only rounding error set to zero."""
+    """`x` times each null vector, with zeros for a row where all of that is rounding error."""
     product = x.times(null)
     magnitude = x.absolute().times(np.abs(null)) + (np.abs(null) @ sizes)[:, None]
-    return np.where(np.abs(product) > 100 * RANK_TOLERANCE * magnitude, product, 0.0)
+    return np.where((np.abs(product) > 10 * RANK_TOLERANCE * magnitude).any(axis=0), product, 0.0)
 
 
 def is_well_conditioned(information: Floats, root: Floats | None, limits: Floats | float) -> bool:
@@ -94,17 +99,22 @@ def growth_limits(rows: Rows) -> Floats | float:
     return np.where(rows.x.is_dense, DENSE_GROWTH, CODED_GROWTH) if rows.x.coded else DENSE_GROWTH
 
 
-def find_basis(rows: Rows) -> Basis:
-    """As in R, of columns that depend on each other the last is the aliased one."""
+def find_basis(rows: Rows, rounding: Floats | float = 0.0) -> Basis:
+    """As in R, of columns that depend on each other the last is the aliased one.
+
+    `rounding` is the error that the columns already carry, which must not pass for variation.
+    """
     if (sample := rows.thinned()) is not None:
-        basis = find_basis(sample)
+        basis = find_basis(sample, rounding)
         if not basis.aliased.any():  # what is independent in a sample is independent in all
             return basis
     limits = np.broadcast_to(growth_limits(rows), rows.ncols)
     raw = gram(rows)
     norms = np.sqrt(raw.diagonal())
+    weight, totals = rows.total(lambda block: (block.weight(), block.weighted_sum(block.x.dense.T)))
+    errors = ROUNDING * norms + rounding * np.sqrt(weight)
     recipes = np.eye(rows.ncols)  # row j makes working column j from the design's
-    aliased, replaced = norms == 0, np.zeros(rows.ncols, bool)
+    aliased, replaced = norms <= errors, np.zeros(rows.ncols, bool)
     current = raw
     while True:
         weak, combinations = _weak_columns(current, ~aliased, limits)
@@ -113,13 +123,12 @@ def find_basis(rows: Rows) -> Basis:
         recipes[weak] = combinations @ recipes
         replaced |= weak
         current = _gram_with(rows, raw, replaced, recipes[replaced])
-        noise = RANK_TOLERANCE * norms + ROUNDING * (np.abs(recipes) @ norms)
+        noise = RANK_TOLERANCE * norms + np.abs(recipes) @ errors
         vanished = replaced & (current.diagonal() <= noise**2)
         aliased, replaced = aliased | vanished, replaced & ~vanished
         if recipes[np.ix_(replaced, vanished)].any():  # built on a column that has gone: redo
             recipes[replaced] = np.eye(rows.ncols)[replaced]
             replaced, current = np.zeros_like(replaced), raw
-    weight, totals = rows.total(lambda block: (block.weight(), block.weighted_sum(block.x.dense.T)))
     sizes = norms / np.sqrt(weight)
     null = without_rounding(recipes[aliased], sizes)
     return Basis(~aliased & ~replaced, recipes[replaced], aliased, null, sizes, totals / weight)

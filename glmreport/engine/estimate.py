@@ -117,11 +117,11 @@ def estimate_with_shape(rows: Rows, family: NegativeBinomial, overwrite: bool = 
     for _ in range(solver.MOST_STEPS):
         last = shape
         shape, se = best_shape(fit.regular_rows, family, fit.theta, last)
-        if math.isclose(shape, last, rel_tol=1e-8, abs_tol=0 if math.isnan(se) else 1e-8 * se):
+        if math.isclose(shape, last, rel_tol=1e-8, abs_tol=0 if math.isnan(se) else 1e-7 * se):
             return replace(fit, shape_se=se)
         family = replace(family, shape=shape)
         if fit.separation:
-            solution, _ = limiting_fit(fit.regular_rows, family, solver.MOST_STEPS)
+            solution, _ = limiting_fit(fit.regular_rows, fit.basis, family, solver.MOST_STEPS)
         else:
             solution = persist(fit.rows, family, fit.theta)
         fit = replace(fit, family=family, **vars(solution))

@@ -237,7 +237,8 @@ class NegativeBinomial(Poisson):
         if math.isinf(self.shape):
             return super().deviance(eta, y)
         mean, log_ratio = self._mean_and_log_ratio(eta, y)
-        return 2 * (log_ratio - (y + self.shape) * np.log1p((y - mean) / (mean + self.shape)))
+        gap = np.log1p(y / self.shape) - np.log1p(mean / self.shape)
+        return np.asarray(2 * (log_ratio - (y + self.shape) * gap))
 
     def _saturated(self, y: Floats) -> Floats:
         if math.isinf(self.shape):

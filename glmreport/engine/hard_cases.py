@@ -36,7 +36,7 @@ def hard_case(
     # no separating direction moves them, which leaves the programme few rows and few unknowns.
     suspect = (signs != 0) & (np.abs(rows.y - family.link.mean(rows.eta(theta))) < 1e-4)
     try:
-        solution, null = limiting_fit(rows.take(~suspect), family, solver.USUAL_STEPS)
+        solution, null = limiting_fit(rows.take(~suspect), basis, family, solver.USUAL_STEPS)
     except GlmReportError:
         solution, null, suspect = None, np.eye(rows.ncols), np.ones(rows.nrows, bool)
     found, example = _cone(rows, signs, suspect, null, sizes).separated_rows()
@@ -46,7 +46,7 @@ def hard_case(
     separated = suspect.copy()
     separated[suspect] = found
     if solution is None or not found.all():
-        solution, null = limiting_fit(rows.take(~separated), family, solver.MOST_STEPS)
+        solution, null = limiting_fit(rows.take(~separated), basis, family, solver.MOST_STEPS)
     cone = _cone(rows, signs, separated, null, sizes)
     design_sizes = sizes if basis.kept.all() else basis.sizes
     directions = basis.to_design(np.vstack([cone.null, example]).T).T
@@ -61,11 +61,13 @@ def _cone(rows: Rows, signs: Floats, chosen: Mask, null: Floats, sizes: Floats) 
     return Cone(x, signs[chosen], null / (np.abs(null) * sizes).max(axis=1, keepdims=True))
 
 
-def limiting_fit(rows: Rows, family: Family, max_steps: int) -> tuple[Solution, Floats]:
+def limiting_fit(
+    rows: Rows, made_by: Basis, family: Family, max_steps: int
+) -> tuple[Solution, Floats]:
     """The fit of rows that need not determine every column, and the directions left open."""
     if not rows.nrows:
         return Solution(np.zeros(rows.ncols), np.zeros((rows.ncols, 0)), 0.0), np.eye(rows.ncols)
-    basis = find_basis(rows)
+    basis = find_basis(rows, made_by.rounding())
     rows = basis.apply(rows)
     try:
         fit = solver.solve(rows, family)
@@ -109,7 +111,7 @@ def _in_reweighted_columns(rows: Rows, family: Family, stopped: NotConverged) ->
     basis = find_basis(rows.map(reweigh))
     if basis.kept.all() or basis.aliased.any():
         raise stopped
-    start = np.linalg.solve(basis.to_design(np.eye(rows.ncols)), theta)
+    start = np.linalg.solve(basis.to_design(np.eye(rows.ncols)), theta).astype(float)
     fit = solver.newton(basis.apply(rows), family, start, solver.USUAL_STEPS)
     return _in_design(basis, fit)
 

@@ -11,7 +11,7 @@ from glmreport.engine.rows import Rows
 from glmreport.engine.solver import MOST_STEPS, NotConverged
 
 # Past this the score is lost in rounding, and the distribution is Poisson for any purpose.
-LARGEST_SHAPE = 1e7
+LARGEST_SHAPE = 3e6
 
 
 def best_shape(rows: Rows, family: Family, theta: Floats, start: float) -> tuple[float, float]:
@@ -26,7 +26,9 @@ def best_shape(rows: Rows, family: Family, theta: Floats, start: float) -> tuple
         # Newton on the log of the shape, kept inside the bracket.
         curvature = shape * information - score
         step = max(-2.0, min(2.0, score / curvature if curvature > 0 else math.copysign(2, score)))
-        if abs(step) < 1e-8 or high < low * (1 + 1e-8):
+        if high < low * (1 + 1e-8):  # rounding error has the last word
+            step = 0.0
+        if abs(step) < 1e-8:
             return shape * math.exp(step), information**-0.5 if information > 0 else math.nan
         shape *= math.exp(step)
         if not low < shape < high:

@@ -82,7 +82,7 @@ class Model:
         """The rows used, each counted `freq` times."""
         if "freq" not in self.recipe.per_row:
             return self.rows.nrows
-        return round(self.rows.total(lambda block: (block.copies().sum(),))[0])
+        return int(self.rows.total(lambda block: (block.copies().sum(),))[0])
 
     @property
     def df_resid(self) -> int:

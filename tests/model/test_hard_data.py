@@ -168,3 +168,14 @@ def test_separation_is_found_through_a_raw_square_of_years():
     overlapping = gr.glm("y ~ x + year", pd.DataFrame(data).query("year in (2001, 2004)"))
     assert_agrees(fit.coef["x"], overlapping.coef["x"])
     assert fit.coef.iloc[-1] == -np.inf
+
+
+@given(st.integers(0, 10**6))
+def test_separated_fits_with_raw_years_match_those_with_centred_ones(seed):
+    rng, n = np.random.default_rng(seed), 24
+    data = pd.DataFrame({"t": rng.integers(-5, 5, n), "g": rng.choice(list("abcde"), n)})
+    data["y"] = (rng.logistic(size=n) < data.t / 2).astype(int)
+    raw = data.assign(t=data.t + 2005)
+    fit, centred = gr.glm("y ~ t * g", raw), gr.glm("y ~ t * g", data)
+    assert_agrees(fit.fitted, centred.fitted)
+    assert_agrees(fit.predict(raw), centred.fitted)
