@@ -1,6 +1,7 @@
 """R's committed answers, and the public data sets that they were computed on."""
 
 import json
+import os
 from functools import cache
 from pathlib import Path
 
@@ -30,3 +31,15 @@ def assert_agrees(actual, expected, tolerance=1e-6):
     """Equal to within `tolerance` relative to the value. R's NA (JSON null) matches NaN."""
     expected = np.asarray(expected, dtype=float)
     np.testing.assert_allclose(np.asarray(actual, float), expected, rtol=tolerance, atol=1e-10)
+
+
+def _can_write_pdf():
+    try:
+        import weasyprint  # noqa: F401
+    except OSError:
+        return False
+    return True
+
+
+# CI must never skip for want of Pango.
+HAS_PDF = "CI" in os.environ or _can_write_pdf()
