@@ -26,7 +26,7 @@ def predict(
         eta, x, root = model.estimate.eta(), model.rows.x, model.covariance.root
     else:
         frame = as_frame(new)
-        columns = {name: frame.column(name) for name in model.recipe.formula.predictor_columns}
+        columns = model.new_columns(frame, model.recipe.formula.predictor_columns)
         encoded = model.design.encode(columns, frame.nrows)
         index, complete = frame.index, encoded.rows
         eta, x, root = linear_predictor(model, encoded), encoded.matrix, model.coef_root

@@ -43,7 +43,8 @@ def fit_formula(
     parsed = parse(formula, frame.names, functions, not_in_dot=tuple(filter(None, names.values())))
     recipe = Recipe(parsed, chosen, event, method, choose_cov(cov, names), missing, names)
     check_recipe(recipe)
-    model = fit_sample(recipe, frame, read_sample(frame, parsed.columns, given))
+    columns = {name: frame.column(name) for name in parsed.columns}
+    model = fit_sample(recipe, frame, read_sample(frame, columns, given))
     if recipe.cov != "model":
         _ = model.covariance  # a sandwich that cannot be had is refused now, not when printed
     return model

@@ -1,6 +1,7 @@
 """The frozen record of a fit, which every room above takes."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -52,6 +53,10 @@ class Model:
     def used_columns(self) -> Columns:
         """The formula's data columns, in the fitted rows."""
         return (self.sample if self.used is None else self.sample.take(self.used)).columns
+
+    def new_columns(self, frame: Frame, names: Iterable[str]) -> Columns:
+        """Columns of new data, read as the model's own were."""
+        return {name: frame.column_like(name, self.sample.columns[name]) for name in names}
 
     def design_rows(self, design: Design | None = None) -> Rows:
         """The fitted rows in the design's own columns, or in those of a recoded design."""

@@ -1,6 +1,6 @@
 """The columns that a fit reads, for every row that it was given."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,8 +32,7 @@ class Sample:
         return np.logical_or.reduce(zeros) if zeros else None
 
 
-def read_sample(frame: Frame, names: Iterable[str], per_row: Mapping[str, object]) -> Sample:
-    columns = {name: frame.column(name) for name in names}
+def read_sample(frame: Frame, columns: Columns, per_row: Mapping[str, object]) -> Sample:
     extras = {option: read_per_row(frame, option, given) for option, given in per_row.items()}
     return Sample(columns, frame.nrows, extras)
 

@@ -39,8 +39,8 @@ def scored(model: Model, new: object = None) -> Scored:
         return Scored(model.rows, eta, model.family.mean(eta), model.frame, model.positions)
     frame, formula = as_frame(new), model.recipe.formula
     names = {option: name for option, name in model.recipe.per_row.items() if name in frame.names}
-    sample = read_sample(frame, formula.columns, names)
-    sides = formula.outcome(sample.columns)
+    sample = read_sample(frame, model.new_columns(frame, formula.columns), names)
+    sides = model.design.outcome(sample.columns)
     encoded = model.design.encode(sample.columns, sample.nrows, keep=usable_rows(sides, sample))
     positions = np.arange(sample.nrows) if encoded.rows is None else encoded.rows
     if not len(positions):

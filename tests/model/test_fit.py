@@ -172,3 +172,16 @@ def test_a_fit_imports_nothing_heavy():
         "print({'matplotlib', 'weasyprint', 'dask', 'scipy.stats'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_new_data_are_read_as_the_fitted_columns_were():
+    data = sample(3).assign(
+        g=lambda d: d.g.map({"a": "1", "b": "2", "c": "3+"}),
+        y=lambda d: d.y.map({0: "no", 1: "yes"}),
+    )
+    fit = gr.glm("y ~ x + g", data)
+    new = data[data.g != "3+"]
+    assert_agrees(fit.predict(new), fit.fitted[new.index])
+    assert fit.roc(new).auc == gr.roc(new.y, fit.fitted[new.index]).auc
+    with pytest.raises(gr.GlmReportError, match="'maybe'"):
+        fit.roc(new.assign(y=new.y.replace("no", "maybe")))
