@@ -2,7 +2,7 @@
 
 | Step                    | Modules                                                         |
 |-------------------------|-----------------------------------------------------------------|
-| Text to terms           | parser, syntax, terms, formula, limits                          |
+| Text to terms           | parser, syntax, names, terms, formula, limits                   |
 | What a formula may call | functions; arithmetic, factors, polynomials, splines, contrasts |
 | Evaluating on rows      | scope, values, own_functions, screening                         |
 | Learning from the data  | learning, transforms; sample and learnt, its only view of rows  |

@@ -1,17 +1,14 @@
 """A formula, checked against the data's column names."""
 
-import re
-import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 
 from glmreport.data.columns import Column, Columns, Floats, Mask, Numbers
-from glmreport.errors import GlmReportError, close_names, quoted
-from glmreport.formula.contrasts import CONTRASTS
-from glmreport.formula.functions import check_call
+from glmreport.errors import GlmReportError, quoted
+from glmreport.formula.names import Resolver, outcome_parts, variable_labels
 from glmreport.formula.parser import read_expression, read_formula
 from glmreport.formula.sample import MemorySample
 from glmreport.formula.scope import Functions, Scope, within
@@ -19,7 +16,6 @@ from glmreport.formula.screening import screen
 from glmreport.formula.syntax import (
     Call,
     Chain,
-    Constant,
     Dot,
     Name,
     Node,
@@ -31,8 +27,6 @@ from glmreport.formula.syntax import (
 from glmreport.formula.terms import Expansion
 from glmreport.formula.transforms import learn_transforms
 from glmreport.formula.values import Basis, as_floats
-
-_WORDS = {"T": True, "F": False, "None": None, "np.inf": float("inf"), "np.nan": float("nan")}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,7 +59,7 @@ class Formula:
 
     @cached_property
     def outcome_nodes(self) -> tuple[Node, ...]:
-        return _outcome_nodes(self.left)
+        return outcome_parts(self.left)
 
     @property
     def response_columns(self) -> tuple[str, ...]:
@@ -127,7 +121,7 @@ def _parse(
     left, right = read_formula(text)
     if left is None:
         raise GlmReportError(f"The formula {shortened(text)!r} has no outcome. Put it before ~.")
-    resolver = _Resolver(names, functions)
+    resolver = Resolver(names, functions)
     left = resolver.left(unbracketed(left))
     left_out = not_in_dot.union(left.columns)
     right = resolver.resolve(right)
@@ -136,7 +130,7 @@ def _parse(
     nodes = {code: node for code, node in expansion.variables.items() if code in used}
     resolver.check_names([right])
     _check_sides(left, nodes.values(), expansion.offsets.values())
-    labels = _labels(nodes)
+    labels = variable_labels(nodes)
     is_literal = len(nodes) == len(expansion.variables) and not any(
         isinstance(node, Dot) for node in right.walk()
     )
@@ -156,85 +150,9 @@ def _parse(
     )
 
 
-def _labels(nodes: Mapping[str, Node]) -> dict[str, str]:
-    """A column goes by its bare name, unless that could be taken for something else."""
-    calls = {code for code, node in nodes.items() if not isinstance(node, Name)}
-
-    def label(node: Node) -> str:
-        if not isinstance(node, Name):
-            return node.text
-        if node.name == "Intercept":
-            return "`Intercept`"
-        head = re.split(r"[:\[]", node.name)[0]
-        extends_another = head != node.name and (Name(head).text in nodes or head in calls)
-        return node.text if node.name in calls or extends_another or "`" in node.name else node.name
-
-    return {code: label(node) for code, node in nodes.items()}
-
-
-class _Resolver:
-    """Settles what each word means, and refuses those that mean nothing."""
-
-    def __init__(self, names: Sequence[str], functions: Collection[str]) -> None:
-        self.names = dict.fromkeys(names)
-        self.functions = functions
-
-    @cached_property
-    def lookalikes(self) -> dict[str, str]:
-        # The micro sign and the Greek mu, or é as one character and as two, look the same.
-        return {unicodedata.normalize("NFKC", name): name for name in self.names}
-
-    def left(self, node: Node) -> Node:
-        if isinstance(node, Call) and node.function == "cbind":
-            if len(node.arguments) != 2:
-                raise GlmReportError(
-                    f"{shortened(node.text)} needs two columns: cbind(successes, failures)."
-                )
-            node = node.map(self.resolve)
-        else:
-            node = self.resolve(node)
-        self.check_names([node])
-        if any(isinstance(inner, Dot) for inner in node.walk()) or not all(
-            part.columns for part in _outcome_nodes(node)
-        ):
-            raise GlmReportError(f"The outcome {shortened(node.text)} must be made of columns.")
-        return node
-
-    def resolve(self, node: Node) -> Node:
-        if isinstance(node, Name) and node.name not in self.names:
-            if node.name in _WORDS:
-                return Constant(_WORDS[node.name], node.name)
-            return Name(self.lookalikes.get(unicodedata.normalize("NFKC", node.name), node.name))
-        if isinstance(node, Call) and node.function == "C" and "C" not in self.functions:
-            subject = node.keywords.index(None) if None in node.keywords else 0
-            arguments = tuple(
-                Constant(a.name, a.name)
-                if index != subject and isinstance(a, Name) and a.name in CONTRASTS
-                else a
-                for index, a in enumerate(node.arguments)
-            )
-            node = replace(node, arguments=arguments)
-        node = node.map(self.resolve)
-        if isinstance(node, Call):
-            check_call(node, self.functions)
-        return node
-
-    def check_names(self, nodes: Iterable[Node]) -> None:
-        for name in (name for node in nodes for name in node.columns if name not in self.names):
-            if close := close_names(name, self.names):
-                mend = f"Did you mean {quoted(close)}?"
-            else:
-                mend = f"Its columns are {quoted(self.names, 12)}."
-            raise GlmReportError(f"The data has no column {shortened(name)!r}. {mend}")
-
-
-def _outcome_nodes(left: Node) -> tuple[Node, ...]:
-    return left.children if is_call(left, "cbind") else (left,)
-
-
 def _check_sides(left: Node, variables: Collection[Node], offsets: Collection[Node]) -> None:
     # Of an outcome such as cbind(s, n - s) or I(after - before), one column may be a predictor.
-    outcomes = {node.text for node in _outcome_nodes(left)}
+    outcomes = {node.text for node in outcome_parts(left)}
     for node in (*variables, *offsets):
         if node.text in outcomes or (len(left.columns) == 1 and left.columns[0] in node.columns):
             raise GlmReportError(
@@ -278,7 +196,7 @@ def evaluate(formula: Formula, text: str, columns: Columns) -> Column:
     """One variable on all rows, with its missing values kept."""
     node = formula.nodes.get(text)
     if node is None:
-        resolver = _Resolver(list(columns), formula.functions)
+        resolver = Resolver(list(columns), formula.functions)
         node = resolver.resolve(read_expression(text))
         resolver.check_names([node])
     return _single_columns([node], _learnt_scope(formula, [node], columns))[0]
@@ -298,7 +216,8 @@ def _has_trials(left: Node, scope: Scope) -> Mask | None:
     ratio = left.children[0] if is_call(left, "I") else left
     if not (isinstance(ratio, Chain) and ratio.operators == ("/",)):
         return None
-    top, bottom = within(ratio, lambda: [as_floats(scope.value(n)) for n in ratio.operands])
+    scope.value(ratio)  # refuses what cannot be divided
+    top, bottom = (as_floats(scope.value(operand)) for operand in ratio.operands)
     return np.asarray((top != 0) | (bottom != 0))
 
 

@@ -151,13 +151,15 @@ class _ColumnSummaries:
         inside = (within[0] <= numbers) & (numbers <= within[1])
         if not inside.any():
             raise Misuse("no value lies between the boundary knots. Widen them")
+        numbers, freq = numbers[inside], None if freq is None else freq[inside]
+        count = len(numbers) if freq is None else max(freq.sum(), 1)
+        # A place that is whole but for rounding could leave a knot a hair from the boundary.
+        place = np.round((count - 1) * shares, 9)
+        ranks = np.stack([np.floor(place), np.ceil(place)]).astype(np.intp)
         if freq is None:
-            return np.quantile(numbers[inside], shares, overwrite_input=True)
-        order = np.flatnonzero(inside)[np.argsort(numbers[inside])]
-        ends = np.cumsum(freq[order])  # each value's last place among the repeated rows
-        place = max(ends[-1] - 1, 0) * shares
-        below, above = (
-            numbers[order[np.searchsorted(ends[:-1], np.floor(place) + step, "right")]]
-            for step in (0, 1)
-        )
+            numbers.sort()
+        else:
+            order = np.argsort(numbers)
+            ranks = order[np.searchsorted(np.cumsum(freq[order])[:-1], ranks, "right")]
+        below, above = numbers[ranks]
         return np.asarray(below + (place % 1) * (above - below))
