@@ -87,7 +87,7 @@ def _below(ascending: Floats, amounts: Floats) -> Floats:
     # Running totals only rise, so these spread a run's first and last values over the run.
     start = np.maximum.accumulate(before, axis=-1)
     end = np.minimum.accumulate(through[..., ::-1], axis=-1)[..., ::-1]
-    return (start + end) / 2
+    return np.asarray((start + end) / 2)
 
 
 @serial_blas

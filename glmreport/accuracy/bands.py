@@ -65,7 +65,7 @@ def likelihood_ratios(
     """Bands lie between `cutoffs`; by default each of a few values is one, and many form five."""
     counts = sample.counts
     if cutoffs is not None:
-        starts = np.searchsorted(counts.scores, sign * cutoffs)
+        starts = np.array([counts.first_positive(sign * cutoff) for cutoff in cutoffs])
     elif len(counts) <= _MOST_SINGLE_BANDS:
         starts = np.arange(len(counts))
     else:

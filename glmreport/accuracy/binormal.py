@@ -15,7 +15,7 @@ from scipy.special import ndtr, ndtri
 
 from glmreport.accuracy.counts import ScoreCounts, bin_of_each
 from glmreport.accuracy.grades import format_auc, format_auc_interval
-from glmreport.accuracy.intervals import Interval, auc_interval
+from glmreport.accuracy.intervals import Interval, auc_interval, t_ratio
 from glmreport.accuracy.sample import Sample
 from glmreport.data.columns import Floats, Ints
 from glmreport.display import numbers
@@ -38,11 +38,12 @@ class Binormal(Result):
     se: float
     covariance: Floats  # of a and b
     categories: ScoreCounts
+    sizes: tuple[float, float]  # effective, of the two classes
+    df: float
     notes: tuple[str, ...] = ()
 
     def ci(self, level: float = 0.95) -> Interval:
-        sizes = self.categories.total_events, self.categories.total_non_events
-        return auc_interval(self.auc, self.se, *sizes, level)
+        return auc_interval(self.auc, self.se * t_ratio(self.df, level), *self.sizes, level)
 
     def points(self) -> tuple[Floats, Floats]:
         """False and true positive rates along the curve."""
@@ -84,7 +85,17 @@ def fit_binormal(sample: Sample, area: float) -> Binormal:
     hook = "The curve dips below the diagonal near one end, as a binormal curve with b ≠ 1 must."
     crossing = ndtr(a / (1 - b)) if b != 1 else 0.0
     notes = (hook,) * bool(a > 0 and 0.02 < crossing < 0.98)
-    return Binormal(a, b, float(ndtr(a / spread)), se, covariance, categories, notes)
+    return Binormal(
+        a,
+        b,
+        float(ndtr(a / spread)),
+        se,
+        covariance,
+        categories,
+        sample.effective_sizes,
+        sample.df,
+        notes,
+    )
 
 
 def _category_starts(counts: ScoreCounts) -> Ints:

@@ -3,16 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, expit, logit, ndtr
+from scipy.special import expit, logit
 
 from glmreport.accuracy import risks
 from glmreport.accuracy.area import ratio
 from glmreport.accuracy.counts import ScoreCounts, quantiles
-from glmreport.accuracy.intervals import normal_quantile, wilson
+from glmreport.accuracy.goodness import hosmer_lemeshow, recalibration, risk_groups, spiegelhalter
+from glmreport.accuracy.intervals import Test, normal_quantile, t_ratio, wilson
 from glmreport.accuracy.sample import Sample
 from glmreport.accuracy.smoothing import lowess
 from glmreport.data.columns import Floats
@@ -32,16 +33,11 @@ _MEASURES = {
     "slope": ("Slope", "1"),
     "brier": ("Brier score", "0"),
     "log_loss": ("Log loss", "0"),
+    "r2": ("Nagelkerke's R²", "1"),
     "e_avg": ("Mean error of the risk", "0"),
     "e_90": ("90th percentile of the error", "0"),
     "e_max": ("Largest error", "0"),
 }
-
-
-class Test(NamedTuple):
-    statistic: float
-    df: int | None  # None for a normal deviate
-    p: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,6 +48,7 @@ class Calibration(Result):
     se: dict[str, float]  # of those three
     brier: float
     log_loss: float
+    r2: float  # of the risks as they stand, so poor calibration can make it negative
     e_avg: float  # of the distances between each risk and the smooth curve
     e_90: float
     e_max: float
@@ -59,16 +56,18 @@ class Calibration(Result):
     mean_risk: float
     hosmer_lemeshow: Test | None
     spiegelhalter: Test | None
+    recalibration: Test | None  # that the intercept is 0 and the slope 1
     smooth: Rates
     grouped: Rates
     group_sizes: Floats
     level: float
+    df: float
     notes: tuple[str, ...]
 
     def table(self) -> pd.DataFrame:
         table = pd.DataFrame({"estimate": {name: getattr(self, name) for name in _MEASURES}})
         table["se"] = pd.Series(self.se)
-        reach = normal_quantile(self.level) * table["se"]
+        reach = normal_quantile(self.level) * t_ratio(self.df, self.level) * table["se"]
         return table.assign(lower=table["estimate"] - reach, upper=table["estimate"] + reach)
 
     def groups(self) -> pd.DataFrame:
@@ -91,12 +90,17 @@ class Calibration(Result):
         )
         if test := self.hosmer_lemeshow:
             text += (
-                f" Hosmer-Lemeshow test in {len(self.group_sizes)} groups: chi-square "
+                f" Hosmer-Lemeshow test: chi-square "
                 f"{numbers.fixed(test.statistic)}, {test.df} df, {numbers.p_phrase(test.p)}."
             )
         if test := self.spiegelhalter:
             z = numbers.fixed(test.statistic)
             text += f" Spiegelhalter's test: z = {z}, {numbers.p_phrase(test.p)}."
+        if test := self.recalibration:
+            text += (
+                f" Test of intercept 0 and slope 1: chi-square {numbers.fixed(test.statistic)}, "
+                f"2 df, {numbers.p_phrase(test.p)}."
+            )
         return [Table("Calibration", header, rows), text]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -108,20 +112,22 @@ def calibrate(
     sample: Sample, groups: int | None, level: float, is_apparent: bool, notes: tuple[str, ...]
 ) -> Calibration:
     counts, people = sample.counts, sum(sample.people)
-    normal_quantile(level)
-    if groups is None:
-        groups = int(np.clip(people // 10, 3, 10))
-    check_count("groups", groups, 2, 1000)
+    if groups is not None:
+        check_count("groups", groups, 2, 1000)
     arrays = counts.scores, counts.events, counts.non_events
     in_the_large = float(risks.calibration_in_the_large(*arrays))
     intercept, slope = map(float, risks.calibration_line(*arrays))
+    log_loss = float(risks.log_loss(*arrays))
     se_intercept, se_slope = _standard_errors(sample, intercept, slope)
 
-    worth = 1 / _design_effect(sample)
+    worth = 1 / (_design_effect(sample) * t_ratio(sample.df, level) ** 2)
     anchors, rates, sizes = lowess(counts, people)
     e_avg, e_90, e_max = _errors(counts, people, np.interp(counts.scores, anchors, rates))
-    held, expected, observed = _grouped(counts, people, groups)
+    # The test keeps its customary ten groups, but points drawn from two people each show nothing.
+    drawn = groups or int(np.clip(people // 10, 3, 10))
+    held, expected, observed = risk_groups(counts, people, drawn)
     is_simple = sample.design is None
+    is_external = is_simple and not is_apparent
     return Calibration(
         in_the_large=in_the_large,
         intercept=intercept,
@@ -132,22 +138,29 @@ def calibrate(
             "slope": se_slope,
         },
         brier=float(risks.brier(*arrays)),
-        log_loss=float(risks.log_loss(*arrays)),
+        log_loss=log_loss,
+        r2=_nagelkerke(log_loss, counts.event_rate),
         e_avg=e_avg,
         e_90=e_90,
         e_max=e_max,
         event_rate=counts.event_rate,
         mean_risk=float(expected.sum() / held.sum()),
-        hosmer_lemeshow=_hosmer_lemeshow(held, expected, observed, is_apparent)
-        if is_simple
-        else None,
-        spiegelhalter=_spiegelhalter(counts) if is_simple and not is_apparent else None,
+        hosmer_lemeshow=hosmer_lemeshow(counts, groups or 10, is_apparent) if is_simple else None,
+        spiegelhalter=spiegelhalter(counts) if is_external else None,
+        recalibration=recalibration(counts, intercept, slope) if is_external else None,
         smooth=_rates(anchors, rates, sizes * worth * counts.total / people, level),
         grouped=_rates(expected / held, observed / held, held * worth, level),
         group_sizes=held,
         level=level,
+        df=sample.df,
         notes=(*notes, *_notes(sample, slope, is_apparent)),
     )
+
+
+def _nagelkerke(log_loss: float, rate: float) -> float:
+    null_loss = -(rate * math.log(rate) + (1 - rate) * math.log1p(-rate))
+    with np.errstate(over="ignore"):
+        return float(np.expm1(2 * (log_loss - null_loss)) / np.expm1(-2 * null_loss))
 
 
 def _rates(risk: Floats, observed: Floats, sizes: Floats, level: float) -> Rates:
@@ -191,40 +204,6 @@ def _errors(counts: ScoreCounts, people: float, smoothed: Floats) -> tuple[float
     return float(errors @ held / people), float(ninetieth), float(errors.max())
 
 
-def _grouped(counts: ScoreCounts, people: float, groups: int) -> tuple[Floats, Floats, Floats]:
-    """People, expected events and events between quantiles of the risk. Ties stay together."""
-    held = counts.events + counts.non_events
-    starts = np.arange(len(counts))
-    if len(counts) > groups:
-        shares = np.arange(1, groups) / groups
-        tops = quantiles(counts.scores, held * (people / counts.total), shares)
-        starts = np.unique([0, *np.searchsorted(counts.scores, tops, "right"), len(counts)])[:-1]
-    held, expected, observed = (
-        np.add.reduceat(values, starts) for values in (held, held * counts.scores, counts.events)
-    )
-    return held, expected, observed
-
-
-def _hosmer_lemeshow(
-    held: Floats, expected: Floats, observed: Floats, is_apparent: bool
-) -> Test | None:
-    df = len(held) - 2 * is_apparent  # risks that were not fitted to these rows spend none
-    if df < 1:
-        return None
-    terms = ratio((observed - expected) ** 2, expected * (1 - expected / held))
-    statistic = float(np.nansum(terms))
-    return Test(statistic, df, float(chdtrc(df, statistic)))
-
-
-def _spiegelhalter(counts: ScoreCounts) -> Test | None:
-    risk, held = counts.scores, counts.events + counts.non_events
-    variance = held @ ((1 - 2 * risk) ** 2 * risk * (1 - risk))
-    if variance == 0:
-        return None
-    z = float((counts.events - held * risk) @ (1 - 2 * risk) / np.sqrt(variance))
-    return Test(z, None, float(2 * ndtr(-abs(z))))
-
-
 def _notes(sample: Sample, slope: float, is_apparent: bool) -> list[str]:
     ends = sample.counts.scores[[0, -1]]
     notes = {
@@ -236,7 +215,7 @@ def _notes(sample: Sample, slope: float, is_apparent: bool) -> list[str]:
         ),
         "The risks separate the classes, so the slope is infinite.": math.isinf(slope),
         "The risks vary too little to give a slope.": math.isnan(slope),
-        "The Hosmer-Lemeshow and Spiegelhalter tests are left out, since they do not hold with "
+        "The tests of calibration are left out, since they do not hold with "
         "sampling weights or clusters.": sample.design is not None,
     }
     return [note for note, applies in notes.items() if applies]

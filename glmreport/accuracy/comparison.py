@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, stdtr, stdtrit
+from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
 
 from glmreport.accuracy import figures
 from glmreport.accuracy.area import delong, influence
-from glmreport.accuracy.calibration import Test
 from glmreport.accuracy.counts import sum_by
 from glmreport.accuracy.curve import Roc
 from glmreport.accuracy.grades import APPARENT_NOTE, format_auc
-from glmreport.accuracy.intervals import Interval
+from glmreport.accuracy.intervals import Interval, Test
 from glmreport.accuracy.pairing import shared_rows
 from glmreport.accuracy.sample import small_sample_factor
 from glmreport.data.columns import Floats
@@ -24,6 +23,8 @@ from glmreport.display import numbers
 from glmreport.display.result import Block, Result
 from glmreport.display.table import facts
 from glmreport.errors import GlmReportError, check_choice, check_fraction
+from glmreport.model.nesting import is_nested
+from glmreport.model.record import Model
 from glmreport.plots.roc import plot_roc
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class Areas(NamedTuple):
     covariance: Floats
     people: Floats  # behind each
     paired: bool
+    df: float  # one less than the clusters, or infinite without any
 
     def overall_test(self) -> Test:
         """That all are equal. Curves that rank everyone alike count as one."""
@@ -49,13 +51,15 @@ class Areas(NamedTuple):
         if (np.abs(along[~varies]) > 1e-9).any():
             return Test(math.nan, len(gaps), math.nan)
         statistic, df = float((along[varies] ** 2 / spreads[varies]).sum()), int(varies.sum())
+        if df and math.isfinite(self.df):
+            return Test(statistic, df, float(fdtrc(df, self.df, statistic / df)))
         return Test(statistic, df, float(chdtrc(df, statistic)) if df else 1.0)
 
 
 def paired_areas(curves: Sequence[Roc]) -> Areas:
     rows = shared_rows(curves)
     people = sum(float(amounts.sum()) for amounts in rows[0].people())
-    return Areas(*delong(rows), np.full(len(rows), people), paired=True)
+    return Areas(*delong(rows), np.full(len(rows), people), paired=True, df=rows[0].df)
 
 
 def unpaired_areas(curves: Sequence[Roc], share_clusters: bool = False) -> Areas:
@@ -65,7 +69,8 @@ def unpaired_areas(curves: Sequence[Roc], share_clusters: bool = False) -> Areas
         across = totals @ totals.T * small_sample_factor(totals.shape[1])
         covariance = np.where(np.eye(len(curves)), covariance, across)
     people = np.array([sum(curve.sample.people) for curve in curves])
-    return Areas(np.array([curve.auc for curve in curves]), covariance, people, paired=False)
+    df = min(curve.sample.df for curve in curves)
+    return Areas(np.array([curve.auc for curve in curves]), covariance, people, paired=False, df=df)
 
 
 def _cluster_influence(curves: Sequence[Roc]) -> Floats | None:
@@ -89,7 +94,7 @@ class RocComparison(Result):
     names: tuple[str, str]
     aucs: tuple[float, float]  # if paired, in the rows that both curves have
     se: float
-    df: float  # Welch's for an unpaired test; infinite for a paired one, which is a z test
+    df: float  # from the clusters if any; else Welch's if unpaired, and infinite if paired
     paired: bool
     notes: tuple[str, ...]
 
@@ -143,7 +148,7 @@ def compare_roc(a: Roc, b: Roc, *, paired: bool) -> RocComparison:
     if not (isinstance(a, Roc) and isinstance(b, Roc)):
         raise GlmReportError("compare_roc takes two single curves, from gr.roc() or fit.roc().")
     check_choice("paired", paired, (True, False))
-    _refuse_nested([a, b])
+    _refuse_nested([a, b], paired)
     names = a.source.name, b.source.name
     if names[0] == names[1]:
         names = f"{names[0]} (first)", f"{names[1]} (second)"
@@ -156,7 +161,7 @@ def compare_all(
 ) -> tuple[list[RocComparison], Test]:
     """Each pair of curves, and the test that all have the same area."""
     names, members = list(curves), list(curves.values())
-    _refuse_nested(members)
+    _refuse_nested(members, paired)
     together = paired_areas(members) if paired else unpaired_areas(members, share_clusters)
     comparisons = []
     for i, j in combinations(range(len(members)), 2):
@@ -170,18 +175,22 @@ def compare_all(
     return comparisons, together.overall_test()
 
 
-def _refuse_nested(curves: Sequence[Roc]) -> None:
+def _refuse_nested(curves: Sequence[Roc], paired: bool) -> None:
     models = [curve.model for curve in curves if curve.model is not None]
-    if len(models) < 2:
-        return
-    from glmreport.model.nesting import is_nested
-
-    if any(is_nested(*pair) for pair in permutations(models, 2)):
+    # An added term with missing values changes the rows, which hides the nesting from is_nested.
+    if any(
+        (paired and _terms(small) < _terms(big)) or is_nested(small, big)
+        for small, big in permutations(models, 2)
+    ):
         raise GlmReportError(
             "DeLong's test is not valid for nested models on the rows that they were fitted to "
             "(Demler, Pencina and D'Agostino 2012). Test the added terms with gr.compare(), and "
             "compare the AUCs by validation: gr.cross_validate(), or fit.roc(new) on new data."
         )
+
+
+def _terms(model: Model) -> set[frozenset[str]]:
+    return set(map(frozenset, model.recipe.formula.terms))
 
 
 def _contrast(
@@ -191,8 +200,8 @@ def _contrast(
     own = np.diag(covariance)
     variance = own.sum() - 2 * covariance[0, 1]
     se = 0.0 if variance <= 1e-14 * own.sum() + 1e-28 else math.sqrt(variance)
-    is_welch = not areas.paired and se > 0
-    df = own.sum() ** 2 / (own**2 / (people - 1)).sum() if is_welch else math.inf
+    is_welch = not areas.paired and se > 0 and math.isinf(areas.df)
+    df = own.sum() ** 2 / (own**2 / (people - 1)).sum() if is_welch else areas.df
     first, second = areas.values[places].tolist()
     is_partial = any(sum(curve.sample.people) > people.max() + 1e-6 for curve in curves)
     notes = {

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from glmreport.accuracy.area import ratio
-from glmreport.accuracy.intervals import normal_quantile, wilson
+from glmreport.accuracy.intervals import normal_quantile, t_ratio, wilson
 from glmreport.accuracy.sample import Sample
 from glmreport.data.columns import Floats
 
@@ -54,7 +54,8 @@ class Confusion:
         called[positive] = True
         of_events = np.where(called, TP[:, None], FN[:, None])
         of_non_events = np.where(called, FP[:, None], TN[:, None])
-        return cls(cells, sample.covariance(of_events, of_non_events), level)
+        covariance = sample.covariance(of_events, of_non_events)
+        return cls(cells, covariance * t_ratio(sample.df, level) ** 2, level)
 
     def measures(self, prevalence: float | None = None) -> dict[str, Estimate]:
         sensitivity, specificity = self.share(TP, _EVENTS), self.share(TN, _NON_EVENTS)

@@ -45,11 +45,20 @@ class ScoreCounts:
         return self.total_events / self.total
 
     def rates(self) -> tuple[Floats, Floats]:
-        """False and true positive rates with each score as the cutoff, then with nobody positive."""
+        """False and true positive rates at each score as the cutoff, then with nobody positive."""
         return share_from_top(self.non_events), share_from_top(self.events)
 
     def first_positive(self, cutoff: float) -> int:
-        return int(np.searchsorted(self.scores, cutoff))
+        """The place of the lowest score at or above the cutoff.
+
+        Stored in single precision, as Stata does, 0.7 is a little under 0.7. It still counts.
+        """
+        place = int(np.searchsorted(self.scores, cutoff))
+        if place and abs(cutoff) < 1e30:
+            single = np.float32(cutoff)
+            if self.scores[place - 1] == single and float(str(single)) == cutoff:
+                return place - 1
+        return place
 
     def bin_starts(self, most: int = MOST_BINS) -> Ints:
         """Where to cut the scores into at most `most` bins; each is its own bin if they fit.

@@ -17,7 +17,7 @@ from glmreport.accuracy.counts import ScoreCounts
 from glmreport.accuracy.cutoffs import Cutoff, all_cutoffs, at_cutoff
 from glmreport.accuracy.decision import DecisionCurve, decide
 from glmreport.accuracy.grades import APPARENT_NOTE, Grade, Kind, ScaleLike, grade
-from glmreport.accuracy.intervals import Interval, auc_interval, normal_quantile
+from glmreport.accuracy.intervals import Interval, auc_interval, normal_quantile, t_ratio
 from glmreport.accuracy.precision import PrecisionRecall, precision_recall
 from glmreport.accuracy.risks import at_prevalence
 from glmreport.accuracy.rules import cutoff_rule
@@ -122,13 +122,14 @@ class Roc(Result):
     def ci(self, level: float = 0.95, method: str = "logit") -> Interval:
         """DeLong's interval, on the logit scale; "wald" gives pROC's symmetric one."""
         check_choice("method", method, ("logit", "wald"))
-        reach = normal_quantile(level) * self.se
+        se = self.se * t_ratio(self.sample.df, level)
+        reach = normal_quantile(level) * se
         if len(self.counts) == 1:
             return 0.5, 0.5
         if method == "wald" and reach > 1e-14:
             return max(self.auc - reach, 0.0), min(self.auc + reach, 1.0)
         sizes = self.sample.people if reach > 1e-12 else self.sample.effective_sizes
-        return auc_interval(self.auc, self.se, *sizes, level)
+        return auc_interval(self.auc, se, *sizes, level)
 
     def grade(self, scale: ScaleLike = "academic", level: float = 0.95) -> Grade:
         return grade(self.auc, scale, interval=self.ci(level), kind=self.kind, level=level)

@@ -97,4 +97,4 @@ def _default_thresholds(counts: ScoreCounts, rate: float) -> Floats:
     """1% to 99%; or steps ten, a hundred... times finer where a rare event's risks are all low."""
     high = counts.scores[np.searchsorted(np.cumsum(counts.events), 0.9 * counts.total_events)]
     finer = np.floor(-np.log10(max(high, 2 * rate)))
-    return np.arange(1, 100) / 10 ** (2 + max(int(finer), 0))
+    return np.arange(1, 100) / 10.0 ** (2 + max(int(finer), 0))

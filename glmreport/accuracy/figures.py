@@ -7,7 +7,7 @@ import numpy as np
 from glmreport.accuracy import options
 from glmreport.accuracy.grades import ScaleLike, format_auc
 from glmreport.accuracy.rules import CutoffRule
-from glmreport.plots.cutoffs import plot_distributions, plot_tradeoff
+from glmreport.plots.cutoffs import ScoreAxis, plot_distributions, plot_tradeoff
 from glmreport.plots.roc import Curve, Point, plot_roc
 
 if TYPE_CHECKING:
@@ -59,6 +59,11 @@ def _point(curve: "Roc", cutoff: object) -> Point:
     return Point(label, at.false_positive_rate, at.sensitivity)
 
 
+def _axis(curve: "Roc") -> ScoreAxis:
+    source = curve.source
+    return ScoreAxis(source.label(source.score), curve.sign > 0, source.score_levels)
+
+
 def tradeoff(curve: "Roc", ax: "Axes | None", cutoff: object) -> "Axes":
     counts, source = curve.counts, curve.source
     cutoffs = curve.sign * counts.scores[::-1]
@@ -71,9 +76,8 @@ def tradeoff(curve: "Roc", ax: "Axes | None", cutoff: object) -> "Axes":
         true_rates[finite],
         1 - false_rates[finite],
         (f"Closest at {source.score_text(at.cutoff)}", at.cutoff, height),
-        source.label(source.score),
+        _axis(curve),
         None if cutoff is None else options.cutoff_value(cutoff, source.score_levels),
-        source.score_levels,
         ax,
     )
 
@@ -85,8 +89,7 @@ def distributions(curve: "Roc", ax: "Axes | None", cutoff: object) -> "Axes":
     return plot_distributions(
         curve.sign * counts.scores,
         list(zip(source.classes, (counts.events, counts.non_events), strict=True)),
-        source.label(source.score),
+        _axis(curve),
         options.cutoff_value(cutoff, source.score_levels),
-        source.score_levels,
         ax,
     )

@@ -43,7 +43,7 @@ def model_source(model: Model, frame: Frame, rows_used: int) -> Source:
         other=model.outcome.other,
         rows_read=frame.nrows,
         rows_dropped=frame.nrows - rows_used,
-        labels=dict(frame.labels),
+        labels={**frame.labels, "predicted risk": "Predicted risk"},
         path=frame.path,
         index=frame.index,
         formula=model.recipe.formula.text,
@@ -63,6 +63,10 @@ def model_roc(model: Model, new: object = None) -> Roc:
     if risks.min() < 0 or risks.max() > 1:
         risks = np.clip(risks, 0, 1)
         notes.append("The link gives some predictions outside 0 to 1, which count as 0 or 1.")
+    elif risks.min() == 0 or risks.max() == 1:
+        # A risk that only rounds to 0 or 1 must stay in the calibration, above all if wrong.
+        inside = np.clip(risks, np.finfo(float).tiny, np.nextafter(1, 0))
+        risks = np.where(np.isfinite(found.eta), inside, risks)
     return Roc.of(
         Sample.of(risk_rows(found.rows, risks, found.positions)),
         model_source(model, found.frame, len(risks)),

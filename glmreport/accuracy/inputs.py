@@ -49,7 +49,7 @@ def read_inputs(
     if (score is None) == (data is None) or (data is not None and not isinstance(outcome, str)):
         raise GlmReportError("Call gr.roc('outcome ~ score', data) or gr.roc(outcome, score).")
     names = {
-        option: value if isinstance(value, str) else _name(value, option.replace("by", "group"))
+        option: value if isinstance(value, str) else _option_name(option, value)
         for option, value in options.items()
     }
     if isinstance(outcome, str):
@@ -73,6 +73,13 @@ def read_inputs(
 def _name(values: Any, default: str) -> str:
     name = getattr(values, "name", None)
     return name if isinstance(name, str) and name else default
+
+
+def _option_name(option: str, values: Any) -> str:
+    # A comparison such as data.age > 60 keeps the name "age", which would mislabel its groups.
+    is_logical = str(getattr(values, "dtype", "")).lower().startswith("bool")
+    default = "group" if option == "by" else f"{option}="
+    return default if is_logical else _name(values, default)
 
 
 def _from_formula(text: str, data: Any, not_in_dot: list[str]) -> _Read:
@@ -101,9 +108,14 @@ def _from_formula(text: str, data: Any, not_in_dot: list[str]) -> _Read:
 
 
 def _from_arrays(outcome: Any, score: Any) -> _Read:
-    several = isinstance(score, Mapping | pd.DataFrame)
-    table = {str(k): v for k, v in score.items()} if several else {_name(score, "score"): score}
-    names, name = list(table), _name(outcome, "outcome")
+    name = _name(outcome, "outcome")
+    if isinstance(score, Mapping | pd.DataFrame):
+        table = {str(key): values for key, values in score.items()}
+    else:
+        # Predictions often carry the name of the outcome that they predict.
+        own = _name(score, "score")
+        table = {f"predicted {own}" if own == name else own: score}
+    names = list(table)
     if not names or name in table:
         raise GlmReportError(f"The scores must be one or more columns other than {name!r}.")
     table[name] = outcome
@@ -161,5 +173,8 @@ def _with_options(rows: Rows, per_row: Columns) -> Rows:
     if isinstance(weights := per_row.get("sampling_weights"), Numbers):
         rows = replace(rows, weights=weights.values.copy())
     if "cluster" in per_row:
-        rows = replace(rows, clusters=cluster_codes(per_row["cluster"]))
+        clusters = cluster_codes(per_row["cluster"])
+        if not clusters.any():
+            raise GlmReportError("cluster= has only one value. Name a column with many.")
+        rows = replace(rows, clusters=clusters)
     return rows

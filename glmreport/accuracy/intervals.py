@@ -1,9 +1,10 @@
 """Confidence intervals that stay inside the range of what they estimate."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit, ndtri
+from scipy.special import expit, logit, ndtri, stdtrit
 
 from glmreport.data.columns import Floats
 from glmreport.errors import check_fraction
@@ -11,9 +12,21 @@ from glmreport.errors import check_fraction
 Interval = tuple[float, float]
 
 
+class Test(NamedTuple):
+    statistic: float
+    df: int | None  # None for a normal deviate
+    p: float
+
+
 def normal_quantile(level: float) -> float:
     check_fraction("level", level)
     return float(ndtri((1 + level) / 2))
+
+
+def t_ratio(df: float, level: float) -> float:
+    """How much wider a t interval is than the normal one."""
+    z = normal_quantile(level)
+    return 1.0 if math.isinf(df) else float(stdtrit(df, (1 + level) / 2)) / z
 
 
 def logit_interval(estimate: float, se: float, level: float = 0.95) -> Interval:

@@ -40,7 +40,8 @@ def roc(
     per_row = {option: value for option, value in given.items() if value is not None}
     inputs = read_inputs(outcome, score, data, event, per_row)
     directions = _directions(direction, [each.name for each in inputs.scores])
-    groups = _groups(inputs.per_row.get("by"), inputs.names.get("by", ""), len(inputs.scores))
+    groups = _groups(inputs.per_row["by"], inputs.names["by"]) if by is not None else [("", None)]
+    _check_size(len(groups) * len(inputs.scores))
     grid = [
         [_curve(inputs, each, directions[each.name], *group) for each in inputs.scores]
         for group in groups
@@ -59,27 +60,28 @@ def _directions(direction: str | Mapping[str, str], names: list[str]) -> dict[st
     return dict.fromkeys(names, "higher") | chosen
 
 
-def _groups(by: Column | None, name: str, scores: int) -> list[tuple[str, Mask | None]]:
-    """The name and the rows of each group."""
-    if by is None:
-        values, present = np.zeros(1), np.zeros(1)
-    else:
-        values = by.values if isinstance(by, Numbers) else by.codes
-        present = np.unique(values[~by.missing()])
-    if len(present) * scores > MOST_CURVES:
+def _check_size(curves: int) -> None:
+    if curves > MOST_CURVES:
         raise GlmReportError(
-            f"That makes {len(present) * scores:,} curves, past the limit of {MOST_CURVES}. "
+            f"That makes {curves:,} curves, past the limit of {MOST_CURVES}. "
             "Use fewer scores, or fewer groups in by=."
         )
-    if by is None:
-        return [("", None)]
+
+
+def _groups(by: Column, name: str) -> list[tuple[str, Mask | None]]:
+    """The name and the rows of each group."""
+    values = by.values if isinstance(by, Numbers) else by.codes
+    present = np.unique(values[~by.missing()])
+    _check_size(len(present))
     if len(present) < 2:
         raise GlmReportError("by= needs two or more groups. Leave it out for a single curve.")
-    if isinstance(by, Numbers):
-        levels = [np.datetime64(int(v), "D") if by.is_date else as_level(v) for v in present]
-    else:
-        levels = [by.levels[code] for code in present]
-    return [(f"{name} = {level}", values == v) for level, v in zip(levels, present, strict=True)]
+
+    def level(value: float) -> object:
+        if not isinstance(by, Numbers):
+            return by.levels[int(value)]
+        return np.datetime64(int(value), "D") if by.is_date else as_level(value)
+
+    return [(f"{name} = {level(value)}", values == value) for value in present.tolist()]
 
 
 def _curve(inputs: Inputs, score: Score, direction: str, group: str, members: Mask | None) -> Roc:

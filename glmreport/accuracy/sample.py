@@ -47,6 +47,13 @@ class Rows:
             return events, non_events
         return events * self.weights**power, non_events * self.weights**power
 
+    @property
+    def df(self) -> float:
+        """Of the t distribution for intervals: few clusters give an uncertain variance."""
+        if self.clusters is None:
+            return np.inf
+        return max(int(np.count_nonzero(np.bincount(self.clusters))) - 1, 1)
+
     def places(self) -> Ints:
         return np.arange(len(self)) if self.positions is None else self.positions
 
@@ -78,6 +85,10 @@ class Sample:
         return None if rows is None or (rows.weights is None and rows.clusters is None) else rows
 
     @cached_property
+    def df(self) -> float:
+        return np.inf if self.rows is None else self.rows.df
+
+    @cached_property
     def slots(self) -> Ints:
         """Where each row's score stands in `counts`."""
         assert self.rows is not None
@@ -98,9 +109,9 @@ class Sample:
             return self.people
         in_class = np.repeat(np.eye(2)[:, :, None], len(self.counts), axis=2)
         squares = np.diag(self.covariance(*in_class))
-        return self.counts.total_events**2 / squares[0], self.counts.total_non_events**2 / squares[
-            1
-        ]
+        totals = np.array([self.counts.total_events, self.counts.total_non_events])
+        events, non_events = np.fmax(totals**2 / squares, 1).tolist()
+        return events, non_events
 
     @cached_property
     def _squared_weights(self) -> tuple[Floats, Floats]:
@@ -128,7 +139,7 @@ class Sample:
                 for event, other in zip(of_events, of_non_events, strict=True)
             ]
         )
-        clusters = np.count_nonzero(np.bincount(rows.clusters))
+        clusters = int(np.count_nonzero(np.bincount(rows.clusters)))
         return np.asarray(totals @ totals.T * small_sample_factor(clusters))
 
     def resamples(self, starts: Ints, samples: int, seed: int) -> Iterator[tuple[Floats, Floats]]:

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from glmreport.accuracy import figures
-from glmreport.accuracy.calibration import Test
 from glmreport.accuracy.comparison import RocComparison, compare_all
 from glmreport.accuracy.curve import Roc
 from glmreport.accuracy.grades import Grade, ScaleLike, format_auc, format_auc_interval
+from glmreport.accuracy.intervals import Test
 from glmreport.display import numbers
 from glmreport.display.result import Block, Result
 from glmreport.display.table import Row, Table

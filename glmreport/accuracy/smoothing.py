@@ -62,5 +62,5 @@ def _local_line(offsets: Floats, held: Floats, neighbours: float, spread: float)
     centre = (weights * held * offsets).sum()
     variance = (weights * held * (offsets - centre) ** 2).sum()
     if np.sqrt(variance) <= 0.001 * spread:  # too narrow to show a slope
-        return weights
+        return np.asarray(weights)
     return np.asarray(weights * (1 - centre * (offsets - centre) / variance))

@@ -1,11 +1,11 @@
 """Plots along the scale of the score."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from glmreport.data.columns import Floats
+from glmreport.data.columns import Floats, Mask
 from glmreport.plots import style
 
 if TYPE_CHECKING:
@@ -14,18 +14,23 @@ if TYPE_CHECKING:
 _MOST_BARS = 12
 
 
+class ScoreAxis(NamedTuple):
+    name: str
+    higher_is_positive: bool = True
+    levels: Sequence[object] = ()  # the names of the scores 1, 2, 3...
+
+
 def plot_tradeoff(
     cutoffs: Floats,
     sensitivity: Floats,
     specificity: Floats,
     crossing: tuple[str, float, float],
-    name: str,
+    axis: ScoreAxis,
     cutoff: float | None = None,
-    levels: Sequence[object] = (),
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Both measures at finite `cutoffs`, strictest first. `crossing` is a label and a place."""
-    ax = style.prepare(ax, f"Cutoff of {name}", "Share classed correctly")
+    ax = style.prepare(ax, f"Cutoff of {axis.name}", "Share classed correctly")
     entries = []
     for index, (label, values) in enumerate(
         {"Sensitivity": sensitivity, "Specificity": specificity}.items()
@@ -39,7 +44,7 @@ def plot_tradeoff(
     label, *place = crossing
     (marker,) = ax.plot(*place, **{**style.CUTOFF_MARKER, "marker": "D", "markersize": 6})
     ax.set_ylim(-0.02, 1.02)
-    _score_axis(ax, cutoffs, levels, cutoff)
+    _score_axis(ax, cutoffs, axis, cutoff)
     style.legend(ax, [*entries, (marker, label)], "above")
     return ax
 
@@ -47,22 +52,22 @@ def plot_tradeoff(
 def plot_distributions(
     scores: Floats,
     classes: Sequence[tuple[str, Floats]],
-    name: str,
+    axis: ScoreAxis,
     cutoff: float | None = None,
-    levels: Sequence[object] = (),
     ax: "Axes | None" = None,
 ) -> "Axes":
     """How each class, a label and its people at each score, is spread over the scores."""
     from matplotlib.ticker import PercentFormatter
 
+    shown = _bulk(scores, [people for _, people in classes])
+    name = axis.name if shown.all() else f"{axis.name} (extremes not shown)"
     ax = style.prepare(ax, name, "Share of the class")
-    finite = np.isfinite(scores)
-    values = scores[finite]
+    values = scores[shown]
     gap = _even_gap(values)
     edges = _edges(values, min(people.sum() for _, people in classes))
     entries = []
     for index, (label, people) in enumerate(classes):
-        shares = people[finite] / people.sum()
+        shares = people[shown] / people.sum()
         look = {**style.series(index), "linewidth": 1.2}
         colour = look.pop("color")
         look |= {"edgecolor": colour, "facecolor": (colour, 0.12 if index else 0.4)}
@@ -71,12 +76,25 @@ def plot_distributions(
             entries.append((ax.stairs(heights, edges, fill=True, **look), label))
         else:
             bars = ax.bar(values + (index - 0.5) * 0.38 * gap, shares, 0.36 * gap, **look)
-            entries.append((bars[0], label))  # type: ignore[arg-type]
+            entries.append((bars[0], label))
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.locator_params(axis="y", steps=[1, 2, 5, 10])
-    _score_axis(ax, values, levels, cutoff)
+    _score_axis(ax, values, axis, cutoff)
     style.legend(ax, entries, "above")
     return ax
+
+
+def _bulk(scores: Floats, classes: Sequence[Floats]) -> Mask:
+    """The finite scores, less each class's outer 1% where those would squash the rest."""
+    finite = np.isfinite(scores)
+    inner = np.zeros(len(scores), dtype=bool)
+    for people in classes:
+        passed = np.cumsum(people)
+        inner |= (passed > 0.01 * passed[-1]) & (passed - people < 0.99 * passed[-1])
+    inner &= finite
+    if inner.sum() <= _MOST_BARS or np.ptp(scores[finite]) < 3 * np.ptp(scores[inner]):
+        return finite
+    return np.asarray((scores >= scores[inner].min()) & (scores <= scores[inner].max()))
 
 
 def _even_gap(values: Floats) -> float | None:
@@ -89,7 +107,7 @@ def _even_gap(values: Floats) -> float | None:
 
 def _edges(values: Floats, smaller_class: float) -> Floats:
     """Bin edges. Whole numbers get bins of equally many of them, which avoids a comb."""
-    bins = int(np.clip(2 * np.sqrt(smaller_class), 8, 40))
+    bins = int(np.clip(1.5 * np.sqrt(smaller_class), 8, 40))
     edges = np.histogram_bin_edges(values, bins)
     if len(values) <= 2 or (values % 1).any() or np.abs(edges).max() > 1e12:
         return np.asarray(edges)
@@ -97,10 +115,17 @@ def _edges(values: Floats, smaller_class: float) -> Floats:
     return np.asarray(np.arange(edges[0] - 0.5, edges[-1] + width, width))
 
 
-def _score_axis(ax: "Axes", values: Floats, levels: Sequence[object], cutoff: float | None) -> None:
+def _score_axis(ax: "Axes", values: Floats, axis: ScoreAxis, cutoff: float | None) -> None:
+    levels = axis.levels
     if levels:
         ax.set_xticks(range(1, len(levels) + 1), [style.plain(level) for level in levels])
     elif len(values) <= _MOST_BARS and not (values % 1).any():
         ax.locator_params(axis="x", integer=True)
     if cutoff is not None and np.isfinite(cutoff):
-        ax.axvline(cutoff, gid="cutoff-line", color=style.INK, linewidth=1.2)
+        # The arrowhead points to the side that is called positive.
+        arrow: dict[str, Any] = {
+            "marker": 9 if axis.higher_is_positive else 8,
+            "markevery": [1],
+            "markersize": 6,
+        }
+        ax.axvline(cutoff, 0, 0.96, gid="cutoff-line", color=style.INK, linewidth=1.2, **arrow)

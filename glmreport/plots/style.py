@@ -1,5 +1,6 @@
 """The one look of every plot. It is set on each Axes, so the user's rcParams stay as they were."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -38,6 +39,7 @@ CUTOFF_MARKER: dict[str, Any] = {
     "zorder": 4,
 }
 _SERIES_WIDTH = 1.7
+_LEGEND_LETTERS = 34
 
 
 def series(index: int) -> dict[str, Any]:
@@ -99,6 +101,7 @@ def square(ax: "Axes", top: float = 1.0) -> None:
     """Run both axes from 0 to `top` on one scale, with room for a line along an edge."""
     limits = (-0.015 * top, 1.015 * top)
     ax.set(xlim=limits, ylim=limits, aspect="equal")
+    ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
 
 
 def legend(ax: "Axes", entries: Sequence[tuple["Artist", str]], where: str = "best") -> None:
@@ -108,14 +111,15 @@ def legend(ax: "Axes", entries: Sequence[tuple["Artist", str]], where: str = "be
     explicitly, since matplotlib would otherwise hide one that starts with an underscore.
     """
     handles: list[Any] = [artist for artist, _ in entries]
-    labels = [plain(label) for _, label in entries]
+    labels = [plain(_folded(label)) for _, label in entries]
     if (earlier := ax.get_legend()) is not None:
         handles = [*earlier.legend_handles, *handles]
         labels = [*(text.get_text() for text in earlier.get_texts()), *labels]
     unique = dict(zip(labels, handles, strict=True))
     place: dict[str, Any] = {"loc": where}
     if where == "above":
-        columns = 3 if sum(map(len, unique)) <= 36 else 1
+        letters = sum(map(len, unique))  # so that the row fits a half-width figure
+        columns = 3 if letters <= 25 else 2 if letters <= 40 else 1
         place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": columns}
     ax.legend(
         list(unique.values()),
@@ -126,9 +130,18 @@ def legend(ax: "Axes", entries: Sequence[tuple["Artist", str]], where: str = "be
         edgecolor="none",
         framealpha=0.85,
         borderaxespad=0.3,
-        columnspacing=1.2,
+        columnspacing=1.0,
+        handlelength=1.8,
+        handletextpad=0.5,
         **place,
     )
+
+
+def _folded(label: str) -> str:
+    """At most two lines. A longer label loses its middle, since its end often holds a figure."""
+    if len(label) > 2 * _LEGEND_LETTERS - 10:
+        label = f"{label[:_LEGEND_LETTERS]}…{label[-(_LEGEND_LETTERS - 11) :]}"
+    return textwrap.fill(label, _LEGEND_LETTERS)
 
 
 def thin(x: Floats, y: Floats, most: int = MOST_POINTS) -> Ints:
