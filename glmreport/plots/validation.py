@@ -1,0 +1,45 @@
+"""Pictures of a validation."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from glmreport.data.columns import Floats
+from glmreport.plots import style
+from glmreport.plots.roc import Curve, plot_roc, roc_axes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_POINTS_OF_A_FOLD = 120
+
+
+def plot_fold_curves(
+    folds: Sequence[tuple[Floats, Floats]],
+    folds_label: str,
+    mean: tuple[Floats, Floats],
+    label: str,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Faint ROC curves of single folds, under their mean."""
+    ax = roc_axes(ax)
+    alpha = float(np.clip(4 / max(len(folds), 1), 0.15, 0.5))
+    for false, true in folds:
+        shown = style.thin(false, true, _POINTS_OF_A_FOLD)
+        (line,) = ax.plot(false[shown], true[shown], color=style.SKY, linewidth=0.7, alpha=alpha)
+    if folds:
+        style.legend(ax, [(line, folds_label)], "lower right")
+    return plot_roc([Curve(label, *mean)], ax=ax)
+
+
+def plot_observed(
+    predicted: Floats, observed: Floats, outcome: str, ax: "Axes | None" = None
+) -> "Axes":
+    """Groups' mean outcomes against their mean predictions, about the line of equality."""
+    ax = style.prepare(ax, "Mean held-out prediction", f"Mean observed {outcome}", style.SQUARE)
+    ends = [min(predicted.min(), observed.min()), max(predicted.max(), observed.max())]
+    ax.plot(ends, ends, **style.guide())
+    ax.plot(predicted, observed, "o", color=style.BLUE, markersize=4.5)
+    ax.set_aspect("equal")
+    return ax

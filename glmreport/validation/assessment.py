@@ -1,0 +1,136 @@
+"""Carry out a plan for one model, and sum it up as evidence."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from glmreport.data.columns import Floats
+from glmreport.display.numbers import count, counted
+from glmreport.model import Model
+from glmreport.validation.awkward import rule_notes
+from glmreport.validation.held_out import HeldOut, hold_out
+from glmreport.validation.intervals import Evidence
+from glmreport.validation.measures import LABELS, Judge, Predicted, Values
+from glmreport.validation.people import People
+from glmreport.validation.plans import Plan
+from glmreport.validation.refits import Refitter, Tick
+from glmreport.validation.variation import deviations
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    evidence: Evidence
+    held: HeldOut
+    deviations: Values
+    cutoff: float  # of the model of all the rows
+    own_scores: Values  # the user's measures by split, kept since the functions are not
+    notes: tuple[str, ...]
+
+
+def refits_in(plan: Plan) -> int:
+    return len(plan.splits) + (0 if plan.pairs is None else len(plan.pairs))
+
+
+def assess(model: Model, plan: Plan, judge: Judge, tick: Tick) -> Assessment:
+    people = plan.population.people
+    refitter = Refitter(model, people)
+    held = hold_out(refitter, judge, plan.splits, tick)
+    by_run = held.by_run(Predicted.pooled)
+    notes = [*plan.population.notes, *plan.notes, *rule_notes(held.rules, model.family)]
+    notes += undefined_notes(by_run, "repeat")
+    estimate = {name: finite_mean(values) for name, values in by_run.items()}
+    fold_factor = 1.0
+    if plan.pairs is not None:
+        paired = hold_out(refitter, Judge(judge.family, True, 0.5), plan.pairs, tick)
+        pairs = np.multiply(*paired.class_totals(paired.mass))
+        estimate["auc"] = float(np.average(paired.by_split(Predicted.auc)["auc"], weights=pairs))
+        notes += rule_notes(paired.rules, model.family, "pair refit")
+    elif judge.is_yes_no:
+        areas = held.by_split(Predicted.auc)["auc"]
+        estimate["auc"] = finite_mean(areas)
+        if lacking := int(np.isnan(areas).sum()):
+            notes.append(
+                f"{count(lacking)} of {counted(len(areas), 'split')} held out one class only. "
+                "They have no AUC, and count in every other measure."
+            )
+        fold_factor = _fold_factor(held) if plan.scheme == "k-fold" else 1.0
+    own_fit = fitted(model, people, judge)
+    moves = deviations(held, by_run)
+    evidence = Evidence(
+        apparent=all_measures(own_fit, people.mass),
+        estimate={name: estimate[name] for name in judge.names},
+        variance={name: float(vector @ vector) for name, vector in moves.items()},
+        sizes=tested_sizes(held) if plan.scheme == "holdout" else sizes_of(people),
+        clusters=tested_clusters(held),
+        coefficients=model.estimate.rank,
+        fold_factor=fold_factor,
+    )
+    own = held.by_split(lambda each, weights: each.own(weights, True)) if judge.own else {}
+    return Assessment(evidence, held, moves, float(own_fit.cutoff), own, tuple(notes))
+
+
+def fitted(model: Model, people: People, judge: Judge) -> Predicted:
+    """The model's predictions for its own rows, with its own cutoff."""
+    eta = people.of_cells(model.estimate.eta())
+    (cutoff,) = judge.cutoffs(people, np.ones((1, len(people))), eta[None])
+    return Predicted(judge, people.y, eta, cutoff)
+
+
+def all_measures(predicted: Predicted, weights: Floats | None) -> dict[str, float]:
+    values = predicted.auc(weights) | predicted.pooled(weights)
+    return {name: float(values[name]) for name in predicted.judge.names}
+
+
+def finite_mean(values: Floats) -> float:
+    """The mean of the values that exist. Where none does, what they all are, or NaN."""
+    finite = np.isfinite(values)
+    if finite.any():
+        return float(values[finite].mean())
+    return float(values[0]) if (values == values[0]).all() else np.nan
+
+
+def undefined_notes(values: Mapping[str, Floats], noun: str) -> Iterator[str]:
+    for name, each in values.items():
+        lacking = int((~np.isfinite(each)).sum())
+        if not lacking or name == "calibration_intercept":
+            continue
+        subject, cause = f"The {LABELS[name].lower()}" if name in LABELS else repr(name), ""
+        if name == "calibration_slope":
+            subject = "The calibration line"
+            cause = ", where the risks separate the classes or do not vary"
+        elif name == "auc":
+            subject, cause = "The AUC", ", which hold one class only"
+        if lacking == len(each):
+            yield f"{subject} has no finite value here{cause}."
+        else:
+            where = f"{count(lacking)} of {counted(len(each), noun)}"
+            yield f"{subject} has no finite value in {where}{cause}. The mean is of the rest."
+
+
+def sizes_of(people: People) -> tuple[float, float]:
+    return people.class_sizes() if people.is_yes_no else (people.total, 0.0)
+
+
+def tested_sizes(held: HeldOut) -> tuple[float, float]:
+    events, others = (float(total.sum()) for total in held.class_totals(held.amounts))
+    return (events, others) if held.people.is_yes_no else (events + others, 0.0)
+
+
+def tested_clusters(held: HeldOut) -> int:
+    clusters = held.people.clusters
+    return 0 if clusters is None else np.count_nonzero(np.bincount(clusters[held.splits.cells]))
+
+
+def _fold_factor(held: HeldOut) -> float:
+    """Small folds compare few of the pairs, and uneven ones weigh people unequally.
+
+    An AUC of m events and n non-events has a variance of about (m + n + 1) / mn, times a constant.
+    Random repeats average the excess away.
+    """
+    events, others = held.class_totals(held.amounts)
+    usable, runs = (events > 0) & (others > 0), len(held.splits.runs) - 1
+    folds = (events + others + 1)[usable] / (events * others)[usable]
+    m, n = held.people.class_sizes()
+    one_run = folds.mean() / (usable.sum() / runs) / ((m + n + 1) / (m * n))
+    return float(1 + max(one_run - 1, 0) / runs)

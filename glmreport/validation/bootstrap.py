@@ -1,0 +1,175 @@
+"""The bootstrap: Harrell's correction for optimism, and Efron and Tibshirani's .632+."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from glmreport.accuracy.counts import quantiles
+from glmreport.data.columns import Floats
+from glmreport.display.numbers import counted
+from glmreport.engine.threads import serial_blas
+from glmreport.errors import check_choice, check_count
+from glmreport.model import Model
+from glmreport.validation import assessment
+from glmreport.validation.awkward import rule_notes
+from glmreport.validation.held_out import HeldOut
+from glmreport.validation.intervals import Evidence
+from glmreport.validation.measures import (
+    CALIBRATION,
+    LOSSES,
+    SHARES,
+    Judge,
+    OwnMeasures,
+    Predicted,
+    Values,
+)
+from glmreport.validation.people import People
+from glmreport.validation.plans import MOST_SPLITS, Population, population_of
+from glmreport.validation.refits import Refitter
+from glmreport.validation.result import Subject, Validation
+from glmreport.validation.samples import Draw, drawer, resample
+from glmreport.validation.schemes import judge_for
+from glmreport.validation.variation import deviations
+from glmreport.validation.views import Views
+
+# Of the optimism, about this much can be left in the estimate when the predictors are noise.
+BIAS = {"optimism": 0.5, ".632+": 0.25}
+_NAMES = {"optimism": "Bootstrap correction for optimism", ".632+": "The .632+ bootstrap"}
+_MOST_CROSSED = 1000
+
+
+@serial_blas
+def bootstrap(
+    model: Model,
+    samples: int = 1000,
+    *,
+    method: str = "optimism",
+    groups: object = None,
+    cutoff: object = None,
+    measures: OwnMeasures | None = None,
+    level: float = 0.95,
+    seed: int = 0,
+) -> Validation:
+    """Apparent performance corrected by refits to bootstrap samples.
+
+    method: "optimism", as rms::validate, or ".632+". The other options are `cross_validate`'s.
+    """
+    check_count("samples", samples, 2, MOST_SPLITS)
+    check_choice("method", method, BIAS)
+    check_count("seed", seed, 0)
+    judge, population = judge_for(model, cutoff, measures, level), population_of(model, groups)
+    draw = drawer(population, np.random.default_rng(seed))
+    return bootstrap_drawn(model, population, judge, draw, int(samples), method, level, seed)
+
+
+def bootstrap_drawn(
+    model: Model,
+    population: Population,
+    judge: Judge,
+    draw: Draw,
+    samples: int,
+    method: str,
+    level: float,
+    seed: int,
+) -> Validation:
+    people = population.people
+    refitter, own_fit = Refitter(model, people), assessment.fitted(model, people, judge)
+    found = resample(refitter, judge, draw, samples, method == ".632+")
+    apparent = base = assessment.all_measures(own_fit, people.mass)
+    notes = [*population.notes, *rule_notes(found.rules, model.family, "sample")]
+    procedure = own_fit
+    if model.estimate.separation:
+        procedure = _refitted(refitter, judge)
+        base = assessment.all_measures(procedure, people.mass)
+        notes.append("The fit is separated, so the correction starts from its refit by that rule.")
+    estimate = _corrected(base, found.scores["train"], found.scores["test"])
+    notes += assessment.undefined_notes(found.magnitudes(), "sample")
+    if method == ".632+":
+        estimate |= _plus_632(base, found.scores["out_of_bag"], _no_information(procedure, people))
+        notes += ["The calibration line is corrected for optimism instead."] * judge.is_yes_no
+    else:
+        notes.append(
+            "With many predictors for the rows, the bootstrap leaves some optimism in. "
+            "cross_validate() does not."
+        )
+    evidence = Evidence(
+        apparent,
+        estimate,
+        _variances(found.first),
+        assessment.sizes_of(people),
+        people.cluster_count,
+        model.estimate.rank,
+        bias=BIAS[method],
+    )
+    held = replace(found.first, judge=replace(judge, own={}))
+    index = model.frame.index[model.positions]
+    drawn = f"{counted(samples, 'sample')}{population.kept_whole}"
+    return Validation(
+        scheme=method,
+        description=f"{_NAMES[method]}, from {drawn} (seed {seed}).",
+        seed=seed,
+        level=level,
+        cutoff=float(own_fit.cutoff),
+        cutoff_text=judge.describe_cutoff(float(own_fit.cutoff)),
+        notes=tuple(notes),
+        _evidence=evidence,
+        _subject=Subject.of(model),
+        _views=Views(held, index, {}, None, False, found.table(), found.predictions),
+    )
+
+
+def _refitted(refitter: Refitter, judge: Judge) -> Predicted:
+    people = refitter.people
+    everyone = np.ones((1, len(people)))
+    eta = refitter.predict(everyone, lambda _: None)[0]
+    return Predicted(judge, people.y, eta[0], judge.cutoffs(people, everyone, eta)[0])
+
+
+def _corrected(base: dict[str, float], train: Values, test: Values) -> dict[str, float]:
+    estimate = {}
+    for name, value in base.items():
+        tested = assessment.finite_mean(test[name])
+        corrected = value - assessment.finite_mean(train[name]) + tested
+        corrected = corrected if math.isfinite(corrected) else tested
+        if name in ("auc", "brier", *SHARES):
+            corrected = min(corrected, 1.0)
+        estimate[name] = max(corrected, 0.0) if name in ("auc", *SHARES, *LOSSES) else corrected
+    return estimate
+
+
+def _plus_632(base: dict[str, float], missed: Values, chance: dict[str, float]) -> dict[str, float]:
+    """The more of the way to chance that overfitting goes, the more the out-of-bag value counts."""
+    estimate = {}
+    for name in base.keys() - set(CALIBRATION):
+        gap, room = assessment.finite_mean(missed[name]) - base[name], chance[name] - base[name]
+        overfitting = min(max(gap / room, 0.0), 1.0) if room else 0.0
+        extra = 0.368 * 0.632 * overfitting / (1 - 0.368 * overfitting)
+        estimate[name] = base[name] + 0.632 * gap + extra * overfitting * room
+    return estimate
+
+
+def _no_information(fitted: Predicted, people: People) -> dict[str, float]:
+    """The measures when every outcome is paired with every prediction."""
+    (y, of_y), (eta, of_eta) = (_spread(values, people) for values in (fitted.y, fitted.eta))
+    crossed = replace(fitted, y=np.repeat(y, len(eta)), eta=np.tile(eta, len(y)))
+    weights = np.outer(of_y, of_eta).ravel()
+    values = crossed.means(weights) | crossed.own(weights)
+    return {"auc": 0.5} | {name: float(value) for name, value in values.items()}
+
+
+def _spread(values: Floats, people: People) -> tuple[Floats, Floats]:
+    """The distinct values and their weights; of very many, evenly spaced quantiles."""
+    distinct, slots = np.unique(values, return_inverse=True)
+    weights = np.bincount(slots, people.mass).astype(float)
+    if len(distinct) <= _MOST_CROSSED:
+        return distinct, weights
+    shares = (np.arange(_MOST_CROSSED) + 0.5) / _MOST_CROSSED
+    return quantiles(distinct, weights * len(values) / weights.mean(), shares), np.ones(len(shares))
+
+
+def _variances(first: HeldOut) -> dict[str, float]:
+    """From the out-of-bag predictions, scaled from those few people to everyone."""
+    moves = deviations(first, first.by_run(lambda each, weights: each.pooled(weights, True)))
+    share = sum(assessment.tested_sizes(first)) / len(first.splits) / first.people.total
+    return {name: float(vector @ vector) * share for name, vector in moves.items()}

@@ -1,0 +1,185 @@
+"""Several models cross-validated on the same splits, with an interval for each difference."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from glmreport.accuracy import Grade, grade_table
+from glmreport.accuracy.grades import ScaleLike
+from glmreport.display import numbers
+from glmreport.display.result import Block, Result
+from glmreport.display.table import Row, Table, facts
+from glmreport.engine.threads import serial_blas
+from glmreport.errors import GlmReportError
+from glmreport.inference.alignment import on_shared_rows
+from glmreport.model import Model
+from glmreport.validation.assessment import Assessment, assess, refits_in
+from glmreport.validation.intervals import difference_interval
+from glmreport.validation.measures import LABELS, OwnMeasures
+from glmreport.validation.plans import plan_folds
+from glmreport.validation.progress import progress
+from glmreport.validation.result import Subject, Validation, format_line, format_measure
+from glmreport.validation.schemes import conclude, judge_for
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_DIFFERENCE_COLUMNS = ["measure", "model", "against", "difference", "lower", "upper"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ValidationComparison(Result):
+    """Models are numbered from 1, in the order given."""
+
+    validations: tuple[Validation, ...]
+    names: tuple[str, ...]
+    notes: tuple[str, ...]
+    _differences: pd.DataFrame
+    _subjects: tuple[Subject, ...]  # the models as given, before they were put on shared rows
+
+    @property
+    def description(self) -> str:
+        return self.validations[0].description
+
+    def table(self) -> pd.DataFrame:
+        """A row for each measure and model, with its difference from the first model."""
+        tables = {number: each.table() for number, each in enumerate(self.validations, 1)}
+        table = pd.concat(tables, names=["model"]).swaplevel().loc[tables[1].index]
+        against_first = self._differences[self._differences["against"] == 1]
+        differences = against_first.set_index(["measure", "model"]).drop(columns="against")
+        renamed = {"lower": "difference_lower", "upper": "difference_upper"}
+        return table.join(differences.rename(columns=renamed))
+
+    def differences(self) -> pd.DataFrame:
+        """`model` less `against`, for every measure and pair of models."""
+        return self._differences.copy()
+
+    def grades(self, scale: ScaleLike = "academic") -> dict[str, Grade]:
+        return {f"Model {n}": each.grade(scale) for n, each in enumerate(self.validations, 1)}
+
+    def grade_table(self, scale: ScaleLike = "academic") -> Table:
+        return grade_table(self.grades(scale))
+
+    def belongs_to(self, models: Sequence[Model]) -> bool:
+        """Whether this validates those models, in that order."""
+        return len(models) == len(self._subjects) and all(
+            subject.matches(Subject.of(model))
+            for subject, model in zip(self._subjects, models, strict=True)
+        )
+
+    def plot(self, ax: "Axes | None" = None, *, scale: ScaleLike = "academic") -> "Axes":
+        """Each model's mean ROC curve."""
+        for number, each in enumerate(self.validations, 1):
+            ax = each.plot_mean(ax, f"Model {number}", scale)
+        assert ax is not None
+        return ax
+
+    def measures_table(self, scale: ScaleLike = "academic") -> Table:
+        rows, table = [], self.table()
+        for (name, number), line in zip(table.index, table.to_numpy(), strict=True):
+            if number == 1:
+                rows.append(Row((LABELS.get(name, name), *[""] * 5), "group"))
+            change, lower, upper = (format_measure(name, value) for value in line[4:])
+            versus = ("", "") if number == 1 else (change, numbers.interval(lower, upper))
+            cells = (f"Model {number}", *format_line(name, line[:4], scale), *versus)
+            rows.append(Row(cells, "nested"))
+        interval = f"{numbers.confidence(self.validations[0].level)} CI"
+        header = ("Measure", "Apparent", "Validated", interval, "Less model 1", interval)
+        return Table("Validation on the same splits", header, rows)
+
+    def blocks(self) -> Sequence[Block]:
+        models = facts("", [(f"Model {n}", name) for n, name in enumerate(self.names, 1)])
+        first = self.validations[0]
+        positive = f" Positive means {first.cutoff_text}." * first.is_yes_no
+        return [models, self.measures_table(), self.description + positive]
+
+
+@serial_blas
+def cross_validate_together(
+    models: Sequence[Model],
+    folds: object = 10,
+    *,
+    repeats: int | str = "auto",
+    stratify: bool = True,
+    groups: object = None,
+    leave_out: int | None = None,
+    cutoff: object = None,
+    measures: OwnMeasures | None = None,
+    level: float = 0.95,
+    seed: int = 0,
+) -> ValidationComparison:
+    """Cross-validate several models on the same splits. The options are `cross_validate`'s."""
+    aligned, notes = on_shared_rows(models)
+    _check_alike(aligned, groups)
+    first = aligned[0]
+    judge = judge_for(first, cutoff, measures, level)
+    plan = plan_folds(first, folds, repeats, stratify, groups, leave_out, seed)
+    # A deviance compares models only if all are measured by the same one.
+    judges = [replace(judge, family=replace(first.family, link=m.family.link)) for m in aligned]
+    if not first.is_yes_no and len({(type(m.family), m.shape) for m in aligned}) > 1:
+        notes += (f"Every deviance is that of model 1's {first.family.name} distribution.",)
+    with progress(refits_in(plan) * len(aligned), "Validating") as tick:
+        found = [assess(m, plan, each, tick) for m, each in zip(aligned, judges, strict=True)]
+    shared = [note for note in found[0].notes if all(note in each.notes for each in found)]
+    own = [
+        f"Model {number}: {note}"
+        for number, each in enumerate(found, 1)
+        for note in each.notes
+        if note not in shared
+    ]
+    return ValidationComparison(
+        tuple(conclude(m, plan, each, level) for m, each in zip(aligned, found, strict=True)),
+        _names(aligned),
+        (*notes, *shared, *own),
+        _differences(aligned, found, level),
+        tuple(map(Subject.of, models)),
+    )
+
+
+def _check_alike(models: Sequence[Model], groups: object) -> None:
+    first = models[0]
+    for number, model in enumerate(models[1:], 2):
+        if model.is_yes_no != first.is_yes_no:
+            raise GlmReportError(
+                f"Only one of models 1 and {number} gives risks of a yes/no outcome, so they have "
+                "no measure in common. Fit both with family='binomial'."
+            )
+        ours, theirs = (np.atleast_1d(m.rows.cluster) for m in (first, model))
+        is_grouped = first.rows.trials is not None
+        same_kind = not is_grouped or model.family.has_likelihood == first.family.has_likelihood
+        if groups is None and not (np.array_equal(ours, theirs) and same_kind):
+            raise GlmReportError(
+                f"Models 1 and {number} differ in which rows are independent, so their splits "
+                "would differ. Fit both with the same cluster= and family, or give groups=."
+            )
+
+
+def _names(models: Sequence[Model]) -> tuple[str, ...]:
+    """Formulas, with whatever else tells the models apart."""
+    traits = [(m.family.name, m.family.link.name, m.recipe.method) for m in models]
+    varying = [
+        place for place, kinds in enumerate(zip(*traits, strict=True)) if len(set(kinds)) > 1
+    ]
+    extras = [", ".join(trait[place] for place in varying) for trait in traits]
+    return tuple(
+        model.recipe.formula.text + f" ({extra})" * bool(extra)
+        for model, extra in zip(models, extras, strict=True)
+    )
+
+
+def _differences(
+    models: Sequence[Model], found: Sequence[Assessment], level: float
+) -> pd.DataFrame:
+    rows = []
+    for name in found[0].evidence.estimate:
+        for a, b in combinations(range(len(models)), 2):
+            gaps = found[b].deviations[name] - found[a].deviations[name]
+            unshared = len(set(models[a].design.labels) ^ set(models[b].design.labels))
+            evidence = found[a].evidence, found[b].evidence
+            bounds = difference_interval(*evidence, name, float(gaps @ gaps), unshared, level)
+            rows.append((name, b + 1, a + 1, *bounds))
+    return pd.DataFrame(rows, columns=_DIFFERENCE_COLUMNS)

@@ -1,0 +1,144 @@
+"""Validation on new data, as a whole and by subgroup."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import chdtrc
+
+from glmreport.accuracy.area import area_of_sample
+from glmreport.accuracy.calibration import Test
+from glmreport.data.columns import Floats, Ints
+from glmreport.display.numbers import count, counted
+from glmreport.engine.threads import serial_blas
+from glmreport.errors import GlmReportError, quoted
+from glmreport.model import Model, Scored, scored
+from glmreport.validation import assessment
+from glmreport.validation.held_out import HeldOut
+from glmreport.validation.intervals import Evidence
+from glmreport.validation.measures import Judge, OwnMeasures
+from glmreport.validation.people import people_of
+from glmreport.validation.plans import coded
+from glmreport.validation.result import Subject, Validation
+from glmreport.validation.schemes import judge_for
+from glmreport.validation.splits import one_run
+from glmreport.validation.variation import deviations
+from glmreport.validation.views import Views
+
+MOST_SUBGROUPS = 200
+
+
+@serial_blas
+def validate(
+    model: Model,
+    new: object,
+    *,
+    by: object = None,
+    cutoff: object = None,
+    measures: OwnMeasures | None = None,
+    level: float = 0.95,
+) -> Validation:
+    """Performance on new data. `by` names a column of them, or labels each row, for subgroups.
+
+    A rule in `cutoff` is applied to the fitted rows. The other options are `cross_validate`'s.
+    """
+    if new is None:
+        raise GlmReportError("validate() needs new data. Without any, use cross_validate().")
+    judge, found = judge_for(model, cutoff, measures, level), scored(model, new)
+    people = people_of(model.rows, model.is_yes_no)
+    own_fit = assessment.fitted(model, people, judge)
+    apparent = assessment.all_measures(own_fit, people.mass)
+    trial = _Trial(model, judge, found, apparent, float(own_fit.cutoff), level)
+    if model.is_yes_no and found.rows.y.min() == found.rows.y.max() in (0, 1):
+        raise GlmReportError(
+            f"The new data hold no {'non-events' if found.rows.y[0] else 'events'} of "
+            f"{model.outcome.name!r}. Use data with both events and non-events."
+        )
+    whole = trial.on(np.arange(len(found.eta)))[0]
+    whole = replace(whole, notes=(*found.notes, *whole.notes))
+    return whole if by is None else _with_subgroups(whole, trial, by)
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    model: Model
+    judge: Judge
+    found: Scored
+    apparent: dict[str, float]
+    cutoff: float
+    level: float
+
+    def on(self, rows: Ints) -> tuple[Validation, Floats]:
+        """The validation of some scored rows, and the deviations of its first measure."""
+        judge, found = self.judge, self.found
+        taken = found.rows if len(rows) == len(found.eta) else found.rows.take(rows)
+        people = people_of(taken, judge.is_yes_no, not self.model.family.has_likelihood)
+        eta, everyone = people.of_cells(found.eta[rows]), one_run([np.arange(len(people))])
+        held = HeldOut(judge, people, everyone, eta, np.array([self.cutoff]), np.zeros(1, np.uint8))
+        values = held.by_run(lambda each, w: each.auc(w) | each.pooled(w, taken is not found.rows))
+        moves = deviations(held, values)
+        variance = {name: float(vector @ vector) for name, vector in moves.items()}
+        index = found.frame.index[found.positions[rows]]
+        own = {name: values[name] for name in judge.own}
+        views = Views(replace(held, judge=replace(judge, own={})), index, own)
+        if judge.is_yes_no and min(people.class_sizes()) > 0:
+            variance["auc"] = area_of_sample(views.pooled())[1] ** 2
+        estimate = {name: float(values[name][0]) for name in judge.names}
+        sizes = assessment.sizes_of(people)
+        size = counted(people.total, "row" if people.counts is None else "individual")
+        events = f", {count(sizes[0])} with the event" * judge.is_yes_no
+        validation = Validation(
+            scheme="external",
+            description=f"External validation on {size} of new data{events}.",
+            seed=None,
+            level=self.level,
+            cutoff=self.cutoff,
+            cutoff_text=judge.describe_cutoff(self.cutoff),
+            notes=tuple(assessment.undefined_notes(values, "sample")),
+            _evidence=Evidence(self.apparent, estimate, variance, sizes, people.cluster_count, 0),
+            _subject=Subject.of(self.model),
+            _views=views,
+        )
+        return validation, moves[judge.names[0]]
+
+
+def _with_subgroups(whole: Validation, trial: _Trial, by: object) -> Validation:
+    column = trial.found.frame.per_row("by", by).take(trial.found.positions)
+    known = np.flatnonzero(~column.missing())
+    codes, labels = coded(column.take(known))
+    if not 2 <= len(labels) <= MOST_SUBGROUPS:
+        raise GlmReportError(
+            f"by= has {counted(len(labels), 'value')} in the rows scored. It needs from 2 to "
+            f"{MOST_SUBGROUPS}."
+        )
+    parts = {label: trial.on(known[codes == code]) for code, label in enumerate(labels)}
+    notes, test = [], None
+    if unlabelled := len(column) - len(known):
+        notes.append(f"{counted(unlabelled, 'row')} with no value of by= in no subgroup.")
+    if whole.is_yes_no:
+        usable = {k: part for k, part in parts.items() if part[0]._evidence.variance["auc"] > 0}
+        if len(usable) > 1:
+            test = _equal_areas(list(usable.values()), trial.found.rows.cluster is not None)
+        if left := [label for label in parts if label not in usable]:
+            notes.append(
+                f"The test of equal AUCs leaves out {quoted(left)}, where the AUC has no standard "
+                "error: a class has under two people, or the classes do not overlap."
+            )
+    subgroups = {label: part[0] for label, part in parts.items()}
+    return replace(whole, subgroups=subgroups, subgroup_test=test, notes=(*whole.notes, *notes))
+
+
+def _equal_areas(parts: list[tuple[Validation, Floats]], is_clustered: bool) -> Test:
+    """Wald's test. For two independent subgroups it is DeLong's unpaired test."""
+    areas = np.array([part.auc for part, _ in parts])
+    errors = np.sqrt([part._evidence.variance["auc"] for part, _ in parts])
+    correlation = np.eye(len(parts))
+    if is_clustered:  # a cluster may reach into several subgroups
+        size = max(len(moves) for _, moves in parts)
+        units = np.array([np.pad(m, (0, size - len(m))) / math.hypot(*m) for _, m in parts])
+        correlation = units @ units.T
+    contrasts = np.diff(np.eye(len(parts)), axis=0)
+    covariance = contrasts @ (correlation * np.outer(errors, errors)) @ contrasts.T
+    gaps = contrasts @ areas
+    statistic = float(gaps @ np.linalg.pinv(covariance, hermitian=True) @ gaps)
+    return Test(statistic, len(gaps), float(chdtrc(len(gaps), statistic)))

@@ -1,0 +1,108 @@
+"""From a few numbers about each measure to its interval. No rows come this far.
+
+An interval is for the performance, on new data, of the model fitted to all the rows. Its variance
+has two parts. One comes from who happened to be tested. The other comes from the same people also
+being the training rows of the other splits: each of q coefficients adds about 1/q of the optimism,
+with an error of its own size. `benchmarks/coverage.py` checks the result.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from glmreport.accuracy.intervals import Interval, auc_interval, normal_quantile, wilson
+from glmreport.validation.measures import LOSSES, SHARES
+
+COLUMNS = ["apparent", "estimate", "lower", "upper"]
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    apparent: dict[str, float]
+    estimate: dict[str, float]
+    variance: dict[str, float]  # from who was tested
+    sizes: tuple[float, float]  # events and non-events tested; of another outcome, everyone and 0
+    clusters: int  # tested; 0 for independent people
+    coefficients: int  # 0 on external data, which trained nothing
+    fold_factor: float = 1.0  # the variance of a mean of folds' AUCs over that of one AUC
+    bias: float = 0.0  # the share of the optimism that the method may have left in
+
+    def optimism(self, name: str) -> float:
+        apparent = self.apparent[name]
+        if name.startswith("calibration") and not math.isfinite(apparent):
+            apparent = float(name == "calibration_slope")
+        gap = abs(apparent - self.estimate[name])
+        return gap if math.isfinite(gap) else 0.0
+
+    def from_training(self, name: str) -> float:
+        if not self.coefficients:
+            return 0.0
+        return self.optimism(name) ** 2 * (1 / self.coefficients + self.bias**2)
+
+    def stretch(self, level: float) -> float:
+        """Student's quantile over the normal one."""
+        units = self.clusters or sum(self.sizes)
+        return float(stdtrit(max(units - 1, 1), (1 + level) / 2)) / normal_quantile(level)
+
+    def size_of(self, name: str) -> float:
+        """How many people a share is a share of."""
+        return {"sensitivity": self.sizes[0], "specificity": self.sizes[1]}.get(
+            name, sum(self.sizes)
+        )
+
+    def interval(self, name: str, level: float) -> Interval:
+        estimate, tested = self.estimate[name], self.variance[name]
+        if not math.isfinite(estimate):
+            return math.nan, math.nan
+        if name == "auc" or name in SHARES:
+            tested = tested * (self.fold_factor if name == "auc" else 1) if tested > 0 else 0.0
+        se = math.sqrt(tested + self.from_training(name)) * self.stretch(level)
+        if name == "auc":
+            return self._auc_interval(estimate, se, level)
+        if name in SHARES:
+            size = self.size_of(name)
+            if 0 < estimate < 1 and se > 0:
+                size = min(size, estimate * (1 - estimate) / se**2)
+            lower, upper = wilson(estimate, size, level)
+            return float(lower), float(upper)
+        reach = normal_quantile(level) * se
+        if name in LOSSES and estimate > 0:
+            factor = math.exp(min(reach / estimate, 700))
+            return estimate / factor, min(estimate * factor, 1.0 if name == "brier" else math.inf)
+        return estimate - reach, estimate + reach
+
+    def _auc_interval(self, auc: float, se: float, level: float) -> Interval:
+        """Among few people DeLong's SE can be near 0, so the class sizes set a least width."""
+        events, others = (size / self.fold_factor for size in self.sizes)
+        bounds = np.array([auc_interval(auc, each, events, others, level) for each in (se, 0.0)])
+        return float(bounds[:, 0].min()), float(bounds[:, 1].max())
+
+    def table(self, level: float) -> pd.DataFrame:
+        rows = [
+            (self.apparent[name], estimate, *self.interval(name, level))
+            for name, estimate in self.estimate.items()
+        ]
+        return pd.DataFrame(rows, pd.Index(list(self.estimate), name="measure"), COLUMNS)
+
+
+def difference_interval(
+    first: Evidence, second: Evidence, name: str, tested: float, unshared: int, level: float
+) -> tuple[float, float, float]:
+    """`second` less `first`. `tested` is the paired variance; `unshared` counts coefficients."""
+    difference = second.estimate[name] - first.estimate[name]
+    optimisms = first.optimism(name), second.optimism(name)
+    each = sum(optimisms) / max(first.coefficients + second.coefficients, 1)
+    training = max(each**2 * unshared, (optimisms[1] - optimisms[0]) ** 2 / max(unshared, 1))
+    # Two models that class everyone here alike may still differ on the next person.
+    if name == "auc":
+        tested = tested * first.fold_factor + (first.sizes[0] * first.sizes[1]) ** -2.0
+    elif name in SHARES:
+        tested += first.size_of(name) ** -2.0
+    reach = normal_quantile(level) * first.stretch(level) * math.sqrt(tested + training)
+    lower, upper = difference - reach, difference + reach
+    if name in ("auc", "brier", *SHARES):
+        lower, upper = max(lower, -1.0), min(upper, 1.0)
+    return difference, lower, upper

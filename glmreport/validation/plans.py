@@ -1,0 +1,278 @@
+"""The user's options, checked, as the splits to make and the words that describe them."""
+
+import math
+from dataclasses import dataclass, replace
+from numbers import Number
+
+import numpy as np
+
+from glmreport.accuracy.counts import sum_by
+from glmreport.data.columns import Column, Factor, Ints, Level
+from glmreport.display.numbers import count, counted, percent
+from glmreport.errors import GlmReportError, check_choice, check_count, check_fraction
+from glmreport.model import Model
+from glmreport.validation import splits
+from glmreport.validation.people import People, people_of
+from glmreport.validation.splits import Dealer, Splits
+
+DEFAULT_FOLDS = 10
+MOST_SPLITS = 100_000
+MOST_PREDICTIONS = 10**8
+MOST_PEOPLE = 10**9 - 1  # NumPy's limit for a hypergeometric draw
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """The people to split, and the groups that must stay whole."""
+
+    people: People
+    groups: Ints | None
+    noun: str  # for a unit that is left out
+    notes: tuple[str, ...]
+
+    @property
+    def units(self) -> int:
+        return round(self.people.total) if self.groups is None else int(self.groups.max()) + 1
+
+    @property
+    def kept_whole(self) -> str:
+        if self.groups is None:
+            return ""
+        return f", keeping each of the {counted(self.units, self.noun)} whole"
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    population: Population
+    splits: Splits
+    scheme: str
+    description: str
+    seed: int | None  # None if nothing is random
+    notes: tuple[str, ...] = ()
+    labels: tuple[Level, ...] | None = None  # of the user's own folds
+    pairs: Splits | None = None  # for the AUC, where the splits are too small to give one
+
+
+def population_of(model: Model, groups: object) -> Population:
+    people = people_of(model.rows, model.is_yes_no, not model.family.has_likelihood)
+    _check_size(model, people)
+    if groups is not None and groups is not False:
+        codes = read_labels(model, people, "groups", groups)[0]
+        notes = _straddling(people.clusters, codes, "group")
+        population = Population(people.grouped(codes), codes, "group", notes)
+    elif people.clusters is None:
+        return Population(people, None, "row" if people.counts is None else "individual", ())
+    elif model.rows.cluster is None:
+        note = (
+            "Each row of counts is kept whole, since its trials are not independent people: the "
+            "family allows for overdispersion, or the counts are not whole."
+        )
+        population = Population(people, people.clusters, "row", (note,))
+    elif groups is False:
+        note = "Clusters are split up, so this is performance on new rows of the same clusters."
+        return Population(people, None, "row", (note,))
+    else:
+        population = Population(people, people.clusters, "cluster", ())
+    if population.units < 2:
+        raise GlmReportError(f"All the rows are in one {population.noun}, so none can be left out.")
+    return population
+
+
+def _check_size(model: Model, people: People) -> None:
+    if people.is_yes_no and min(people.class_sizes()) < 2:
+        raise GlmReportError(
+            f"Validation needs at least two events and two non-events of {model.outcome.name!r}: "
+            "one to fit and one to test. Collect more data."
+        )
+    if not 3 <= people.total <= MOST_PEOPLE:
+        raise GlmReportError(
+            f"Validation takes from 3 to {MOST_PEOPLE:,} individuals, and the rows stand for "
+            f"{count(people.total)}."
+        )
+
+
+def read_labels(
+    model: Model, people: People, option: str, given: object
+) -> tuple[Ints, tuple[Level, ...]]:
+    """Each cell's code, and the labels that occur."""
+    if isinstance(given, Number):
+        raise GlmReportError(f"{option}= takes a column's name or one label for each row.")
+    column = model.frame.per_row(option, given).take(model.positions)
+    if missing := int(column.missing().sum()):
+        raise GlmReportError(
+            f"{option}= has no label for {counted(missing, 'fitted row')}. Label them, or fit "
+            "without them."
+        )
+    codes, labels = coded(column)
+    return people.of_cells(codes), labels
+
+
+def coded(column: Column) -> tuple[Ints, tuple[Level, ...]]:
+    """Codes from 0 for the values that occur, and those values."""
+    values = column.codes if isinstance(column, Factor) else column.values
+    distinct, codes = np.unique(values, return_inverse=True)
+    if isinstance(column, Factor):
+        labels = tuple(column.levels[code] for code in distinct)
+    else:
+        labels = tuple(int(v) if v.is_integer() else v for v in distinct.tolist())
+    return codes, labels
+
+
+def _straddling(clusters: Ints | None, codes: Ints, noun: str) -> tuple[str, ...]:
+    if clusters is None:
+        return ()
+    some_code = np.empty(clusters.max() + 1, np.intp)
+    some_code[clusters] = codes
+    if not (spread := len(np.unique(clusters[some_code[clusters] != codes]))):
+        return ()
+    return (
+        f"{counted(spread, 'cluster')} of the fit lie in more than one {noun}, so they were "
+        "tested by models that had seen some of their rows.",
+    )
+
+
+def plan_folds(
+    model: Model,
+    folds: object,
+    repeats: int | str,
+    stratify: bool,
+    groups: object,
+    leave_out: int | None,
+    seed: int,
+) -> Plan:
+    check_choice("stratify", stratify, (True, False))
+    check_count("seed", seed, 0)
+    if not (isinstance(repeats, str) and repeats == "auto"):
+        check_count("repeats", repeats)
+    population, is_count = population_of(model, groups), isinstance(folds, Number)
+    if (leave_out is not None or not is_count) and repeats not in ("auto", 1):
+        raise GlmReportError("These splits are not random, so repeats= adds nothing. Leave it out.")
+    if leave_out is not None:
+        if not (is_count and folds == DEFAULT_FOLDS):
+            raise GlmReportError("folds= and leave_out= are two ways to split. Give one of them.")
+        plan = _leaving(population, leave_out)
+    elif is_count:
+        check_count("folds", folds, 2)
+        plan = _random(population, int(str(folds)), repeats, stratify, seed)
+    else:
+        plan = _labelled(model, population, folds)
+    return _with_pairs(plan, seed)
+
+
+def _random(
+    population: Population, folds: int, repeats: int | str, stratify: bool, seed: int
+) -> Plan:
+    people, units = population.people, counted(population.units, population.noun)
+    if folds > max(population.units, DEFAULT_FOLDS):
+        raise GlmReportError(f"folds={folds} is more than the {units}. Use fewer, or leave_out=1.")
+    if folds >= population.units:
+        note = f"There are only {units}, so each is a fold, and repeats would add nothing."
+        return replace(_leaving(population, 1), notes=(note,))
+    if isinstance(repeats, str):
+        repeats = 50 if people.total <= 200 else 10 if people.total <= 10_000 else 1
+    held = len(people) * (1 if people.counts is None else folds) * repeats
+    if folds * repeats > MOST_SPLITS or (repeats > 1 and held > MOST_PREDICTIONS):
+        raise GlmReportError(
+            f"{folds:,} folds in {counted(repeats, 'repeat')} are past the limit of "
+            f"{MOST_SPLITS:,} splits or {MOST_PREDICTIONS:,} predictions. Use fewer."
+        )
+    stratify = stratify and people.is_yes_no
+    dealer, rng = Dealer(people, population.groups, stratify), np.random.default_rng(seed)
+    made = splits.repeated([dealer.folds(folds, rng) for _ in range(repeats)])
+    name = f"{'stratified ' * stratify}{folds}-fold cross-validation"
+    times = f", repeated {repeats:,} times" * (repeats > 1)
+    description = f"{name.capitalize()}{times}{population.kept_whole} (seed {seed})."
+    return Plan(population, made, "k-fold", description, seed)
+
+
+def _leaving(population: Population, size: int) -> Plan:
+    check_count("leave_out", size)
+    people, groups, units = population.people, population.groups, population.units
+    whole = counted(units, population.noun)
+    if 2 * size > units:
+        raise GlmReportError(f"leave_out={size} is more than half of the {whole}. Use fewer.")
+    # Past 40, even the least that this can be is far beyond the limit.
+    total = math.comb(units, min(size, 40))
+    total = len(people) if size == 1 and groups is None else total
+    if total > MOST_SPLITS:
+        shown = f"{total:,}" if total < 10**24 and size <= 40 else _roughly(units, size)
+        raise GlmReportError(
+            f"leave_out={size} of {whole} makes {shown} splits, past the limit of "
+            f"{MOST_SPLITS:,}. Use folds= instead."
+        )
+    if size == 1:
+        made = splits.leaving_one(people) if groups is None else splits.by_label(groups)
+        text = f"Leave-one-out cross-validation of the {whole}."
+        return Plan(population, made, "leave-one-out", text, None)
+    text = f"Cross-validation that leaves out each of the {total:,} sets of {size} of the {whole}."
+    return Plan(population, splits.leaving_all_sets(people, groups, size), "leave-out", text, None)
+
+
+def _roughly(units: int, size: int) -> str:
+    log = math.lgamma(units + 1) - math.lgamma(size + 1) - math.lgamma(units - size + 1)
+    return f"about 10^{log / math.log(10):.0f}"
+
+
+def _labelled(model: Model, population: Population, given: object) -> Plan:
+    codes, labels = read_labels(model, population.people, "folds", given)
+    if not 2 <= len(labels) <= MOST_SPLITS:
+        raise GlmReportError(
+            f"folds= has {counted(len(labels), 'label')} in the fitted rows. It needs from 2 to "
+            f"{MOST_SPLITS:,}."
+        )
+    named = f"of {given}" if isinstance(given, str) else "given"
+    text = f"Cross-validation that leaves out in turn each of the {len(labels):,} folds {named}."
+    notes = _straddling(population.groups, codes, "fold")
+    # Should pairs be needed for the AUC, they too must take whole folds out of the training rows.
+    population = replace(population, groups=codes, noun="fold")
+    return Plan(population, splits.by_label(codes), "k-fold", text, None, notes, labels)
+
+
+def _with_pairs(plan: Plan, seed: int) -> Plan:
+    """Folds give the AUC if those with both classes hold at least half of the rarer class."""
+    people, made, groups = plan.population.people, plan.splits, plan.population.groups
+    if not people.is_yes_no:
+        return plan
+    y = people.y[made.cells]
+    amounts = people.sizes[made.cells] if made.scored is None else made.scored
+    classes = sum_by(made.owners, y * amounts), sum_by(made.owners, (1 - y) * amounts)
+    has_both, rarer = (classes[0] > 0) & (classes[1] > 0), min(classes, key=np.sum)
+    # Every set of two or more is left out, so those with both classes cover all the pairs.
+    if rarer[has_both].sum() >= rarer.sum() / 2 or (plan.scheme == "leave-out" and has_both.any()):
+        return plan
+    pairs = splits.leaving_pairs(people, groups, np.random.default_rng(seed))
+    how = f"each pair of one event and one non-event left out together ({len(pairs):,} refits)"
+    if groups is not None or np.diff(pairs.starts).max() > 2:
+        how = (
+            f"all pairs of one event and one non-event, left out together in blocks "
+            f"({len(pairs):,} refits, seed {seed})"
+        )
+    note = (
+        "The folds are too small, or too often of one class, to give an AUC, and pooling their "
+        f"predictions would bias it downwards. It comes from {how}."
+    )
+    return replace(plan, pairs=pairs, notes=(*plan.notes, note))
+
+
+def plan_holdout(model: Model, test: float, stratify: bool, groups: object, seed: int) -> Plan:
+    check_fraction("test", test)
+    check_choice("stratify", stratify, (True, False))
+    check_count("seed", seed, 0)
+    population = population_of(model, groups)
+    people = population.people
+    stratify = stratify and people.is_yes_no
+    made = Dealer(people, population.groups, stratify).holdout(test, np.random.default_rng(seed))
+    tested = float((people.sizes[made.cells] if made.scored is None else made.scored).sum())
+    if tested == people.total:
+        raise GlmReportError(f"test={test:g} leaves no rows to fit. Use cross_validate().")
+    if people.is_yes_no and np.ptp(people.y[made.cells]) == 0:
+        raise GlmReportError(
+            "The rows held out are all of one class, so they give no AUC. Use a larger test=, "
+            "or cross_validate()."
+        )
+    text = (
+        f"A {'stratified ' * stratify}random holdout of {count(tested)} of {count(people.total)} "
+        f"({percent(tested / people.total, 0)}){population.kept_whole} (seed {seed})."
+    )
+    note = "One split wastes data and depends on the seed. cross_validate() is more precise."
+    return Plan(population, made, "holdout", text, seed, (note,))
