@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from glmreport.data.body import blank, tidy_table
-from glmreport.data.decoding import Content, as_utf8
+from glmreport.data.decoding import as_utf8
 from glmreport.data.header import SAMPLE_ROWS, Header, find_header
 from glmreport.data.splitting import plain_types, split_ragged, split_regular
 from glmreport.data.strings import PADDING, Array, cell_text
@@ -63,7 +63,7 @@ def read_delimited(
     return Delimited(table, notes + more + tidied, separator, bare_na)
 
 
-def _first_lines(data: Content, count: int) -> list[str]:
+def _first_lines(data: bytes, count: int) -> list[str]:
     start = io.StringIO(data[:_SAMPLE_BYTES].decode(errors="ignore"), newline="")
     lines = list(islice(start, count))
     may_be_cut = len(data) > _SAMPLE_BYTES and len(lines) > 1
@@ -71,7 +71,7 @@ def _first_lines(data: Content, count: int) -> list[str]:
 
 
 def _split(
-    data: Content,
+    data: bytes,
     above: list[str],
     separator: str,
     header: Header,

@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import random
 import re
 
 import numpy as np
@@ -156,3 +157,12 @@ def test_public_data_survive_a_european_export(contents, saved, name):
     table = dataset(name)
     export = "Study, 2024\n\n" + table.to_csv(index=False, sep=";", decimal=",", na_rep="NA")
     assert contents(saved(export)) == contents(table)
+
+
+def test_utf8_is_never_taken_for_windows_text(tmp_path):
+    rng, path = random.Random(0), tmp_path / "data.csv"
+    words = ["Größe", "µg/L", "é", "São°C", "±", "naïve", "€", "ø", "男", "Łódź", "×", "male"]
+    for _ in range(150):
+        labels = rng.choices(words, k=rng.choice([1, 2, 5]))
+        path.write_text("n,label\n" + "".join(f"1,{word}\n" for word in labels), encoding="utf-8")
+        assert read(path, text="label")["label"].tolist() == labels
