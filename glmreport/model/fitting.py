@@ -15,7 +15,7 @@ from glmreport.engine.rows import Rows
 from glmreport.errors import GlmReportError
 from glmreport.formula import Encoded, learn, parse, update
 from glmreport.model.notes import missing_by_column
-from glmreport.model.outcome import Response, read_response, weightless
+from glmreport.model.outcome import Response, read_response
 from glmreport.model.recipe import Recipe, check_recipe, choose_cov, choose_family
 from glmreport.model.record import Model
 from glmreport.model.sample import Sample, cluster_codes, read_sample
@@ -101,11 +101,7 @@ def fit_sample(
     given: Ints | None = None,
     allow_constant: bool = False,
 ) -> Model:
-    if recipe.missing == "raise" and (lacking := missing_by_column(recipe, sample)):
-        raise GlmReportError(
-            f"There are missing values ({lacking}). Fill them in, or use missing='drop'."
-        )
-    sides = recipe.formula.outcome(sample.columns)
+    sides = recipe.formula.outcome(sample.columns, sample.numbers("freq"))
     design, encoded = learn(
         recipe.formula,
         sample.columns,
@@ -114,10 +110,20 @@ def fit_sample(
         freq=sample.numbers("freq"),
         allow_constant=allow_constant,
     )
+    if recipe.missing == "raise" and encoded.rows is not None:
+        _refuse_missing(recipe, sample, sides, encoded.rows)
     response = read_response(recipe, sides, in_rows(sample, "weights", encoded.rows), encoded.rows)
     rows = assemble(encoded, response, sample)
     fitted = estimate_rows(recipe, rows, overwrite=True)
     return Model(recipe, frame, sample, given, encoded.rows, design, response.outcome, fitted)
+
+
+def _refuse_missing(recipe: Recipe, sample: Sample, sides: Sequence[Column], used: Ints) -> None:
+    if len(used) + sample.count_weightless(sides) < sample.nrows:
+        raise GlmReportError(
+            f"There are missing values ({missing_by_column(recipe, sample)}). Fill them in, or "
+            "use missing='drop'."
+        )
 
 
 def estimate_rows(recipe: Recipe, rows: Rows, overwrite: bool = False) -> Estimate:
@@ -132,8 +138,7 @@ def estimate_rows(recipe: Recipe, rows: Rows, overwrite: bool = False) -> Estima
 def usable_rows(sides: Sequence[Column], sample: Sample) -> Mask | None:
     """The rows that have an outcome and some weight, or None if all have."""
     reasons = [column.missing() for column in (*sides, *sample.per_row.values())]
-    reasons += [mask for mask in (sample.weightless(), weightless(sides)) if mask is not None]
-    excluded = reduce(np.logical_or, reasons)
+    excluded = reduce(np.logical_or, reasons + sample.weightless(sides))
     return ~excluded if excluded.any() else None
 
 

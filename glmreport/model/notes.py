@@ -8,7 +8,6 @@ import numpy as np
 from glmreport.data.columns import Mask
 from glmreport.display.numbers import count, counted, percent
 from glmreport.engine.families import Binomial, NegativeBinomial
-from glmreport.model.outcome import weightless
 from glmreport.model.recipe import Recipe
 from glmreport.model.record import Model
 from glmreport.model.sample import Sample
@@ -29,12 +28,13 @@ def model_notes(model: Model) -> tuple[str, ...]:
 
 
 def missing_by_column(recipe: Recipe, sample: Sample) -> str:
-    """`age: 3, bmi: 12`, or nothing where no value is missing."""
+    """Where values are missing, as in `age: 3, bmi: 12`."""
     columns = dict(sample.columns)
     for option, column in sample.per_row.items():
         columns[recipe.per_row[option] or f"{option}="] = column
     counts = {name: int(column.missing().sum()) for name, column in columns.items()}
-    return ", ".join(f"{name}: {count(number)}" for name, number in counts.items() if number)
+    listed = ", ".join(f"{name}: {count(number)}" for name, number in counts.items() if number)
+    return listed or "made by a function in the formula"
 
 
 def dropped_rows(model: Model) -> Iterator[str]:
@@ -42,10 +42,9 @@ def dropped_rows(model: Model) -> Iterator[str]:
     dropped = sample.nrows - model.rows.nrows
     if not dropped:
         return
-    masks = sample.weightless(), weightless(model.recipe.formula.outcome(sample.columns))
-    empty = int(np.sum(np.logical_or.reduce([mask for mask in masks if mask is not None])))
+    empty = sample.count_weightless(model.design.outcome(sample.columns))
     if incomplete := dropped - empty:
-        where = missing_by_column(model.recipe, sample) or "made by a function in the formula"
+        where = missing_by_column(model.recipe, sample)
         yield (
             f"{count(incomplete)} of {counted(sample.nrows, 'row')} "
             f"({percent(incomplete / sample.nrows)}) dropped for missing values ({where})."
@@ -113,8 +112,8 @@ def _method(model: Model) -> Iterator[str]:
         )
         if fractional:
             yield (
-                f"In {counted(int(fractional), 'row')} the proportion times its weight is not a whole "
-                "number of successes. Check that weights= holds the numbers of trials."
+                f"In {counted(int(fractional), 'row')} the proportion times its weight is not a "
+                "whole number of successes. Check that weights= holds the numbers of trials."
             )
     if not model.df_resid:
         yield "The model has as many coefficients as rows, so it fits them exactly."

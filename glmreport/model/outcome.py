@@ -187,9 +187,3 @@ def _refuse(
             f"The outcome {name!r} must hold {need}, but row {row + 1} has {values[at]:g}. "
             f"Correct the data{other}."
         )
-
-
-def weightless(sides: Sequence[Column]) -> Mask | None:
-    """The rows of a `cbind` outcome that hold no trials."""
-    counts = [side.values == 0 for side in sides if isinstance(side, Numbers)]
-    return counts[0] & counts[1] if len(counts) == 2 else None

@@ -1,6 +1,6 @@
 """The columns that a fit reads, for every row that it was given."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,10 +26,16 @@ class Sample:
         column = self.per_row.get(option)
         return column.values if isinstance(column, Numbers) else None
 
-    def weightless(self) -> Mask | None:
-        """The rows that some weight of zero removes."""
+    def weightless(self, sides: Sequence[Column]) -> list[Mask]:
+        """For each weight, and for the trials of a `cbind` outcome, the rows where it is zero."""
         zeros = [self.numbers(option) == 0 for option in self.per_row if option != "cluster"]
-        return np.logical_or.reduce(zeros) if zeros else None
+        if len(sides) == 2:
+            counts = [side.values == 0 for side in sides if isinstance(side, Numbers)]
+            zeros.append(np.logical_and.reduce(counts))
+        return zeros
+
+    def count_weightless(self, sides: Sequence[Column]) -> int:
+        return int(np.sum(np.logical_or.reduce(self.weightless(sides))))
 
 
 def read_sample(frame: Frame, columns: Columns, per_row: Mapping[str, object]) -> Sample:

@@ -56,8 +56,8 @@ def scored(model: Model, new: object = None) -> Scored:
         for option in model.recipe.per_row
         if option not in names
     ]
-    if lacking := missing_by_column(model.recipe, sample):
-        dropped = counted(sample.nrows - len(positions), "row")
+    if incomplete := sample.nrows - len(positions) - sample.count_weightless(sides):
+        dropped, lacking = counted(incomplete, "row"), missing_by_column(model.recipe, sample)
         notes.append(f"{dropped} of the new data dropped for missing values ({lacking}).")
     if not (known := ~np.isnan(mean)).all():
         if not known.any():

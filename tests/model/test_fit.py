@@ -23,6 +23,7 @@ MODELS = st.sampled_from(
         ("k", {"family": "quasipoisson"}),
         ("k", {"family": "negative_binomial"}),
         ("size", {"family": "gamma", "link": "log"}),
+        ("scale(size)", {"family": "gaussian"}),
         ("size", {"family": "gaussian", "weights": "site"}),
     ]
 )
@@ -152,6 +153,7 @@ def test_dropped_rows_are_counted_by_column():
         ("y ~ x", {"cluster": np.ones(120)}, "one value"),
         ("y ~ x", {"cov": "cluster"}, "cluster="),
         ("y ~ x", {"family": "gamma"}, "positive numbers"),
+        ("y ~ cut(x, c(-1, 0, 1))", {"missing": "raise"}, "made by a function"),
         ("g ~ x", {}, "'a', 'b', 'c'"),
         ("k > 999 ~ x", {}, "False"),
         ("size ~ x", {"family": "poisson"}, "quasipoisson"),
