@@ -273,13 +273,17 @@ class Roc(Result):
         """The curve. `cutoffs` are labelled (by default a rating's own) and `cutoff` is marked."""
         return figures.roc(self, ax, band, smooth, cutoffs, cutoff, label, scale)
 
-    def plot_cutoffs(self, ax: "Axes | None" = None, *, cutoff: object = None) -> "Axes":
+    def plot_cutoffs(
+        self, ax: "Axes | None" = None, *, cutoff: object = None, log: bool = False
+    ) -> "Axes":
         """Sensitivity and specificity against the cutoff, with their crossing."""
-        return figures.tradeoff(self, ax, cutoff)
+        return figures.tradeoff(self, ax, cutoff, log)
 
-    def plot_distributions(self, ax: "Axes | None" = None, *, cutoff: object = None) -> "Axes":
+    def plot_distributions(
+        self, ax: "Axes | None" = None, *, cutoff: object = None, log: bool = False
+    ) -> "Axes":
         """The two classes' scores, with `cutoff`: by default the event rate, or else Youden's."""
-        return figures.distributions(self, ax, cutoff)
+        return figures.distributions(self, ax, cutoff, log)
 
     def blocks(self) -> Sequence[Block]:
         source, graded, pairs = self.source, self.grade(), self.pairs

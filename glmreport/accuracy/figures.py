@@ -7,6 +7,7 @@ import numpy as np
 from glmreport.accuracy import options
 from glmreport.accuracy.grades import ScaleLike, format_auc
 from glmreport.accuracy.rules import CutoffRule
+from glmreport.errors import GlmReportError
 from glmreport.plots.cutoffs import ScoreAxis, plot_distributions, plot_tradeoff
 from glmreport.plots.roc import Curve, Point, plot_roc
 
@@ -59,12 +60,14 @@ def _point(curve: "Roc", cutoff: object) -> Point:
     return Point(label, at.false_positive_rate, at.sensitivity)
 
 
-def _axis(curve: "Roc") -> ScoreAxis:
+def _axis(curve: "Roc", log: bool) -> ScoreAxis:
+    if log and (curve.sign * curve.counts.scores[[0, -1]] <= 0).any():
+        raise GlmReportError("log=True needs scores above 0. Leave it out, or shift the score.")
     source = curve.source
-    return ScoreAxis(source.label(source.score), curve.sign > 0, source.score_levels)
+    return ScoreAxis(source.label(source.score), curve.sign > 0, source.score_levels, log)
 
 
-def tradeoff(curve: "Roc", ax: "Axes | None", cutoff: object) -> "Axes":
+def tradeoff(curve: "Roc", ax: "Axes | None", cutoff: object, log: bool) -> "Axes":
     counts, source = curve.counts, curve.source
     cutoffs = curve.sign * counts.scores[::-1]
     false_rates, true_rates = (rates[-2::-1] for rates in counts.rates())
@@ -76,20 +79,20 @@ def tradeoff(curve: "Roc", ax: "Axes | None", cutoff: object) -> "Axes":
         true_rates[finite],
         1 - false_rates[finite],
         (f"Closest at {source.score_text(at.cutoff)}", at.cutoff, height),
-        _axis(curve),
+        _axis(curve, log),
         None if cutoff is None else options.cutoff_value(cutoff, source.score_levels),
         ax,
     )
 
 
-def distributions(curve: "Roc", ax: "Axes | None", cutoff: object) -> "Axes":
+def distributions(curve: "Roc", ax: "Axes | None", cutoff: object, log: bool) -> "Axes":
     counts, source = curve.counts, curve.source
     if cutoff is None:
         cutoff = curve.fitted_rate or curve.sign * CutoffRule().cutoff(counts)
     return plot_distributions(
         curve.sign * counts.scores,
         list(zip(source.classes, (counts.events, counts.non_events), strict=True)),
-        _axis(curve),
+        _axis(curve, log),
         options.cutoff_value(cutoff, source.score_levels),
         ax,
     )

@@ -42,9 +42,7 @@ def _places_in(first: Roc, curve: Roc, rows: Rows) -> Ints:
     ours, theirs = first.source.index, curve.source.index
     if ours is None or theirs is None or ours.equals(theirs) or _is_plain(ours, theirs):
         if first.source.rows_read != curve.source.rows_read:
-            raise GlmReportError(
-                f"The curves come from tables of different lengths, so rows cannot be paired. {_MEND}"
-            )
+            raise GlmReportError(f"Rows of tables of different lengths cannot be paired. {_MEND}")
         return rows.places()
     if not (ours.is_unique and theirs.is_unique):
         raise GlmReportError(f"The tables' indexes differ and repeat their labels. {_MEND}")

@@ -18,6 +18,7 @@ class ScoreAxis(NamedTuple):
     name: str
     higher_is_positive: bool = True
     levels: Sequence[object] = ()  # the names of the scores 1, 2, 3...
+    log: bool = False
 
 
 def plot_tradeoff(
@@ -30,12 +31,12 @@ def plot_tradeoff(
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Both measures at finite `cutoffs`, strictest first. `crossing` is a label and a place."""
-    ax = style.prepare(ax, f"Cutoff of {axis.name}", "Share classed correctly")
+    ax = style.prepare(ax, f"Cutoff: {axis.name}", "Share classed correctly")
     entries = []
     for index, (label, values) in enumerate(
         {"Sensitivity": sensitivity, "Specificity": specificity}.items()
     ):
-        shown = style.thin(cutoffs, values)
+        shown = style.thin(np.log(cutoffs) if axis.log else cutoffs, values)
         # Nobody changes class until the cutoff reaches the next score.
         (line,) = ax.step(cutoffs[shown], values[shown], where="post", **style.series(index))
         if len(cutoffs) <= _MOST_BARS:
@@ -59,11 +60,13 @@ def plot_distributions(
     """How each class, a label and its people at each score, is spread over the scores."""
     from matplotlib.ticker import PercentFormatter
 
+    if axis.log:
+        scores = np.log(scores)
     shown = _bulk(scores, [people for _, people in classes])
     name = axis.name if shown.all() else f"{axis.name} (extremes not shown)"
     ax = style.prepare(ax, name, "Share of the class")
     values = scores[shown]
-    gap = _even_gap(values)
+    gap = None if axis.log else _even_gap(values)
     edges = _edges(values, min(people.sum() for _, people in classes))
     entries = []
     for index, (label, people) in enumerate(classes):
@@ -73,7 +76,8 @@ def plot_distributions(
         look |= {"edgecolor": colour, "facecolor": (colour, 0.12 if index else 0.4)}
         if gap is None:
             heights = np.histogram(values, edges, weights=shares)[0]
-            entries.append((ax.stairs(heights, edges, fill=True, **look), label))
+            places = np.exp(edges) if axis.log else edges
+            entries.append((ax.stairs(heights, places, fill=True, **look), label))
         else:
             bars = ax.bar(values + (index - 0.5) * 0.38 * gap, shares, 0.36 * gap, **look)
             entries.append((bars[0], label))
@@ -116,8 +120,11 @@ def _edges(values: Floats, smaller_class: float) -> Floats:
 
 
 def _score_axis(ax: "Axes", values: Floats, axis: ScoreAxis, cutoff: float | None) -> None:
-    levels = axis.levels
-    if levels:
+    if axis.log:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.locator_params(axis="x", numticks=5)
+    elif levels := axis.levels:
         ax.set_xticks(range(1, len(levels) + 1), [style.plain(level) for level in levels])
     elif len(values) <= _MOST_BARS and not (values % 1).any():
         ax.locator_params(axis="x", integer=True)

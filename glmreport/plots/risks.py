@@ -25,6 +25,7 @@ def plot_calibration(smooth: Rates, grouped: Rates, ax: "Axes | None" = None) ->
     ax = style.prepare(ax, "Predicted risk", "Observed event rate", style.SQUARE)
     # A rare event's risks would huddle in one corner of the unit square.
     highest = max(smooth.risk.max(), smooth.observed.max(), grouped.upper.max())
+    highest = min(highest, 3 * max(grouped.upper.max(), grouped.risk.max()))
     style.square(ax, 1.0 if highest > 0.6 or highest == 0 else 1.1 * highest)
     (ideal,) = ax.plot([0, 1], [0, 1], **style.guide())
     ax.fill_between(smooth.risk, smooth.lower, smooth.upper, **style.band())

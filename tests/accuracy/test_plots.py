@@ -78,6 +78,18 @@ def test_infinite_scores_can_be_plotted():
             assert "<path" in svg(plot(axes()))
 
 
+def test_a_skewed_marker_can_have_a_log_axis():
+    y = np.arange(400) % 2
+    curve = gr.roc(y, np.exp(3 * np.random.default_rng(0).normal(y)))
+    ax = curve.plot_distributions(axes(), log=True)
+    heights, edges, _ = ax.patches[0].get_data()
+    assert heights.sum() == pytest.approx(1) and heights.max() < 0.25
+    assert edges[[0, -1]] == pytest.approx(curve.counts.scores[[0, -1]])
+    assert ax.get_xscale() == curve.plot_cutoffs(axes(), log=True).get_xscale() == "log"
+    with pytest.raises(gr.GlmReportError, match="above 0"):
+        gr.roc(y, y).plot_cutoffs(axes(), log=True)
+
+
 def test_long_curves_are_thinned_for_drawing_only():
     rng = np.random.default_rng(0)
     y = rng.random(50_000) < 0.01
