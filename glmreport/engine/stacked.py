@@ -113,7 +113,8 @@ class Whitened:
 def checked_inverses(grams: Floats) -> tuple[Floats, Mask]:
     """Inverses of whitened matrices, and which of those are far from singular."""
     inverses = _inverses(grams)
-    return inverses, (np.abs(np.diagonal(inverses, axis1=1, axis2=2)) < 1 / WEAKEST).all(axis=1)
+    variances = np.abs(np.diagonal(inverses, axis1=1, axis2=2))
+    return inverses, np.asarray((variances < 1 / WEAKEST).all(axis=1))
 
 
 def _ridged(grams: Floats) -> Floats:

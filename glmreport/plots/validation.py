@@ -34,12 +34,15 @@ def plot_fold_curves(
 
 
 def plot_observed(
-    predicted: Floats, observed: Floats, outcome: str, ax: "Axes | None" = None
+    predicted: Floats, observed: Floats, outcome: str, label: str, ax: "Axes | None" = None
 ) -> "Axes":
     """Groups' mean outcomes against their mean predictions, about the line of equality."""
     ax = style.prepare(ax, "Mean held-out prediction", f"Mean observed {outcome}", style.SQUARE)
     ends = [min(predicted.min(), observed.min()), max(predicted.max(), observed.max())]
-    ax.plot(ends, ends, **style.guide())
-    ax.plot(predicted, observed, "o", color=style.BLUE, markersize=4.5)
+    if not ax.lines:
+        ax.plot(ends, ends, **style.guide())
+    look = style.series(style.series_drawn(ax))
+    (line,) = ax.plot(predicted, observed, marker="o", markersize=4, **look)
+    style.legend(ax, [(line, label)], "upper left")
     ax.set_aspect("equal")
     return ax

@@ -119,7 +119,7 @@ def tested_sizes(held: HeldOut) -> tuple[float, float]:
 
 def tested_clusters(held: HeldOut) -> int:
     clusters = held.people.clusters
-    return 0 if clusters is None else np.count_nonzero(np.bincount(clusters[held.splits.cells]))
+    return 0 if clusters is None else len(np.unique(clusters[held.splits.cells]))
 
 
 def _fold_factor(held: HeldOut) -> float:

@@ -49,7 +49,7 @@ def rule_notes(rules: Rules, family: Family, noun: str = "split") -> Iterator[st
         "outcome was the prediction",
     }
     for rule, text in texts.items():
-        if times := np.count_nonzero(rules & rule.value):
+        if times := int(np.count_nonzero(rules & rule.value)):
             yield f"In {count(times)} of {counted(len(rules), noun)} {text}."
 
 

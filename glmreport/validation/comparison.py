@@ -148,7 +148,7 @@ def _check_alike(models: Sequence[Model], groups: object) -> None:
                 f"Only one of models 1 and {number} gives risks of a yes/no outcome, so they have "
                 "no measure in common. Fit both with family='binomial'."
             )
-        ours, theirs = (np.atleast_1d(m.rows.cluster) for m in (first, model))
+        ours, theirs = (np.asarray(m.rows.cluster) for m in (first, model))
         is_grouped = first.rows.trials is not None
         same_kind = not is_grouped or model.family.has_likelihood == first.family.has_likelihood
         if groups is None and not (np.array_equal(ours, theirs) and same_kind):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from glmreport.accuracy.area import area_of_sample
-from glmreport.accuracy.calibration import Test
+from glmreport.accuracy.intervals import Test
 from glmreport.data.columns import Floats, Ints
 from glmreport.display.numbers import count, counted
 from glmreport.engine.threads import serial_blas

@@ -44,7 +44,7 @@ class Evidence:
 
     def stretch(self, level: float) -> float:
         """Student's quantile over the normal one."""
-        units = self.clusters or sum(self.sizes)
+        units = self.clusters or self.size_of("accuracy")
         return float(stdtrit(max(units - 1, 1), (1 + level) / 2)) / normal_quantile(level)
 
     def size_of(self, name: str) -> float:

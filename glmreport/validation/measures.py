@@ -95,13 +95,13 @@ def _read_cutoff(cutoff: object) -> float | CutoffRule | None:
     if isinstance(cutoff, Real):
         check_fraction("cutoff", cutoff)
         return float(cutoff)
-    if cutoff in ("youden", "crossing", "corner"):
-        return cutoff_rule(str(cutoff))
+    if isinstance(cutoff, str) and cutoff in ("youden", "crossing", "corner"):
+        return cutoff_rule(cutoff)
     options = {"sensitivity", "specificity", "cost", "prevalence"}
     if isinstance(cutoff, Mapping) and cutoff and cutoff.keys() <= options:
         return cutoff_rule(**cutoff)
     raise GlmReportError(
-        f"cutoff={cutoff!r} is not known. Use a risk, 'youden', 'crossing', 'corner', or one of "
+        "This cutoff= is not known. Use a risk, 'youden', 'crossing', 'corner', or one of "
         "{'sensitivity': 0.9}, {'specificity': 0.9} and {'cost': 5}."
     )
 

@@ -45,7 +45,7 @@ class People:
 
     @cached_property
     def cluster_count(self) -> int:
-        return 0 if self.clusters is None else np.count_nonzero(np.bincount(self.clusters))
+        return 0 if self.clusters is None else len(np.unique(self.clusters))
 
     def class_sizes(self) -> tuple[float, float]:
         events = float((self.sizes * self.y).sum())
@@ -88,4 +88,6 @@ def people_of(rows: Rows, is_yes_no: bool, overdispersed: bool = False) -> Peopl
     if clusters is None and (overdispersed or not are_whole):
         clusters = source
     weights = None if weights is None else weights[source]
-    return People(1.0 - is_failure, both[source, is_failure], weights, source, clusters, True)
+    return People(
+        (is_failure == 0).astype(float), both[source, is_failure], weights, source, clusters, True
+    )

@@ -67,7 +67,8 @@ class Refitter:
         # The user's own functions may not be safe in threads.
         threaded = len(self.people) >= THREADED_ROWS and not self.model.recipe.formula.functions
         run = map_in_order if threaded else map
-        for index, answer in zip(cold, run(lambda k: self._cold(shares[k], separated[k]), cold)):  # noqa: B905
+        answers = run(lambda index: self._cold(shares[index], bool(separated[index])), cold)
+        for index, answer in zip(cold, answers, strict=True):
             eta[index], rules[index] = answer
             tick(1)
         return eta, rules

@@ -30,7 +30,7 @@ class Relearner:
         return {name: columns[name] for name in self.model.recipe.formula.predictor_columns}
 
     def encode(self, share: Shares) -> tuple[Design, Encoded, bool]:
-        """The training rows' design, every cell in it, and whether some had to be moved in range."""
+        """The training rows' design, every cell in it, and whether any was moved into range."""
         copies = self._copies(share)
         trained, formula = np.flatnonzero(copies), self.model.recipe.formula
         taken = {name: column.take(trained) for name, column in self._columns.items()}

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from glmreport.accuracy import Calibration, Cutoff, DecisionCurve, Grade, Roc, format_auc, grade
-from glmreport.accuracy.calibration import Test
 from glmreport.accuracy.fitted import model_source
 from glmreport.accuracy.grades import ScaleLike, format_auc_interval
-from glmreport.accuracy.intervals import Interval, normal_quantile
+from glmreport.accuracy.intervals import Interval, Test, normal_quantile
 from glmreport.accuracy.source import Source
+from glmreport.data.columns import Floats
 from glmreport.display import numbers
 from glmreport.display.result import Block, Result
 from glmreport.display.table import Row, Table
@@ -155,7 +155,7 @@ class Validation(Result):
         if self.scheme in ("external", "holdout"):
             return found
         # These tests assume that the risks owe nothing to the other rows' outcomes.
-        found = replace(found, hosmer_lemeshow=None, spiegelhalter=None)
+        found = replace(found, hosmer_lemeshow=None, spiegelhalter=None, recalibration=None)
         if not self._matches_table:
             return found
         intercept, slope = (self._evidence.estimate[name] for name in CALIBRATION)
@@ -187,7 +187,7 @@ class Validation(Result):
     def plot(self, ax: "Axes | None" = None, *, scale: ScaleLike = "academic") -> "Axes":
         """The folds' ROC curves with their mean; for other outcomes, observed against predicted."""
         if not self.is_yes_no:
-            return plot_observed(*self._views.binned_means(), self._subject.source.outcome, ax)
+            return self.plot_mean(ax, "Groups by prediction")
         if self.subgroups:
             for name, part in self.subgroups.items():
                 if not math.isnan(part.auc):
@@ -202,7 +202,10 @@ class Validation(Result):
         return plot_fold_curves(folds, noun, mean, label, ax)
 
     def plot_mean(self, ax: "Axes | None", name: str, scale: ScaleLike = "academic") -> "Axes":
-        """The mean ROC curve alone, to set beside others."""
+        """The picture without its single folds, to set beside others."""
+        if not self.is_yes_no:
+            outcome = self._subject.source.outcome
+            return plot_observed(*self._views.binned_means(), outcome, name, ax)
         label = f"{name}: AUC {format_auc(self.auc, scale)}"
         return plot_fold_curves([], "", self._views.curves()[1], label, ax)
 
@@ -254,7 +257,7 @@ def format_measure(name: str, value: float) -> str:
     return numbers.fixed(value, 3) if is_bounded else numbers.significant(value)
 
 
-def format_line(name: str, line: Sequence[float], scale: ScaleLike) -> tuple[str, str, str]:
+def format_line(name: str, line: Floats, scale: ScaleLike) -> tuple[str, str, str]:
     """The apparent value, the estimate and its interval."""
     if name == "auc" and not math.isnan(line[1]):
         apparent, estimate = (format_auc(value, scale, 3) for value in line[:2])

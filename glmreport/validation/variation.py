@@ -16,26 +16,27 @@ from glmreport.validation.measures import CALIBRATION, SHARES, Predicted, Values
 
 # More repeats than this would change a standard error by nothing that shows.
 MOST_RUNS, ENOUGH_ENTRIES = 10, 10_000
-JACKKNIFE_GROUPS = 50
+JACKKNIFE_GROUPS = 30
 
 
 def deviations(held: HeldOut, by_run: Values) -> Values:
     """`by_run` has each run's pooled measures. Variances are averaged over the first runs."""
     starts = held.splits.run_starts
     runs = min(MOST_RUNS, len(starts) - 1, int(np.searchsorted(starts, ENOUGH_ENTRIES)))
+    spans = [slice(starts[run], starts[run + 1]) for run in range(runs)]
     parts = [
-        _of_run(held, slice(starts[run], starts[run + 1]), {k: v[run] for k, v in by_run.items()})
-        for run in range(runs)
+        _of_run(held, span, {name: each[run] for name, each in by_run.items()})
+        | _of_own(held, span)
+        for run, span in enumerate(spans)
     ]
-    joined = {}
-    for name in parts[0]:
-        finite = np.array([np.isfinite(part[name]).all() for part in parts])
-        vectors = [
-            part[name] if ok else np.zeros_like(part[name])
-            for part, ok in zip(parts, finite, strict=True)
-        ]
-        joined[name] = ratio(np.concatenate(vectors), np.sqrt(finite.sum()))
-    return joined | _of_own(held, slice(starts[0], starts[1]))
+    return {name: _averaged([part[name] for part in parts]) for name in parts[0]}
+
+
+def _averaged(runs: list[Floats]) -> Floats:
+    """Deviations whose squares add up to the mean variance of the runs that have one."""
+    finite = [np.isfinite(run).all() for run in runs]
+    kept = [run if ok else np.zeros_like(run) for run, ok in zip(runs, finite, strict=True)]
+    return ratio(np.concatenate(kept), np.sqrt(sum(finite)))
 
 
 def _of_run(held: HeldOut, entries: slice, values: Values) -> Values:

@@ -1,0 +1,189 @@
+"""How often the validation intervals hold the fitted model's true performance on new data.
+
+    OMP_NUM_THREADS=1 python benchmarks/coverage.py [--studies 400] [--seed 1] [--only TEXT]
+
+Each study draws a data set, fits it and validates the fit. The truth is that fit's performance on
+a large new sample, scored against the true risks so that it carries next to no noise.
+"""
+
+import argparse
+import zlib
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+import glmreport as gr
+from glmreport.accuracy import area, risks
+
+STRENGTHS = {"null": 0.0, "weak": 0.6, "strong": 2.0}  # the SD of the true linear predictor
+NEW_ROWS = 20_000
+CORRELATION = 0.3
+SCHEMES = {
+    "10-fold": lambda fit, new: fit.cross_validate(),
+    "one 5-fold": lambda fit, new: fit.cross_validate(5, repeats=1),
+    "leave-one-out": lambda fit, new: fit.cross_validate(leave_out=1),
+    "holdout": lambda fit, new: fit.holdout(),
+    "optimism": lambda fit, new: fit.bootstrap(100),
+    ".632+": lambda fit, new: fit.bootstrap(100, method=".632+"),
+    "external": lambda fit, new: fit.validate(new),
+}
+RIVALS = {  # against the model of all the predictors
+    "drop one": lambda fit: fit.update(". ~ . - x0"),
+    "add noise": lambda fit: fit.update(". ~ . + noise"),
+    "swap one": lambda fit: fit.update(". ~ . - x0 + noise"),
+    "probit": lambda fit: fit.update(link="probit"),
+}
+
+
+@dataclass(frozen=True)
+class Setting:
+    scheme: str  # one of SCHEMES or RIVALS
+    rows: int
+    strength: str
+    predictors: int = 5
+    intercept: float = -0.8
+    cluster_size: int = 1
+    family: str = "binomial"
+
+    @property
+    def kind(self):
+        extras = ["clusters"] * (self.cluster_size > 1) + [self.family] * (
+            self.family != "binomial"
+        )
+        return ", ".join([self.scheme, *extras])
+
+
+def settings():
+    for strength in STRENGTHS:
+        yield Setting("10-fold", 20, strength, 2, 0.0)
+        for rows in (100, 500):
+            for predictors, intercept in ((2, 0.0), (5, -1.8), (15, -0.8)):
+                yield Setting("10-fold", rows, strength, predictors, intercept)
+            for scheme in ("one 5-fold", "leave-one-out", "holdout", "external", *RIVALS):
+                yield Setting(scheme, rows, strength)
+            for scheme in ("optimism", ".632+"):
+                yield Setting(scheme, rows, strength, 15 if rows == 100 else 5)
+            for scheme in ("10-fold", "drop one"):
+                yield Setting(scheme, rows, strength, cluster_size=5 if rows == 100 else 10)
+            for family in ("poisson", "gaussian"):
+                yield Setting("10-fold", rows, strength, family=family)
+
+
+def draw(setting, rows, rng):
+    """A data set, with each row's true mean. Clusters share half of x's variance, and an effect."""
+    count, size = setting.predictors, setting.cluster_size
+    cluster = np.arange(rows) // size
+    z = rng.standard_normal((rows, count + 2))
+    if size > 1:
+        z = (z + rng.standard_normal((rows, count + 2))[cluster]) / np.sqrt(2)
+    x = np.sqrt(1 - CORRELATION) * z[:, :count] + np.sqrt(CORRELATION) * z[:, [count]]
+    slopes = 1 / np.arange(1, count + 1)
+    spread = np.sqrt((1 - CORRELATION) * slopes @ slopes + CORRELATION * slopes.sum() ** 2)
+    signal = x @ slopes / spread * STRENGTHS[setting.strength]
+    if setting.family == "binomial":
+        shared = rng.standard_normal(rows)[cluster] * (size > 1)
+        mean = expit(setting.intercept + signal + shared)
+        y = (rng.random(rows) < mean).astype(int)
+    else:
+        mean = np.exp(0.5 + signal / 3)
+        y = rng.poisson(mean) if setting.family == "poisson" else rng.normal(mean)
+    columns = {f"x{j}": x[:, j] for j in range(count)}
+    return pd.DataFrame({**columns, "noise": z[:, -1], "y": y, "mean": mean, "cluster": cluster})
+
+
+@cache
+def new_sample(setting):
+    return draw(setting, NEW_ROWS, np.random.default_rng(0))
+
+
+def truth(fit, data, new):
+    if fit.family != "binomial":
+        y, mean = new["y"].to_numpy(), fit.predict(new).to_numpy()
+        deviance = (y - mean) ** 2
+        if fit.family == "poisson":
+            deviance = 2 * (y * np.log(np.maximum(y, 1) / mean) - y + mean)
+        errors = np.abs(y - mean)
+        return {
+            "deviance": deviance.mean(),
+            "rmse": np.sqrt(np.mean(errors**2)),
+            "mae": errors.mean(),
+        }
+    if fit.separated:  # its user would be advised to
+        fit = fit.update(method="firth", link="logit", cluster=None)
+    risk, true = fit.predict(new).to_numpy().clip(1e-15, 1 - 1e-15), new["mean"].to_numpy()
+    positive = risk >= data["y"].mean()
+    intercept, slope = risks.calibration_line(risk, true)
+    return {
+        "auc": area.auc(risk, true),
+        "brier": risks.brier(risk, true),
+        "log_loss": risks.log_loss(risk, true),
+        "calibration_intercept": intercept,
+        "calibration_slope": slope,
+        "accuracy": np.where(positive, true, 1 - true).mean(),
+        "sensitivity": np.average(positive, weights=true),
+        "specificity": np.average(~positive, weights=1 - true),
+    }
+
+
+def study(setting, rng):
+    """For each measure: whether its interval held the truth, its width, and its error."""
+    data, new = draw(setting, setting.rows, rng), new_sample(setting)
+    while setting.family == "binomial" and not 3 <= data["y"].sum() <= setting.rows - 3:
+        data = draw(setting, setting.rows, rng)
+    formula = "y ~ " + " + ".join(f"x{j}" for j in range(setting.predictors))
+    cluster = "cluster" if setting.cluster_size > 1 else None
+    fit = gr.glm(formula, data, family=setting.family, cluster=cluster)
+    true = pd.Series(truth(fit, data, new), dtype=float)
+    if setting.scheme in RIVALS:
+        rival = RIVALS[setting.scheme](fit)
+        found = gr.cross_validate(fit, rival).differences().set_index("measure")
+        estimate, true = found["difference"], pd.Series(truth(rival, data, new), dtype=float) - true
+    else:
+        found = SCHEMES[setting.scheme](fit, draw(setting, setting.rows, rng)).table()
+        estimate = found["estimate"]
+    lower, upper, true = found["lower"].to_numpy(), found["upper"].to_numpy(), true.to_numpy()
+    return found.index, [(lower <= true) & (true <= upper), upper - lower, estimate - true]
+
+
+def simulate(setting, studies, seed):
+    rng = np.random.default_rng([seed, zlib.crc32(repr(setting).encode())])
+    names, results = zip(*(study(setting, rng) for _ in range(studies)), strict=True)
+    covered, width, error = np.array(results, dtype=float).transpose(1, 0, 2)
+    return {
+        "kind": setting.kind,
+        "rows": setting.rows,
+        "strength": setting.strength,
+        "predictors": setting.predictors,
+        **dict(zip(names[0], 100 * covered.mean(axis=0), strict=True)),
+        "first_width": np.median(width[:, 0]),
+        "first_bias": error[:, 0].mean(),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--studies", type=int, default=400, help="for each setting")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--only", default="", help="run the kinds whose names hold this text")
+    options = parser.parse_args()
+    chosen = [setting for setting in settings() if options.only in setting.kind]
+    table = pd.DataFrame([simulate(s, options.studies, options.seed) for s in chosen])
+    table = table.rename(columns=lambda name: name.removeprefix("calibration_"))
+    table = table.sort_values(["kind", "rows"], kind="stable")
+    print("Coverage (%), and the first measure's median width and mean error")
+    print(table.to_string(index=False, na_rep="", float_format="{:.3g}".format))
+    coverage = table.drop(columns=["strength", "predictors", "first_width", "first_bias"])
+    by_kind = coverage.assign(rows=np.where(table["rows"] < 100, "20", "100, 500"))
+    for title, summary in (("Lowest", "min"), ("Mean", "mean")):
+        print(
+            f"\n{title} coverage (%) of any setting" if summary == "min" else "\nMean coverage (%)"
+        )
+        lines = by_kind.groupby(["kind", "rows"]).agg(summary)
+        print(lines.to_string(na_rep="", float_format="{:.0f}".format))
+
+
+if __name__ == "__main__":
+    main()

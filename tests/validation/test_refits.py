@@ -1,0 +1,228 @@
+"""Every split's predictions are those of a cold `gr.glm` on its training rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logit
+from support import assert_agrees, dataset
+
+import glmreport as gr
+
+
+def made(rows=240, seed=0):
+    rng = np.random.default_rng(seed)
+    x, z = rng.standard_normal((2, rows))
+    eta = -0.4 + 0.8 * x - 0.4 * z
+    trials = rng.integers(2, 9, rows)
+    return pd.DataFrame(
+        {
+            "x": x,
+            "z": z,
+            "twice": 2 * x,
+            "year": 2000 + rng.integers(0, 20, rows),
+            "g": rng.permutation(np.resize(list("abc"), rows)),
+            "many": rng.permutation(np.resize(list("abcdefghijk"), rows)),
+            "y": rng.binomial(1, expit(eta)),
+            "rare": rng.binomial(1, 0.3 + 0.03 * x.clip(-2, 2), rows),
+            "k": rng.negative_binomial(3, 3 / (3 + np.exp(2 + 0.15 * x))),
+            "amount": rng.gamma(8, np.exp(1 + 0.1 * x) / 8),
+            "hits": (hits := rng.binomial(trials, expit(eta))),
+            "misses": trials - hits,
+            "t": rng.uniform(1, 2, rows),
+            "n": rng.integers(1, 4, rows),
+            "fold": rng.permutation(np.arange(rows) % 5),
+        },
+        index=rng.permutation(rows) + 100,
+    )
+
+
+def cold(formula, data, folds, **options):
+    predictions = pd.Series(np.nan, data.index)
+    for label in np.unique(folds):
+        fit = gr.glm(formula, data[folds != label], **options)
+        if fit.separated:
+            fit = fit.update(method="firth", link="logit")
+        predictions[folds == label] = fit.predict(data[folds == label])
+    return predictions
+
+
+MODELS = [
+    ("y ~ x + z + g", {}),
+    *(("y ~ x * g", {"link": link}) for link in ("probit", "cloglog", "cauchit")),
+    *(("rare ~ x", {"link": link}) for link in ("log", "identity")),
+    ("y ~ x + g", {"method": "firth"}),
+    ("y ~ ns(x, 3)", {"method": "firth"}),
+    ("y ~ x + twice + z", {}),
+    ("y ~ year + I(year^2) + x", {}),
+    ("y ~ x + many", {}),
+    ("y ~ x + offset(z)", {}),
+    ("y ~ 0 + offset(x)", {}),
+    ("y ~ 1", {}),
+    ("y ~ poly(x, 3) + scale(z)", {}),
+    ("y ~ ns(x, 4) + g", {}),
+    ("y ~ bs(x, df = 5)", {"freq": "n"}),
+    ("y ~ I(scale(x)^2)", {}),
+    ("y ~ x + z", {"freq": "n"}),
+    ("y ~ x + z", {"sampling_weights": "t"}),
+    ("y ~ x + z", {"family": "poisson"}),
+    ("cbind(hits, misses) ~ x + g", {}),
+    ("cbind(hits, misses) ~ ns(x, 3)", {"freq": "n"}),
+    ("cbind(hits, misses) ~ x", {"family": "quasibinomial"}),
+    ("cbind(hits, misses) ~ x", {"method": "firth"}),
+    ("k ~ x + g + offset(log(t))", {"family": "poisson"}),
+    *(("k ~ x", {"family": "poisson", "link": link}) for link in ("identity", "sqrt")),
+    ("k ~ x", {"family": "quasipoisson", "weights": "t"}),
+    ("k ~ x + g", {"family": "negative_binomial"}),
+    ("I(amount * 1e7) ~ x + g", {"family": "gaussian", "weights": "t"}),
+    *(("amount ~ x", {"family": "gaussian", "link": link}) for link in ("log", "inverse")),
+    *(("amount ~ x", {"family": "gamma", "link": link}) for link in ("inverse", "log", "identity")),
+    ("amount ~ x", {"family": "inverse_gaussian"}),
+]
+
+
+@pytest.mark.filterwarnings("ignore::glmreport.GlmReportWarning")
+@pytest.mark.parametrize(("formula", "options"), MODELS)
+def test_predictions_are_those_of_cold_fits(formula, options):
+    data = made()
+    found = gr.glm(formula, data, **options).cross_validate("fold")
+    assert found.predictions.index.equals(data.index)
+    assert_agrees(found.predictions[1], cold(formula, data, data["fold"], **options))
+    assert not any(found.scores["rule"])
+    assert np.isfinite(found.table().iloc[:3]).all().all()
+
+
+@pytest.mark.parametrize("link", ["logit", "probit"])
+@pytest.mark.parametrize("formula", ["y ~ x + z + g", "y ~ x * many"])
+def test_many_rows_are_refitted_as_closely(formula, link):
+    data = made(30_000)
+    found = gr.glm(formula, data, link=link).cross_validate("fold")
+    assert_agrees(found.predictions[1], cold(formula, data, data["fold"], link=link))
+
+
+def test_leave_one_out_of_many_rows():
+    data = made(1500)
+    found = gr.glm("y ~ x * g + z", data).cross_validate(leave_out=1).predictions[1]
+    for row in data["x"].abs().nlargest(10).index:
+        expected = gr.glm("y ~ x * g + z", data.drop(row)).predict(data.loc[[row]])
+        assert_agrees(found[row], expected.item())
+
+
+def test_rows_with_missing_values_keep_the_rest_in_order():
+    data = dataset("MASS/birthwt").sample(frac=1, random_state=0)
+    data.loc[data.index[::7], "lwt"] = np.nan
+    found, complete = gr.glm("low ~ lwt + smoke", data).cross_validate(5, repeats=2), data.dropna()
+    for repeat in (1, 2):
+        expected = cold("low ~ lwt + smoke", complete, found.folds[repeat])
+        pd.testing.assert_series_equal(found.predictions[repeat], expected, check_names=False)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit"])
+@pytest.mark.parametrize("formula", ["y ~ x + z + g", "y ~ ns(x, 2) + z"])
+def test_separated_training_rows_are_refitted_by_firth(formula, link):
+    separated = 0
+    for seed in range(12):
+        data = made(20, seed)
+        found = gr.glm(formula, data, link=link).cross_validate("fold")
+        assert_agrees(found.predictions[1], cold(formula, data, data["fold"], link=link))
+        truly = [bool(gr.glm(formula, data[data["fold"] != k]).separated) for k in range(5)]
+        assert list(found.scores["rule"] == "separated") == truly
+        assert any(f"In {sum(truly)} of 5 splits" in note for note in found.notes) == any(truly)
+        separated += sum(truly)
+    assert 0 < separated < 60
+
+
+def test_a_level_that_one_row_keeps_from_separation_among_many_rows():
+    data = made(3000)
+    data.loc[data.index[:40], ["g", "y"]] = "d", 0
+    data.loc[data.index[0], "y"] = 1
+    found = gr.glm("y ~ x + g", data).cross_validate("fold")
+    assert list(found.scores["rule"]).count("separated") == 1
+    assert_agrees(found.predictions[1], cold("y ~ x + g", data, data["fold"]))
+
+
+def test_the_penalty_does_not_depend_on_the_scale_of_sampling_weights():
+    data = made(20, 3).assign(y=lambda d: d["x"] > 0)
+    small, large = (
+        gr.glm("y ~ x", data, sampling_weights=data["t"] * scale).cross_validate("fold")
+        for scale in (1, 1000)
+    )
+    assert_agrees(small.predictions, large.predictions)
+    assert set(small.scores["rule"]) == {"separated"}
+
+
+@pytest.mark.parametrize("level", ["0 first", "z last"])
+@pytest.mark.parametrize("right", ["x + g", "ns(x, 3) + factor(g)", "x + many"])
+def test_a_level_that_training_lacks_gets_the_average_effect(right, level):
+    data, name = made(), "many" if "many" in right else "g"
+    new = data.index[data["fold"] == 0][:12]
+    data.loc[new, name] = level
+    found = gr.glm(f"y ~ {right}", data).cross_validate("fold")
+    train = data[data["fold"] != 0]
+    fit = gr.glm(f"y ~ {right}", train)
+    expected = sum(
+        share * fit.predict(data.loc[new].assign(**{name: seen}), type="link")
+        for seen, share in train[name].value_counts(normalize=True).items()
+    )
+    assert_agrees(logit(found.predictions.loc[new, 1]), expected)
+    assert list(found.scores["rule"]) == ["undetermined", "", "", "", ""]
+    assert "In 1 of 5 splits the training rows lacked a level" in found.notes[0]
+
+
+def test_a_column_that_is_aliased_in_training_only():
+    data = made()
+    odd = data.index[data["fold"] == 2][:8]
+    data.loc[odd, "twice"] += 1
+    found = gr.glm("y ~ z + x + twice", data).cross_validate("fold")
+    train, test = data[data["fold"] != 2], data[data["fold"] == 2].copy()
+    test.loc[odd, "x"] = train["x"].mean()
+    assert_agrees(found.predictions.loc[test.index, 1], gr.glm("y ~ z + x", train).predict(test))
+
+
+def test_cut_points_come_from_the_training_rows():
+    data = made()
+    found = gr.glm("rare ~ cut(t, 3)", data).cross_validate("fold")
+    for fold in range(5):
+        train, test = data[data["fold"] != fold], data[data["fold"] == fold]
+        inside = test.assign(t=test["t"].clip(train["t"].min(), train["t"].max()))
+        expected = gr.glm("rare ~ cut(t, 3)", train).predict(inside)
+        assert_agrees(found.predictions.loc[test.index, 1], expected)
+    assert any("moved to the nearest end" in note for note in found.notes)
+
+
+def test_a_level_with_no_counts_gets_half_a_count():
+    data = made(60)
+    data.loc[data["g"] == "a", "k"] = 0
+    found = gr.glm("k ~ g", data, family="poisson").cross_validate("fold")
+    tested = (data["fold"] == 0) & (data["g"] == "a")
+    trained = ((data["fold"] != 0) & (data["g"] == "a")).sum()
+    assert_agrees(found.predictions.loc[tested, 1], np.full(tested.sum(), 0.5 / trained))
+    assert np.isfinite(found.table()).all().all()
+
+
+def test_training_rows_of_one_class_predict_their_mean():
+    data = made(60).assign(y=lambda d: (d["fold"] == 0) & (d["x"] > 0))
+    found = gr.glm("y ~ z", data).cross_validate("fold")
+    assert_agrees(found.predictions.loc[data["fold"] == 0, 1], np.full(12, 0.5 / 49))
+    assert found.scores["rule"][0] == "no_fit"
+
+
+def test_a_mean_beyond_the_link_is_moved_into_range():
+    data = made()
+    far = data.index[0]
+    data.loc[far, ["x", "k"]] = -30, 1
+    found = gr.glm("k ~ x", data, family="poisson", link="identity").cross_validate("fold")
+    train = data[data["fold"] != data.loc[far, "fold"]]
+    lowest = gr.glm("k ~ x", train, family="poisson", link="identity").fitted.min()
+    assert_agrees(found.predictions.loc[far, 1], lowest)
+    assert np.isfinite(found.table()).all().all()
+
+
+def test_outcomes_held_out_do_not_reach_their_predictions():
+    data = made()
+    other = data.assign(y=np.where(data["fold"] == 0, 1 - data["y"], data["y"]))
+    first, second = (
+        gr.glm("y ~ x + g", each).cross_validate("fold", cutoff="youden") for each in (data, other)
+    )
+    held = data["fold"] == 0
+    assert_agrees(first.predictions[held], second.predictions[held])
+    assert_agrees(first.scores["cutoff"][0], second.scores["cutoff"][0])

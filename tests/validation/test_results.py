@@ -1,0 +1,126 @@
+"""Comparisons, and what every result can do."""
+
+import io
+import pickle
+import sys
+
+import numpy as np
+import pytest
+from support import assert_agrees, dataset
+
+import glmreport as gr
+from glmreport.plots.style import detached_axes
+from glmreport.validation import progress
+
+
+@pytest.fixture
+def births():
+    return dataset("MASS/birthwt")
+
+
+def test_models_share_their_splits(births):
+    fits = [
+        gr.glm("low ~ lwt", births),
+        gr.glm("low ~ lwt + smoke", births, link="probit"),
+        gr.glm("low ~ ns(age, 2)", births),
+    ]
+    together = gr.cross_validate(*fits, repeats=3, seed=4)
+    alone = [fit.cross_validate(repeats=3, seed=4).table() for fit in fits]
+    for number, table in enumerate(alone, 1):
+        assert_agrees(together.table().xs(number, level="model")[table.columns], table)
+    differences = together.differences().set_index(["model", "against", "measure"]).sort_index()
+    assert len(differences) == 3 * 8
+    expected = (alone[2] - alone[1])["estimate"].sort_index()
+    assert_agrees(differences.loc[(3, 2), "difference"], expected)
+    assert (differences["lower"] < differences["upper"]).all()
+    assert together.names[1] == "low ~ lwt + smoke (probit)"
+
+
+def test_a_difference_is_paired(births):
+    logit = gr.glm("low ~ lwt + smoke", births)
+    line = gr.cross_validate(logit, logit.update(link="probit")).table().loc[("auc", 2)]
+    assert line["difference_upper"] - line["difference_lower"] < (line["upper"] - line["lower"]) / 5
+
+
+def test_models_are_put_on_the_rows_that_they_share(births):
+    births.loc[:19, "age"] = np.nan
+    small, big = gr.glm("low ~ lwt", births), gr.glm("low ~ lwt + age", births)
+    together = gr.cross_validate(small, big)
+    assert "169 rows that they share" in together.notes[0]
+    assert_agrees(
+        together.validations[0].table(), small.update(data=births[20:]).cross_validate().table()
+    )
+    assert together.belongs_to([small._model, big._model])
+    assert not together.belongs_to([big._model, small._model])
+
+
+def test_one_deviance_measures_all_the_models():
+    fit = gr.glm("Days ~ Eth", dataset("MASS/quine"), family="poisson")
+    together = gr.cross_validate(fit, fit.update(family="negative_binomial"), repeats=1)
+    # With one factor both fit the groups' means, so a common yardstick finds no difference.
+    np.testing.assert_allclose(together.differences()["difference"], 0, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        ("smoke ~ lwt", {}, "different outcomes"),
+        ("low ~ lwt", {"family": "poisson"}, "no measure in common"),
+        ("low ~ lwt", {"cluster": "age"}, "same cluster="),
+    ],
+)
+def test_unlike_models_are_refused(births, formula, options, message):
+    with pytest.raises(gr.GlmReportError, match=message):
+        gr.cross_validate(gr.glm("low ~ age", births), gr.glm(formula, births, **options))
+
+
+def test_a_validation_knows_its_model(births):
+    fit = gr.glm("low ~ lwt", births)
+    found = pickle.loads(pickle.dumps(fit.cross_validate(repeats=1)))
+    assert found.belongs_to(gr.glm("low~lwt", births.copy())._model)
+    changes = ({"link": "probit"}, {"data": births[1:]}, {"event": 0}, {"cluster": "age"})
+    assert not any(found.belongs_to(fit.update(**change)._model) for change in changes)
+
+
+RUNS = {
+    "folds": lambda fit, data: fit.cross_validate(repeats=2),
+    "one": lambda fit, data: fit.cross_validate(leave_out=1),
+    "holdout": lambda fit, data: fit.holdout(),
+    "bootstrap": lambda fit, data: fit.bootstrap(30, method=".632+"),
+    "external": lambda fit, data: fit.validate(data, by="race"),
+    "together": lambda fit, data: gr.cross_validate(fit, fit.update(". ~ . + age"), repeats=1),
+}
+
+
+@pytest.mark.parametrize("run", RUNS)
+@pytest.mark.parametrize(("outcome", "family"), [("low", "binomial"), ("bwt", "gamma")])
+def test_results_print_pickle_and_plot(births, run, outcome, family):
+    found = RUNS[run](gr.glm(f"{outcome} ~ lwt + smoke", births, family=family), births)
+    again = pickle.loads(pickle.dumps(found))
+    assert str(again) == str(found) and "nan" not in str(found)
+    assert "<table" in found._repr_html_()
+    assert again.plot(detached_axes(4, 4)).lines
+    if run != "together":
+        assert len(again.predictions) == len(births) and "rule" in again.scores
+        changed = again.predictions
+        changed.iloc[:] = 0
+        assert again.predictions.equals(found.predictions)
+
+
+def test_the_mean_curve_has_the_validated_area(births):
+    found = gr.glm("low ~ lwt + smoke", births).cross_validate(repeats=2)
+    lines = found.plot(detached_axes(4, 4)).lines
+    assert len(lines) == 1 + 20 + 1
+    x, y = lines[-1].get_data()
+    assert np.trapezoid(y, x) == pytest.approx(found.auc, abs=0.003)
+
+
+@pytest.mark.parametrize(("terminal", "patience"), [(True, 0), (False, 0), (True, 600)])
+def test_long_work_shows_progress_in_a_terminal(births, monkeypatch, terminal, patience):
+    screen = io.StringIO()
+    screen.isatty = lambda: terminal
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setattr(progress, "PATIENCE", patience)
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+    gr.glm("low ~ ns(lwt, 2)", births).cross_validate(repeats=1)
+    assert ("Validating" in screen.getvalue()) == (terminal and not patience)
