@@ -3,7 +3,8 @@
 | Topic       | What users call                                  | What that rests on             |
 |-------------|--------------------------------------------------|--------------------------------|
 | Estimates   | summary, coefficients, forest, latent, r_squared | profile, terms, moments        |
-| Tests       | anova, comparison, linear                        | methods, hypothesis, restricted|
+| Tests       | anova, comparison, linear                        | methods, hypothesis, alignment,|
+|             |                                                  | restricted, cold               |
 | Predictions | prediction, effects, adjusted                    | averages, predictors           |
 | Data, fit   | describe, residuals, influence, diagnostics      | crude, bins                    |
 """

@@ -66,7 +66,7 @@ class AdjustedPredictions(Result):
                 shown = np.linspace(0, shown[-1], MOST_PRINTED).round().astype(int)
             if self.by:
                 rows.append(Row([f"{self.by} = {curve.label}", "", "", ""], "group"))
-            for at in shown:
+            for at in shown.tolist():
                 bounds = significant(curve.lower[at], 3), significant(curve.upper[at], 3)
                 cells = [significant(curve.estimate[at], 3), significant(curve.se[at], 3)]
                 cells = [_text(curve.x[at]), *cells, numbers.interval(*bounds)]
@@ -113,7 +113,7 @@ def adjusted_predictions(
             f"That needs more than {MOST_PREDICTIONS:,} predictions. Give fewer values=."
         )
     found = (_averaged if others == "average" else _typical)(averager, settings, level)
-    is_grouped = (subject.groups is not None and values is None) or isinstance(x[0], str)
+    is_grouped = subject.groups is not None
     curves = tuple(
         Curve(label, x, is_grouped, *part)
         for label, part in zip(labels, np.split(found, len(labels), axis=1), strict=True)
@@ -216,7 +216,7 @@ def _typical_value(averager: Averager, subject: Predictor) -> Column:
         weights = np.bincount(groups.codes + 1, shares)[1:]
         return groups.examples.take(np.array([weights.argmax()]))
     assert isinstance(column, Numbers)
-    mean = shares @ column.values
+    mean = float(shares @ column.values)
     if subject.has_steps or np.isnan(mean):  # the formula may need a value that occurs
         mean = np.nanquantile(column.values, 0.5, weights=shares, method="inverted_cdf")
     return Numbers(np.array([mean]), column.is_date)
@@ -225,7 +225,7 @@ def _typical_value(averager: Averager, subject: Predictor) -> Column:
 def _observed(averager: Averager, subject: Predictor, x: list[Any]) -> Observed | None:
     y, shares = averager.model.rows.y, averager.shares
     groups, column = subject.groups, subject.column
-    if groups is not None and x == list(groups.levels):
+    if groups is not None:
         known = groups.codes >= 0
         return Observed(x, bin_means(groups.codes[known], shares[known], y[known])[0], [], y[:0])
     if not isinstance(column, Numbers) or column.missing().any():

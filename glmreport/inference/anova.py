@@ -13,6 +13,7 @@ from glmreport.display.result import Block, Result
 from glmreport.display.table import Row, Table
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import check_choice, quoted
+from glmreport.formula.layout import lay_out
 from glmreport.inference.hypothesis import pinning, score_statistic, wald_statistic
 from glmreport.inference.methods import Method, Test, choose_method, method_notes, why_untested
 from glmreport.inference.restricted import FOR_DEVIANCE, FOR_ESTIMATES, Pin, Refitter
@@ -83,13 +84,23 @@ def _steps(model: Model, type: int) -> Iterator[Step]:
 
 def _sum_coded(model: Model) -> Model:
     """The same fit, in columns that make a main effect the average over the other factors."""
-    variables = model.design.variables
-    crossed = [term.variables for term in model.design.terms if len(term.variables) > 1]
-    if not any(variables[text].levels for texts in crossed for text in texts):
+    own = model.design.variables
+    crossed = _crossed(model) if model.design.has_intercept else list(own)
+    if not any(own[text].levels for text in crossed):
         return model
     design = model.design.with_sum_contrasts()
+    # Other factors' coding changes no test, and as dummies their many levels cost little.
+    variables = {**own, **{text: design.variables[text] for text in crossed}}
+    layout = lay_out(design.formula.terms, design.has_intercept, tuple(variables.values()))
+    design = replace(design, variables=variables, layout=layout)
     estimate = estimate_rows(model.recipe, model.design_rows(design), overwrite=True)
     return replace(model, design=design, estimate=estimate)
+
+
+def _crossed(model: Model) -> list[str]:
+    """The variables that are in an interaction."""
+    terms = (term.variables for term in model.design.terms if len(term.variables) > 1)
+    return list(dict.fromkeys(text for texts in terms for text in texts))
 
 
 def _wald(model: Model, step: Step, sequential: bool) -> float:
@@ -125,12 +136,11 @@ def _notes(model: Model, type: int, method: Method, tests: Mapping[str, Test]) -
         yield f"There is no test of {quoted(failed)}: {why_untested(model, method)}."
     if type != 3:
         return
-    crossed = [term for term in model.design.terms if len(term.variables) > 1]
-    texts = dict.fromkeys(text for term in crossed for text in term.variables)
-    if numeric := [text for text in texts if model.design.variables[text].levels is None]:
+    if numeric := [text for text in _crossed(model) if model.design.variables[text].levels is None]:
         yield (
             f"Terms that interact with {quoted(numeric)} are tested where that is 0. Centre it if "
             "0 is not a value of interest."
         )
-    if np.any(model.estimate.basis.aliased & columns_of(model, crossed)):
+    interactions = [term for term in model.design.terms if len(term.variables) > 1]
+    if np.any(model.estimate.basis.aliased & columns_of(model, interactions)):
         yield "With empty cells, type III tests cover only part of a main effect. Prefer type 2."

@@ -36,7 +36,14 @@ def default_method(model: Model) -> str:
 def method_to_show(model: Model) -> str:
     """For a reader: Wald's method has nothing to say about an infinite estimate."""
     separated = model.estimate.separation is not None and model.recipe.cov == "model"
-    return "profile" if separated else default_method(model)
+    return "profile" if separated and _has_scatter(model) else default_method(model)
+
+
+def _has_scatter(model: Model) -> bool:
+    """Whether a dispersion that must be estimated is more than rounding error."""
+    if not model.family.estimates_dispersion:
+        return True
+    return model.dispersion > 0 and not model.deviance <= 1e-14 * model.null_deviance
 
 
 @serial_blas
@@ -61,6 +68,11 @@ def _profile_columns(model: Model, level: float) -> dict[str, Floats]:
     if model.recipe.cov != "model":
         raise GlmReportError(
             f"Profile intervals would ignore {sandwich_name(model)}. Use method='wald'."
+        )
+    if not _has_scatter(model):
+        raise GlmReportError(
+            "The model fits every row exactly, which leaves no dispersion to scale a profile by. "
+            "Use a smaller model."
         )
     found = profile(model, level)
     failed = np.isnan([found.statistic, found.lower, found.upper]).any(axis=0)

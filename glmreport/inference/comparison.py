@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import null_space
+from scipy.linalg import null_space, solve_triangular
 
 from glmreport.data.columns import Floats
 from glmreport.display.numbers import MISSING, count, fixed, p_value
@@ -28,6 +28,7 @@ from glmreport.inference.methods import (
 from glmreport.inference.restricted import Refitter, penalised_fit
 from glmreport.inference.summary import deviance_text
 from glmreport.model import Model
+from glmreport.model.notes import aliasing, dropped_rows, separation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,7 +117,14 @@ def compare(models: Sequence[Model], test: str | None = None) -> Comparison:
             mend = "compare their AIC or BIC, where lower is better"
             if not (small.has_likelihood and big.has_likelihood):
                 mend = "without a likelihood there is no AIC either, so cross-validate them"
-            notes.append(f"{pair} are not nested, so there is no test; {mend}.")
+            cause = (
+                "not nested" if small.family.name == big.family.name else "of different families"
+            )
+            notes.append(f"{pair} are {cause}, so there is no test; {mend}.")
+    if not refitted:
+        notes += dropped_rows(models[0])
+    for number, model in enumerate(models, 1):
+        notes += (f"Model {number}: {note}" for note in (*aliasing(model), *separation(model)))
     return Comparison(tuple(models), tuple(tests), tuple(dict.fromkeys(notes)))
 
 
@@ -176,7 +184,7 @@ def _embedding(small: Model, big: Model) -> tuple[Hypothesis, Floats]:
     coordinates = sum(map_in_order(overlap, big.rows.spans(small.estimate.rank + 2))) @ root
     directions, fitted, offset = coordinates[:-2], coordinates[-2], coordinates[-1]
     normals = null_space(directions).T if len(directions) else np.eye(len(root))
-    hypothesis = Hypothesis(np.linalg.solve(root.T, normals.T).T, normals @ offset)
+    hypothesis = Hypothesis(solve_triangular(root, normals.T, trans="T").T, normals @ offset)
     return hypothesis, root @ (fitted + offset)
 
 

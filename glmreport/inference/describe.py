@@ -57,7 +57,7 @@ class Description(Result):
         outcome = [self.means.index[0]] if len(self.sizes) == 1 else []
         for name in (*outcome, *self.variables):
             if name not in self.counts:
-                pairs = zip(self.means.loc[name], self.sds.loc[name], strict=True)
+                pairs = np.array([self.means.loc[name], self.sds.loc[name]]).T
                 centre = _day if name in self.dates else significant
                 rows.append(Row([name, *(f"{centre(m)} ({significant(sd)})" for m, sd in pairs)]))
                 continue
@@ -142,7 +142,8 @@ def _groups(subject: Predictor) -> Groups | None:
 def _by_level(groups: Groups, weights: Floats) -> Floats:
     # A formula can give a missing value a meaning, as is.na() does, so code -1 may occur.
     places = groups.codes + 1
-    return np.array([np.bincount(places, each, len(groups.levels) + 1)[1:] for each in weights]).T
+    totals = [np.bincount(places, each, len(groups.levels) + 1)[1:] for each in weights]
+    return np.array(totals, dtype=float).T
 
 
 def _moments(

@@ -34,8 +34,8 @@ def vif(model: Model) -> pd.DataFrame:
     terms, fit = model.design.terms, model.estimate
     kept = columns_of(model, terms) & np.isfinite(fit.coef)
     root = fit.basis.to_design(plain_root(model))[kept]
-    triangle = np.linalg.qr((root / np.linalg.norm(root, axis=1, keepdims=True)).T, mode="r")
-    inverse = np.linalg.inv(triangle)
+    triangle = _triangle((root / np.linalg.norm(root, axis=1, keepdims=True)).T)
+    inverse = np.asarray(np.linalg.inv(triangle), dtype=float)
     rows = []
     for term in terms:
         own = columns_of(model, [term])[kept]
@@ -47,9 +47,13 @@ def vif(model: Model) -> pd.DataFrame:
     return pd.DataFrame(rows, index, ["gvif", "df", "se_factor"])
 
 
+def _triangle(columns: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(columns, mode="r"))
+
+
 def _log_volume(columns: Floats) -> float:
     """The log determinant of the columns' cross-products."""
-    return 2 * float(np.log(np.abs(np.linalg.qr(columns, mode="r").diagonal())).sum())
+    return 2 * float(np.log(np.abs(_triangle(columns).diagonal())).sum())
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -39,7 +39,7 @@ class Influence(Result):
     @property
     def dfbetas(self) -> pd.DataFrame:
         """How far each row moves each coefficient, in standard errors. Made when asked for."""
-        values = _dfbetas(self._model, self.leverage.to_numpy())
+        values = _dfbetas(self._model, np.asarray(self.leverage))
         return pd.DataFrame(
             values, self.leverage.index, list(self._model.design.labels), copy=False
         )
@@ -60,8 +60,7 @@ class Influence(Result):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Residuals against leverage, with the most influential rows named."""
-        measures = (each.to_numpy() for each in (self.leverage, self.residual, self.cooks_distance))
-        leverage, residual, cooks_distance = measures
+        leverage, residual, cooks_distance = self.table().to_numpy().T
         return plot_influence(ax, leverage, residual, cooks_distance, self.leverage.index)
 
 

@@ -147,7 +147,7 @@ def wald_columns(estimate: Floats, se: Floats, df: float, level: float) -> dict[
     """`estimate se statistic p lower upper`, by the normal or the t distribution."""
     with np.errstate(all="ignore"):
         statistic = estimate / se
-    p = 2 * special.stdtr(df, -np.abs(statistic))
+    p = np.asarray(2 * special.stdtr(df, -np.abs(statistic)), dtype=float)
     reach = critical_value(level, df)
     bounds = {"lower": estimate - reach * se, "upper": estimate + reach * se}
     return {"estimate": estimate, "se": se, "statistic": statistic, "p": p} | bounds

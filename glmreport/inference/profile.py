@@ -15,7 +15,8 @@ from glmreport.model import Model
 # each, and returns the bound.
 Search = Generator[float, float, float]
 
-MOST_TRIALS = 80
+MOST_TRIALS = 120
+MOST_JUMPS = 2
 GROWTH = 3.0
 
 
@@ -29,7 +30,7 @@ class Profile:
 def profile(model: Model, level: float) -> Profile:
     """As in R, aliased columns stay out, and a dispersion or shape stays at its estimate."""
     refitter, fit = Refitter(model), model.estimate
-    columns = np.flatnonzero(~fit.basis.aliased & (model.dispersion > 0))
+    columns = np.flatnonzero(~fit.basis.aliased).tolist()
     statistic, bounds = np.full(len(fit.coef), np.nan), np.full((2, len(fit.coef)), np.nan)
     at_zero = refitter.fit([_pin(model, column, 0.0) for column in columns])
     statistic[columns] = [_statistic(refitter, each.deviance) for each in at_zero]
@@ -91,24 +92,29 @@ def _outward(start: float, height: float, step: float, target: float) -> Search:
     Distances are in units of `step`. A fit that fails counts as too far.
     """
     inside, outside, distance = 0.0, math.inf, 1.0
-    last, last_miss = 0.0, height - target
+    last, last_miss, jumps = 0.0, height - target, 0
     for trial in range(MOST_TRIALS):
         miss = (yield start + distance * step) - target
         inside, outside = (distance, outside) if miss < 0 else (inside, distance)
         slope = (miss - last_miss) / (distance - last)
-        guess = distance - miss / slope if slope > 0 else math.nan
+        guess = distance - miss / slope if 0 < slope < math.inf else math.nan
         # The secant's error is proportional to the product of its two points' errors.
-        if abs(miss) < 1e-3 and abs(miss * last_miss) < 1e-7 and slope > 0:
+        if abs(miss) < 1e-3 and abs(miss * last_miss) < 1e-7 and not math.isnan(guess):
             return start + guess * step
-        if outside - inside < 1e-12 * inside or inside > 1e9:
-            break
         last, last_miss = distance, miss
-        if math.isinf(outside):
+        if inside > 1e9:
+            return math.copysign(math.inf, step)
+        if outside - inside < 1e-7 * inside:
+            # A jump: the fit outside found a lesser peak, or none. Go on from this closer start.
+            if (jumps := jumps + 1) > MOST_JUMPS:
+                break
+            outside, distance = math.inf, 1.05 * inside
+        elif math.isinf(outside):
             distance = guess if inside < guess < GROWTH * inside else GROWTH * inside
         else:
             trusted = inside < guess < outside and (trial < 8 or trial % 2)
             distance = guess if trusted else (inside + outside) / 2
-    return math.copysign(math.inf, step) if math.isinf(outside) else math.nan
+    return math.nan
 
 
 def _from_infinity(height: float, step: float, target: float) -> Search:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import xlogy
+from scipy.special import entr
 
 from glmreport.engine.families import Continuous
 from glmreport.engine.matrix import Matrix
@@ -44,10 +44,10 @@ def _logliks(model: Model) -> tuple[float, float]:
     """Without the predictors, and with them."""
     if model.is_yes_no:
 
-        def entropy(block: Rows) -> tuple[float]:
-            return (block.weighted_sum(xlogy(block.y, block.y) + xlogy(1 - block.y, 1 - block.y)),)
+        def of_exact_fit(block: Rows) -> tuple[float]:
+            return (-block.weighted_sum(entr(block.y) + entr(1 - block.y)),)
 
-        saturated = 0.0 if model.outcome.kind == "binary" else model.rows.total(entropy)[0]
+        saturated = 0.0 if model.outcome.kind == "binary" else model.rows.total(of_exact_fit)[0]
         return saturated - model.null_deviance / 2, saturated - model.deviance / 2
     if model.shape is None or not model.design.has_intercept:
         return model.loglik_at(model.null_deviance), model.loglik

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -88,13 +88,15 @@ def _quantile_residuals(model: Model, eta: Floats, seed: int) -> Floats:
         if family.name == "gaussian":
             return np.asarray((rows.y - mean) / np.sqrt(dispersion))
         below, above = _continuous_tails(family.name, rows.y / mean, mean, dispersion)
-    return np.where(below < above, special.ndtri(below), -special.ndtri(above))
+    return np.asarray(np.where(below < above, special.ndtri(below), -special.ndtri(above)))
 
 
 def _count_tails(model: Model, eta: Floats, mean: Floats) -> Tails:
     family, trials, shape = model.family, model.rows.trial_counts(), model.shape
 
     def tails(counts: Floats) -> tuple[Floats, Floats]:
+        below: Any
+        above: Any
         if isinstance(family, Binomial):
             complement = np.where(np.isinf(eta), 1 - mean, np.exp(family.tails.logs(eta)[1]))
             if model.rows.trials is None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,14 +10,12 @@ import numpy as np
 
 from glmreport.data.columns import Floats, Mask
 from glmreport.engine import firth, solver
-from glmreport.engine.basis import find_basis
 from glmreport.engine.batch import constrain, step_together
-from glmreport.engine.estimate import estimate
-from glmreport.engine.families import Continuous
-from glmreport.engine.hard_cases import OnBoundary
+from glmreport.engine.families import Family
 from glmreport.engine.rows import Rows
 from glmreport.engine.sweep import deviances, scores
 from glmreport.errors import GlmReportError
+from glmreport.inference.cold import cold_fit
 from glmreport.inference.hypothesis import Hypothesis, free_directions, meets_separation, pinning
 from glmreport.model import Model
 
@@ -25,6 +24,7 @@ BATCH_CELLS = 2**22  # of the inverse informations, one for each fit
 # On the last step's squared length in standard errors. A deviance's error is far below that.
 FOR_DEVIANCE, FOR_ESTIMATES = 1e-8, 1e-15
 NEAR = 5.0  # standard errors
+FEW_ROWS = 50  # among so few, a restricted penalised likelihood can have several peaks
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,23 +82,16 @@ class Refitter:
         return [found.get(index) or self._cold(pin) for index, pin in enumerate(pins)]
 
     def _can_step_to(self, hypothesis: Hypothesis) -> bool:
-        fit, family = self.model.estimate, self.model.family
+        fit = self.model.estimate
         # A hypothesis that leaves every separating direction open is about the limiting fit alone.
         if meets_separation(self.model, hypothesis.normals).any():
             return False
-        if family.is_canonical or family.link.name in ("probit", "cloglog"):
+        if is_concave(fit.family):
             return True
-        # Other likelihoods need not be concave: far out, a vanishing score may be no maximum.
+        # Otherwise a vanishing score, far from the estimate, need not mark a maximum.
         gap = hypothesis.normals @ fit.theta - hypothesis.values
         distance = np.linalg.lstsq(hypothesis.normals @ fit.root, gap)[0]
-        return bool(distance @ distance <= NEAR**2 * self._unit or self._is_log_concave)
-
-    @property
-    def _is_log_concave(self) -> bool:
-        family = self.model.family
-        return family.link.name == "log" and (
-            family.name == "gamma" or not isinstance(family, Continuous)
-        )
+        return bool(distance @ distance <= NEAR**2 * self._unit)
 
     @property
     def _unit(self) -> float:
@@ -154,37 +147,46 @@ class Refitter:
                 offset=part.offset if pin.held is None else part.eta(coef),
             )
         )
-        deviance, coef[~pin.columns] = self._maximum(rows)
+        family, free = self.model.family, ~pin.columns
+        deviance, coef[free] = cold_fit(rows, family)
+        if math.isnan(deviance) or not is_concave(family):
+            # A large offset can defeat a cold start, or lead it to a lesser peak.
+            with suppress(GlmReportError), np.errstate(all="ignore"):
+                warm = solver.newton(rows, family, self._start(pin)[free], solver.MOST_STEPS)
+                if not warm.deviance >= deviance:
+                    deviance, coef[free] = warm.deviance, warm.theta
         return Restricted(deviance, self._to_working @ coef)
 
-    def _maximum(self, rows: Rows) -> tuple[float, Floats]:
-        family, unknown = self.model.family, np.full(rows.ncols, np.nan)
-        try:
-            if not rows.ncols:
-                return float(deviances(rows, family, unknown[None])[0]), unknown
-            try:
-                fit = estimate(rows, family)
-            except OnBoundary:  # no standard errors hold there, but the deviance does
-                rows = find_basis(rows).apply(rows)
-                theta = solver.from_inside(rows, family)
-                return float(deviances(rows, family, theta[None])[0]), unknown
-        except GlmReportError:
-            return math.nan, unknown
-        return fit.deviance, unknown if fit.separation else fit.basis.to_design(fit.theta)
+    def _start(self, pin: Pin) -> Floats:
+        """Design coefficients that obey the pin, close to the estimate's."""
+        fit, hypothesis = self.model.estimate, pinning(self.model, pin.columns, pin.value)
+        theta = _known(pin.near, fit.theta)
+        if not meets_separation(self.model, hypothesis.normals).any():
+            theta, _ = constrain(theta, fit.root, hypothesis.normals, hypothesis.values)
+        return fit.basis.to_design(theta)
+
+
+def is_concave(family: Family) -> bool:
+    """Whether the log likelihood is known to have no peak but its greatest."""
+    if family.is_canonical or family.link.name in ("probit", "cloglog"):
+        return True
+    return family.link.name == "log" and family.name not in ("gaussian", "inverse_gaussian")
 
 
 def penalised_fit(model: Model, hypothesis: Hypothesis, near: Floats | None = None) -> Restricted:
     """Firth's estimate under a hypothesis, with the whole model's penalty."""
     fit, free = model.estimate, free_directions(model.estimate.root, hypothesis)
-    # Far from the estimate the quadratic start can leave no information; the origin never does.
+    peaks = []
+    # The first start can be too far out to leave any information; the origin seldom is.
     for theta in (_known(near, fit.theta), np.zeros(fit.rank)):
         start, _ = constrain(theta, fit.root, hypothesis.normals, hypothesis.values)
-        try:
-            best = firth.maximise_penalised(fit.rows, fit.family, start, free)
-        except solver.NotConverged:
-            continue
-        return Restricted(best.penalised_deviance, best.theta)
-    return Restricted(math.nan, fit.theta * np.nan)
+        with suppress(solver.NotConverged):
+            peak = firth.maximise_penalised(fit.rows, fit.family, start, free)
+            peaks.append(Restricted(peak.penalised_deviance, peak.theta))
+        if peaks and model.nobs > FEW_ROWS:
+            break
+    failed = Restricted(math.nan, fit.theta * np.nan)
+    return min(peaks, key=lambda peak: peak.deviance, default=failed)
 
 
 def _known(theta: Floats | None, otherwise: Floats) -> Floats:

@@ -28,7 +28,7 @@ def baseline_columns(model: Model) -> Mask:
     """
     design = model.design
     if design.has_intercept:
-        return np.arange(len(design.labels)) == 0
+        return np.arange(len(design.labels)) < 1
     of_factors = [
         term
         for term in design.terms

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_TICKS = 40
+RARE = 0.25  # risks that all lie under this would be lost on an axis from 0 to 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +49,16 @@ def plot_fitted(
 ) -> "Axes":
     ax = style.prepare(ax, x_label, y_label)
     is_grouped = curves[0].is_grouped
+    tops = [np.fmax(curve.estimate, curve.upper) for curve in curves]
+    top = np.fmax.reduce(np.concatenate([*tops, observed.means if observed else [], [0.0]]))
+    is_rare = is_risk and 0 < top < RARE
     entries = []
     for index, curve in enumerate(curves):
         dodge = 0.5 * (index + 0.5) / len(curves) - 0.25
         artist = _points(ax, curve, index, dodge) if is_grouped else _line(ax, curve, index)
         entries.append((artist, f"{by_label} = {curve.label}" if by_label else "Fitted"))
     if observed is not None:
-        if len(observed.row_y):
+        if len(observed.row_y) and not is_rare:
             marker = "|" if np.isin(observed.row_y, (0, 1)).all() else "."
             ax.plot(
                 observed.row_x, observed.row_y, marker, color=style.GREY, alpha=0.45, zorder=1.6
@@ -67,7 +71,7 @@ def plot_fitted(
     if is_grouped:
         _level_axis(ax, [style.plain(level) for level in curves[0].x])
     if is_risk:
-        ax.set_ylim(-0.03, 1.03)
+        ax.set_ylim(*np.array([-0.03, 1.03]) * (1.1 * top if is_rare else 1))
     style.legend(ax, entries, "above")
     return ax
 

@@ -47,8 +47,8 @@ def plot_forest(
     ax.hlines(y, left, right, color=style.BLUE, linewidth=1.5)
     ax.plot(centre[drawn[0]], y[drawn[0]], "s", color=style.BLUE, markersize=4.5)
     for limit, marker, beyond in zip(limits, "<>", (scaled < 0, scaled > 0), strict=True):
-        rows = y[(beyond & ~drawn).any(axis=0)]
-        ax.plot([limit] * len(rows), rows, marker, color=style.BLUE, markersize=5, clip_on=False)
+        for row in y[(beyond & ~drawn).any(axis=0)]:
+            ax.plot(limit, row, marker, color=style.BLUE, markersize=5, clip_on=False)
     if is_ratio:
         _ratio_axis(ax, high - low + 2 * margin)
     lines = (textwrap.fill(label, LABEL_WIDTH, max_lines=2, placeholder="…") for label in labels)
