@@ -32,7 +32,11 @@ class Penalised:
 
 
 def maximise_penalised(
-    rows: Rows, family: Family, start: Floats, free: Floats | None = None
+    rows: Rows,
+    family: Family,
+    start: Floats,
+    free: Floats | None = None,
+    tolerance: float = TOLERANCE,
 ) -> Penalised:
     """The maximum over `start + free @ z`. The penalty is always the whole model's."""
     found = _evaluate(rows, family, start)
@@ -44,8 +48,9 @@ def maximise_penalised(
         root = here.root if free is None else _restricted(here.root, free)
         (step,) = quasi_newton_step(score[None], root @ root.T, history[-8:])
         length = float(step @ score)
-        if length <= TOLERANCE:
-            return replace(here, theta=here.theta + step)
+        if length <= tolerance:
+            least = here.penalised_deviance - length
+            return replace(here, theta=here.theta + step, penalised_deviance=least)
         if length > 1:  # far from the peak, earlier curvature misleads
             history.clear()
             step *= min(1, LONGEST_STEP * max(1, math.sqrt(rows.nrows) / 10) / math.sqrt(length))

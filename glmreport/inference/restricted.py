@@ -25,6 +25,7 @@ BATCH_CELLS = 2**22  # of the inverse informations, one for each fit
 FOR_DEVIANCE, FOR_ESTIMATES = 1e-8, 1e-15
 NEAR = 5.0  # standard errors
 FEW_ROWS = 50  # among so few, a restricted penalised likelihood can have several peaks
+MANY_ROWS = 1_000  # from which batched steps bring a penalised fit close to its peak
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,13 +72,22 @@ class Refitter:
         }
         rest = [index for index in range(len(pins)) if index not in found]
         if model.recipe.method == "firth":
-            found |= {i: penalised_fit(model, hypotheses[i], pins[i].near) for i in rest}
-        elif warm := [index for index in rest if self._can_step_to(hypotheses[index])]:
-            stepped = self._step([hypotheses[i] for i in warm], [pins[i].near for i in warm])
+            starts = [pins[index].near for index in rest]
+            if rest and model.nobs >= MANY_ROWS:
+                thetas, converged = self._step([hypotheses[index] for index in rest], starts)
+                starts = list(np.where(converged[:, None], thetas, np.nan))
             found |= {
-                index: fit
-                for index, fit in zip(warm, stepped, strict=True)
-                if math.isfinite(fit.deviance)
+                index: penalised_fit(model, hypotheses[index], start, self.tolerance)
+                for index, start in zip(rest, starts, strict=True)
+            }
+        elif warm := [index for index in rest if self._can_step_to(hypotheses[index])]:
+            thetas, converged = self._step(
+                [hypotheses[index] for index in warm], [pins[index].near for index in warm]
+            )
+            reached = deviances(model.estimate.regular_rows, model.family, thetas)
+            found |= {
+                warm[at]: Restricted(float(reached[at]), self._finite(thetas[at]))
+                for at in np.flatnonzero(converged & np.isfinite(reached))
             }
         return [found.get(index) or self._cold(pin) for index, pin in enumerate(pins)]
 
@@ -100,7 +110,7 @@ class Refitter:
 
     def _step(
         self, hypotheses: Sequence[Hypothesis], near: Sequence[Floats | None]
-    ) -> list[Restricted]:
+    ) -> tuple[Floats, Mask]:
         fit = self.model.estimate
         rows, family = fit.regular_rows, fit.family
         starts, inverses = zip(
@@ -110,18 +120,15 @@ class Refitter:
             ),
             strict=True,
         )
-        thetas, converged = step_together(
-            lambda thetas, _: scores(rows, family, thetas),
+        # Firth's penalty is costly and changes slowly, so these steps keep its slope at the peak.
+        slope = scores(rows, family, fit.theta[None]) if self.model.recipe.method == "firth" else 0
+        return step_together(
+            lambda thetas, _: scores(rows, family, thetas) - slope,
             np.array(starts),
             np.array(inverses),
             self.tolerance * self._unit,
             max_steps=40,
         )
-        reached = np.where(converged, deviances(rows, family, thetas), np.nan)
-        return [
-            Restricted(float(deviance), self._finite(theta))
-            for deviance, theta in zip(reached, thetas, strict=True)
-        ]
 
     def _finite(self, theta: Floats) -> Floats:
         return theta * np.nan if self.model.estimate.separation else theta
@@ -173,7 +180,12 @@ def is_concave(family: Family) -> bool:
     return family.link.name == "log" and family.name not in ("gaussian", "inverse_gaussian")
 
 
-def penalised_fit(model: Model, hypothesis: Hypothesis, near: Floats | None = None) -> Restricted:
+def penalised_fit(
+    model: Model,
+    hypothesis: Hypothesis,
+    near: Floats | None = None,
+    tolerance: float = FOR_ESTIMATES,
+) -> Restricted:
     """Firth's estimate under a hypothesis, with the whole model's penalty."""
     fit, free = model.estimate, free_directions(model.estimate.root, hypothesis)
     peaks = []
@@ -181,7 +193,7 @@ def penalised_fit(model: Model, hypothesis: Hypothesis, near: Floats | None = No
     for theta in (_known(near, fit.theta), np.zeros(fit.rank)):
         start, _ = constrain(theta, fit.root, hypothesis.normals, hypothesis.values)
         with suppress(solver.NotConverged):
-            peak = firth.maximise_penalised(fit.rows, fit.family, start, free)
+            peak = firth.maximise_penalised(fit.rows, fit.family, start, free, tolerance)
             peaks.append(Restricted(peak.penalised_deviance, peak.theta))
         if peaks and model.nobs > FEW_ROWS:
             break

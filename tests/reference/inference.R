@@ -204,6 +204,7 @@ comparisons <- function() {
 }
 
 penalised <- list(
+  firth("carData/Wells", "switch == 'yes' ~ arsenic + distance + I(education > 15)"),
   firth("MASS/birthwt", "low ~ age + lwt + factor(race) + factor(ptl)"),
   firth("datasets/mtcars", "am ~ factor(gear) + qsec"),
   firth("datasets/iris", "Species == 'setosa' ~ Sepal.Length + Sepal.Width"),
