@@ -79,7 +79,7 @@ def statsmodels_probit(data):
 def glum(data):
     from glum import GeneralizedLinearRegressor
 
-    options = {"family": "binomial", "alpha": 0, "drop_first": True, "gradient_tol": 1e-4}
+    options = {"family": "binomial", "alpha": 0, "drop_first": True, "gradient_tol": 1e-6}
     model = GeneralizedLinearRegressor(**options).fit(data.drop(columns="y"), data.y)
     return [model.intercept_, *model.coef_[:2]]
 

@@ -1,0 +1,170 @@
+"""Every feature at several sizes: `python benchmarks/wide.py [--rows N ...] [FEATURE ...]`.
+
+Times are in milliseconds, from the formula and the frame, after a first call that pays for imports.
+`memory` instead measures the peak of a fit of 10 million rows.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import warnings
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from measuring import measure
+from workloads import formula_for, make_data
+
+import glmreport as gr
+
+SCRATCH = tempfile.TemporaryDirectory()
+FOLDER = Path(SCRATCH.name)
+
+
+class Case:
+    """Data of one size. Small samples get fewer predictors, as they would in a study."""
+
+    def __init__(self, rows):
+        self.rows, self.rng = rows, np.random.default_rng(1)
+        self.plain = make_data(rows, 20 if rows > 200 else 2, seed=1)
+        self.formula = formula_for(self.plain)
+
+    @cached_property
+    def rich(self):
+        rng, rows, data = self.rng, self.rows, self.plain
+        sites = np.array([f"site {k}" for k in range(min(200, max(2, rows // 100)))])
+        return data.assign(
+            site=rng.choice(sites, rows),
+            arm=rng.choice(["usual", "new", "both"][: 2 + (rows > 200)], rows),
+            year=rng.integers(2000, 2025, rows),
+            rare=(rng.logistic(size=rows) < data.x0 - 5) | (np.arange(rows) < 2),
+            k=rng.negative_binomial(3, 1 / (1 + np.exp(data.x0 / 3))),
+            size=rng.gamma(2, np.exp(data.x0 / 3)),
+            n=rng.integers(1, 5, rows),
+            gaps=data.x1.where(rng.random(rows) > 0.1),
+            total=data.x0 + data.x1,
+            flag=(data.y == 1) & (np.arange(rows) % max(rows // 200, 2) == 0),
+            sure=data.x0 + data.x1 > 0,
+            person=np.arange(rows) // 4,
+        )
+
+    @cached_property
+    def by_outcome(self):
+        return self.plain.sort_values("y")
+
+    @cached_property
+    def wide(self):
+        return make_data(self.rows, min(300, self.rows // 10))
+
+    @cached_property
+    def polars(self):
+        return pl.from_pandas(self.plain)
+
+    @cached_property
+    def csv(self):
+        self.polars.write_csv(FOLDER / "data.csv", float_precision=4)
+        return FOLDER / "data.csv"
+
+    @cached_property
+    def parquet(self):
+        self.polars.write_parquet(FOLDER / "data.parquet")
+        return FOLDER / "data.parquet"
+
+    def fit(self, more="", outcome="y", **options):
+        fit = gr.glm(outcome + self.formula[1:] + more, self.rich, **options)
+        assert len(fit.se)
+        return fit
+
+    def command(self, *options):
+        arguments = [sys.executable, "-m", "glmreport", self.formula, self.csv, *options]
+        subprocess.run(arguments, check=True, capture_output=True)
+
+
+FEATURES = {
+    "fit": lambda case: case.fit(),
+    "summary": lambda case: str(case.fit()),
+    "sorted": lambda case: gr.glm(case.formula, case.by_outcome),
+    "rare-events": lambda case: case.fit(outcome="rare"),
+    "300-columns": lambda case: gr.glm("y ~ .", case.wide),
+    "text": lambda case: case.fit("+ site + arm"),
+    "factor-interaction": lambda case: case.fit("+ site * arm"),
+    "splines": lambda case: case.fit("- x0 - x1 + ns(x0, 3) + bs(x1, 4)"),
+    "raw-years": lambda case: case.fit("+ year + I(year^2)"),
+    "aliased": lambda case: case.fit("+ total"),
+    "missing": lambda case: case.fit("- x1 + gaps"),
+    "freq": lambda case: case.fit(freq="n"),
+    "sampling-weights": lambda case: case.fit(sampling_weights="size"),
+    "polars": lambda case: gr.glm(case.formula, case.polars),
+    "cloglog": lambda case: case.fit(link="cloglog"),
+    "log-binomial": lambda case: gr.glm("y ~ arm + I(x0 > 0)", case.rich, link="log"),
+    "poisson": lambda case: case.fit(outcome="k", family="poisson"),
+    "negative-binomial": lambda case: case.fit(outcome="k", family="negative_binomial"),
+    "gaussian": lambda case: case.fit(outcome="size", family="gaussian"),
+    "gamma": lambda case: case.fit(outcome="size", family="gamma", link="log"),
+    "firth": lambda case: case.fit(method="firth"),
+    "firth-summary": lambda case: str(case.fit(method="firth")),
+    "quasi-separated": lambda case: case.fit("+ flag").coef,
+    "quasi-separated-summary": lambda case: str(case.fit("+ flag")),
+    "separated": lambda case: case.fit(outcome="sure").coef,
+    "hc3": lambda case: case.fit(cov="HC3"),
+    "clusters": lambda case: case.fit(cluster="person"),
+    "predict": lambda case: case.fit().predict(case.plain, interval=True),
+    "compare": lambda case: gr.compare(case.fit("- x0"), case.fit()),
+    "anova": lambda case: case.fit().anova(),
+    "anova-3": lambda case: case.fit("+ site + arm * x0").anova(3),
+    "profile": lambda case: case.fit().table("profile"),
+    "effects": lambda case: case.fit("+ arm * x0").marginal_effects(),
+    "adjusted": lambda case: case.fit("+ arm * x0").adjusted_predictions("x0"),
+    "influence": lambda case: case.fit().influence(),
+    "roc": lambda case: case.fit().roc().ci(),
+    "binormal": lambda case: gr.roc("y ~ x0", case.plain).binormal(),
+    "best-cutoff": lambda case: str(gr.roc("y ~ x0", case.plain).best_cutoff("youden")),
+    "compare-roc": lambda case: str(gr.roc("y ~ x0 + x1", case.plain)),
+    "calibration": lambda case: str(case.fit().calibration()),
+    "cross-validate": lambda case: case.fit().cross_validate().table(),
+    "cross-validate-splines": lambda case: case.fit("- x0 + ns(x0, 3)").cross_validate().table(),
+    "cross-validate-factors": lambda case: case.fit("+ site + arm").cross_validate().table(),
+    "holdout": lambda case: case.fit().holdout().table(),
+    "bootstrap-100": lambda case: case.fit().bootstrap(100).table(),
+    "read-csv": lambda case: gr.read(case.csv),
+    "read-parquet": lambda case: gr.read(case.parquet),
+    "report-html": lambda case: case.fit().report(FOLDER / "report.html"),
+    "report-pdf": lambda case: case.fit().report(FOLDER / "report.pdf"),
+    "command-summary": lambda case: case.command(),
+    "command-html": lambda case: case.command("-o", FOLDER / "report.html"),
+}
+
+
+def milliseconds(feature, case):
+    try:
+        return f"{1000 * measure(lambda: feature(case), runs=3, patience=8)['seconds']:,.1f}"
+    except gr.GlmReportError:
+        return "refused"
+
+
+def memory(rows=10_000_000):
+    case = Case(rows)
+    gr.glm(case.formula, case.plain[:1000])
+    for name in ("fit", "summary", "missing", "raw-years", "aliased"):
+        assert len(case.rich)
+        peak = measure(lambda name=name: FEATURES[name](case), runs=1)["memory"]
+        columns = 21 + {"raw-years": 2, "aliased": 1}.get(name, 0)
+        print(f"{name:12}{peak:8,.0f} MB = {peak / (rows * columns * 8 / 2**20):.2f} designs")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("features", nargs="*")
+    parser.add_argument("--rows", type=int, nargs="+", default=[20, 2_000, 100_000, 1_000_000])
+    args = parser.parse_args()
+    warnings.simplefilter("ignore", gr.GlmReportWarning)
+    if args.features == ["memory"]:
+        memory()
+    else:
+        cases = [Case(rows) for rows in args.rows]
+        print(f"{'rows':26}", *(f"{case.rows:>11,}" for case in cases))
+        for name in args.features or FEATURES:
+            times = [milliseconds(FEATURES[name], case) for case in cases]
+            print(f"{name:26}", *(f"{time:>11}" for time in times), flush=True)
