@@ -64,6 +64,29 @@ def interval(lower: str, upper: str) -> str:
     return MISSING if lower == upper == MISSING else f"{lower} to {upper}"
 
 
+def with_bounds(estimate: float, lower: float, upper: float, null: float = 0.0) -> list[str]:
+    """An estimate and its bounds, with decimals enough to tell them apart and from `null`."""
+    values = estimate, lower, upper
+    width = upper - lower
+    if null == 0:
+        size = width if 0 < width < math.inf else abs(estimate)
+        decimals = 1 - math.floor(math.log10(size / 2)) if 0 < size < math.inf else 2
+        decimals = max(decimals, 0)
+    else:
+        decimals = max(2, -math.floor(math.log10(width / 4))) if 0 < width < 1 else 2
+    for _ in range(2):
+        decimals += any(x != null and round(x, decimals) == null for x in (lower, upper))
+    if decimals > 9:
+        return [significant(value) for value in values]
+
+    def shown(value: float) -> str:
+        if abs(value) >= 1e6 or (null and 0 < value < 10.0**-decimals):
+            return significant(value, 2) if abs(value) < 1e6 or not null else f"{value:.1e}"
+        return fixed(value, 0 if null and (value >= 1000 or value == 0) else decimals)
+
+    return [shown(value) for value in values]
+
+
 def confidence(level: float) -> str:
     return f"{100 * level:g}%"
 

@@ -1,0 +1,24 @@
+"""A diagnostic test with no model: low thyroxine (T4) as a sign of hypothyroidism.
+
+The counts are from Goldstein and Mushlin, J Gen Intern Med 1987;2:20-24.
+"""
+
+from pathlib import Path
+
+import glmreport as gr
+
+HERE = Path(__file__).parent
+(HERE / "output").mkdir(exist_ok=True)
+
+data = gr.read(HERE / "t4.csv")
+curve = gr.roc("hypothyroid ~ band", data, freq="patients", direction="lower")
+options = {
+    "title": "Thyroxine as a test for hypothyroidism",
+    "labels": {"hypothyroid": "Hypothyroid", "band": "T4 band"},
+    "units": {"band": "1: to 5, 2: to 7, 3: to 9, 4: above"},
+}
+for name in ("t4.html", "t4.pdf"):
+    try:
+        print(gr.report(curve, to=HERE / "output" / name, **options))
+    except gr.GlmReportError as error:  # a PDF needs Pango, and the message says how to get it
+        print(error)

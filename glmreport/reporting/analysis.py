@@ -1,0 +1,98 @@
+"""The results that several sections of a model's report share, each asked for once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from glmreport import accuracy, inference
+from glmreport.errors import GlmReportError, check_fraction
+from glmreport.model import Model
+from glmreport.reporting.names import Names
+from glmreport.reporting.options import Options
+from glmreport.validation import Validation, cross_validate
+
+# Past this, resampling for bands and optimism, and averaging curves over rows, are not worth it.
+MANY_ROWS = 10_000
+SIGNIFICANT = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    model: Model
+    options: Options
+    given: Validation | None = None
+
+    def __post_init__(self) -> None:
+        for option in ("cutoff", "prevalence"):
+            if (value := getattr(self.options, option)) is None:
+                continue
+            if not self.model.is_yes_no:
+                raise GlmReportError(
+                    f"{option}= is for a binomial model's risks of a yes/no outcome. Leave it out."
+                )
+            check_fraction(option, value)
+
+    @cached_property
+    def names(self) -> Names:
+        return Names.of(self.model.frame.labels, self.options)
+
+    @property
+    def is_large(self) -> bool:
+        return self.model.rows.nrows > MANY_ROWS
+
+    @cached_property
+    def description(self) -> inference.Description:
+        return inference.describe(self.model)
+
+    @cached_property
+    def coefficients(self) -> pd.DataFrame:
+        return inference.coefficient_table(self.model, inference.method_to_show(self.model))
+
+    @cached_property
+    def term_tests(self) -> inference.Anova:
+        return inference.anova(self.model)
+
+    @cached_property
+    def overall_test(self) -> inference.Test:
+        return inference.overall_test(self.model)
+
+    @cached_property
+    def r_squared(self) -> "pd.Series[float]":
+        return inference.pseudo_r2(self.model)
+
+    @cached_property
+    def overdispersion(self) -> inference.Overdispersion | None:
+        if inference.why_no_overdispersion(self.model):
+            return None
+        return inference.overdispersion(self.model)
+
+    @cached_property
+    def curve(self) -> accuracy.Roc:
+        """The apparent ROC curve."""
+        return self.names.relabelled(accuracy.model_roc(self.model))
+
+    @property
+    def validation(self) -> Validation | None:
+        return self._validated if isinstance(self._validated, Validation) else None
+
+    @property
+    def why_unvalidated(self) -> str:
+        return self._validated if isinstance(self._validated, str) else ""
+
+    @cached_property
+    def grade(self) -> accuracy.Grade | None:
+        """Of the validated AUC. An apparent one earns no grade."""
+        found = self.validation
+        if found is None or not found.is_yes_no or pd.isna(found.auc):
+            return None
+        return found.grade(self.options.scale)
+
+    @cached_property
+    def _validated(self) -> Validation | str:
+        if self.given is not None:
+            return self.given
+        try:
+            return cross_validate(self.model, cutoff=self.options.cutoff, seed=self.options.seed)
+        except GlmReportError as refusal:
+            return f"The model could not be validated. {refusal}"

@@ -1,0 +1,93 @@
+"""What makes a model's result doubtful, in words for page one."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from glmreport import inference
+from glmreport.display.numbers import count, counted, fixed, p_phrase, percent
+from glmreport.model import Model
+from glmreport.reporting.analysis import SIGNIFICANT, Analysis
+from glmreport.reporting.names import listed
+
+FEW_PER_COEFFICIENT = 10
+MANY_DROPPED = 0.05
+FEW_CLUSTERS = 30
+MANY_TERMS = 10
+OVERFITTED_SLOPE = 0.8
+
+
+def cautions(analysis: Analysis) -> list[str]:
+    return [*estimate_cautions(analysis), *sample_cautions(analysis.model), *_claims(analysis)]
+
+
+def sample_cautions(model: Model) -> Iterator[str]:
+    read, used = model.frame.nrows, model.rows.nrows
+    if (read - used) / read > MANY_DROPPED:
+        yield (
+            f"Many rows were dropped: {count(read - used)} of {count(read)} "
+            f"({percent((read - used) / read, 0)}). If they differ from those kept, the results "
+            "are biased."
+        )
+    if (clusters := model.covariance.clusters) and clusters < FEW_CLUSTERS:
+        yield f"With only {counted(clusters, 'cluster')}, the intervals may be too narrow."
+
+
+def estimate_cautions(analysis: Analysis) -> Iterator[str]:
+    model = analysis.model
+    labels, coef = np.array(model.design.labels), model.estimate.coef
+    if model.estimate.separation:
+        mend = " Firth's method gives finite estimates." if model.is_yes_no else ""
+        yield (
+            "Separation: the outcome is predicted perfectly in some rows, so the estimate is "
+            f"infinite for {listed(labels[np.isinf(coef)], 4)}.{mend}"
+        )
+    if (aliased := model.estimate.basis.aliased).any():
+        yield (
+            f"There is no estimate for {listed(labels[aliased], 4)}: the data cannot tell it apart "
+            "from other terms, whose estimates absorb it."
+        )
+    yield from _too_little_data(model)
+    found = analysis.overdispersion
+    is_unallowed = model.family.name in ("binomial", "poisson") and model.recipe.cov == "model"
+    if found and found.p < SIGNIFICANT and found.ratio > 1.1 and is_unallowed:
+        yield (
+            f"The outcome varies {fixed(found.ratio, 1)} times as much as the model allows, so the "
+            "intervals are too narrow and the p-values too small."
+        )
+
+
+def _too_little_data(model: Model) -> Iterator[str]:
+    slopes = model.df_null - model.df_resid
+    coefficients = counted(slopes, "coefficient")
+    usual = f"under the customary {FEW_PER_COEFFICIENT} for each. Estimates may be unstable"
+    if inference.events_per_parameter(model) < FEW_PER_COEFFICIENT:
+        events, others = model.outcome_counts
+        rarer = "event" if events <= others else "non-event"
+        yield f"Few {rarer}s: {count(min(events, others))} for {coefficients}, {usual}."
+    elif model.outcome.kind == "numeric" and model.nobs < FEW_PER_COEFFICIENT * slopes:
+        yield f"Few rows: {count(model.nobs)} for {coefficients}, {usual}."
+
+
+def _claims(analysis: Analysis) -> Iterator[str]:
+    tests, overall = analysis.term_tests.tests.values(), analysis.overall_test
+    has_finding = any(test.p < SIGNIFICANT for test in tests)
+    if has_finding and len(tests) > 1 and overall.p >= SIGNIFICANT:
+        yield (
+            f"Taken together, the predictors show no clear association with the outcome "
+            f"({p_phrase(overall.p)}), so a single finding may be due to chance."
+        )
+    elif has_finding and len(tests) >= MANY_TERMS:
+        yield (
+            f"{len(tests):,} terms were tested with no allowance for their number, so some may "
+            "stand out by chance."
+        )
+    if analysis.validation is None:
+        yield analysis.why_unvalidated
+    elif analysis.grade and not analysis.grade.includes_chance:
+        slope = analysis.validation.table()["estimate"]["calibration_slope"]
+        if 0 < slope < OVERFITTED_SLOPE:
+            yield (
+                "On rows that the model had not seen, its risks were too extreme (calibration "
+                f"slope {fixed(slope)}, where 1 is ideal)."
+            )

@@ -1,0 +1,127 @@
+"""The sections on fit and on diagnostics."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from glmreport import inference
+from glmreport.display.numbers import count, fixed, significant
+from glmreport.display.table import Row, Table
+from glmreport.plots.diagnostics import plot_influence
+from glmreport.reporting import svg
+from glmreport.reporting.analysis import MANY_ROWS, Analysis
+from glmreport.reporting.coefficients import tests_table
+from glmreport.reporting.document import Block, Figure, Note, Panels, attempt, notes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_INFLATIONS = 10
+
+_R_SQUARED = {
+    "mcfadden": "McFadden",
+    "cox_snell": "Cox and Snell",
+    "nagelkerke": "Nagelkerke",
+    "tjur": "Tjur",
+    "mckelvey_zavoina": "McKelvey and Zavoina",
+    "deviance": "Share of the deviance explained",
+}
+
+
+def fit_section(analysis: Analysis) -> Iterator[Block]:
+    model = analysis.model
+    printed = inference.summary_blocks(model)
+    yield from (block for block in printed if isinstance(block, str))
+    table = next(block for block in printed if isinstance(block, Table) and block.title == "Fit")
+    rows = [Row([row.cells[0].replace("-2", "−2"), *row.cells[1:]]) for row in table.rows]
+    if model.family.estimates_dispersion:
+        rows.append(Row(["Dispersion", "", significant(model.dispersion)]))
+    if model.shape is not None:
+        rows.append(Row(["Shape (theta)", "", significant(model.shape)]))
+    if model.design.terms:
+        rows.append(Row(["Pseudo R², apparent"], "group"))
+        found = analysis.r_squared.dropna()
+        rows += [Row([_R_SQUARED[str(n)], "", fixed(r2, 3)], "nested") for n, r2 in found.items()]
+    yield replace(table, title="Fit statistics", header=["Statistic", *table.header[1:]], rows=rows)
+    if len(model.design.terms) < 2:
+        return
+    if analysis.is_large:
+        yield Note(f"Above {MANY_ROWS:,} rows, terms are not also tested in sequence.")
+        return
+    yield from attempt("the tests in sequence", lambda: _in_sequence(analysis))
+
+
+def _in_sequence(analysis: Analysis) -> Iterator[Block]:
+    tests = inference.anova(analysis.model, 1)
+    name = "Tests" if tests.method.source == "wald" else "Analysis of deviance"
+    yield tests_table(analysis, tests, f"{name}, adding the terms in order")
+    yield from notes(tests.notes, said=analysis.term_tests.notes)
+
+
+def diagnostics_section(analysis: Analysis) -> Iterator[Block]:
+    model = analysis.model
+    if not model.design.terms or not model.df_resid:
+        cause = "no predictors" if model.df_resid else "as many coefficients as rows"
+        yield Note(f"A model with {cause} leaves no residual pattern to check.")
+        yield from _overdispersion(analysis)
+        return
+    binned, influence = inference.binned_residuals(model), inference.influence(model)
+    (pattern,) = binned.blocks()
+    caption = "Mean residuals in bins of fitted values. A trend suggests a missing term."
+    figures = [svg.figure(binned.plot, caption, f"Binned residuals. {pattern}", svg.WIDE)]
+    sentences, largest = [str(pattern)], float(influence.cooks_distance.max())
+    if not math.isnan(largest):
+        sentences.append(
+            f"The largest Cook's distance is {significant(largest, 2)}; near 1 or above, a single "
+            "row sways the estimates."
+        )
+        figures.append(_influence_figure(influence, sentences[-1]))
+    if math.isfinite(supply := inference.events_per_parameter(model)):
+        sentences.append(f"The rarer outcome has {fixed(supply, 1)} cases for each coefficient.")
+    yield " ".join(sentences)
+    yield from _overdispersion(analysis)
+    yield Panels(figures)
+    yield from notes([*binned.notes, *influence.notes])
+    if len(model.design.terms) > 1:
+        yield _inflation(analysis)
+
+
+def _overdispersion(analysis: Analysis) -> Iterator[Block]:
+    if found := analysis.overdispersion:
+        yield " ".join([*map(str, found.blocks()), *found.notes])
+
+
+def _influence_figure(influence: inference.Influence, finding: str) -> Figure:
+    """Unlike the result's own plot, it names no rows."""
+    leverage, residual, distance = np.asarray(influence.table()).T
+
+    def plot(ax: "Axes") -> None:
+        plot_influence(ax, leverage, residual, distance)
+        if legend := ax.get_legend():
+            legend.remove()
+
+    caption = (
+        "Residuals against leverage. A circle's area shows Cook's distance. Of many rows, the "
+        "extremes and a sample are drawn."
+    )
+    return svg.figure(plot, caption, f"Residuals against leverage. {finding}", svg.WIDE)
+
+
+def _inflation(analysis: Analysis) -> Table:
+    model, table = analysis.model, inference.vif(analysis.model)
+    names = {term.label: analysis.names.term(model, term) for term in model.design.terms}
+    footnote = "The last column is how many times wider collinearity makes a term's interval."
+    if any(len(term.variables) > 1 for term in model.design.terms):
+        footnote += " Interactions raise it by construction."
+    if len(table) > MOST_INFLATIONS:
+        footnote += f" The {MOST_INFLATIONS} largest of {len(table):,} are shown."
+        table = table.nlargest(MOST_INFLATIONS, "se_factor")
+    rows = [
+        Row([names[term], count(df), significant(gvif, 3), significant(factor, 3)])
+        for term, gvif, df, factor in table.itertuples()
+    ]
+    header = ["Term", "df", "Generalised VIF", "Inflation of the SE"]
+    return Table("Collinearity: variance inflation factors", header, rows, footnote=footnote)

@@ -1,0 +1,168 @@
+"""The section on the estimates: effects by variable, the tests of terms, and raw coefficients."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from glmreport import inference
+from glmreport.display.numbers import count, fixed, p_value, significant
+from glmreport.display.table import Row, Table
+from glmreport.model import Model
+from glmreport.reporting.analysis import Analysis
+from glmreport.reporting.document import Block, Note, notes
+from glmreport.reporting.effects import Effect, TermEffects
+from glmreport.reporting.findings import Averages
+from glmreport.reporting.forest import with_forest
+from glmreport.reporting.names import upper_first
+
+MOST_LISTED = 60  # coefficients of one term, in the table of effects
+MOST_COEFFICIENTS = 500
+
+Line = tuple[Row, Effect | None]
+
+
+def coefficients_section(
+    analysis: Analysis, terms: Sequence[TermEffects], averages: Averages
+) -> Iterator[Block]:
+    model = analysis.model
+    if not model.design.labels:
+        yield "The model has no coefficients."
+        return
+    if terms:
+        yield _effects_table(analysis, terms)
+        if averages:
+            yield _averages_table(analysis, averages)
+        yield tests_table(analysis, analysis.term_tests, "A test of each term")
+        yield from notes(analysis.term_tests.notes)
+    if len(model.design.labels) <= MOST_COEFFICIENTS:
+        yield _raw_table(analysis)
+    else:
+        yield Note(
+            f"More than {MOST_COEFFICIENTS} coefficients are not listed; fit.table() has them."
+        )
+
+
+def effect_name(model: Model) -> str:
+    if model.family.link.name == "identity":
+        return "difference"
+    return inference.ratio_name(model) or "coefficient"
+
+
+def interval_method(model: Model) -> str:
+    if inference.method_to_show(model) == "wald":
+        return "Wald"
+    return (
+        "penalised profile-likelihood" if model.recipe.method == "firth" else "profile-likelihood"
+    )
+
+
+def is_listed(each: TermEffects) -> bool:
+    return each.kind in ("simple", "interaction") and len(each.effects) <= MOST_LISTED
+
+
+def term_heading(each: TermEffects) -> str:
+    per = f", {each.per}" if each.per and is_listed(each) else ""
+    marks = " †" * (each.is_conditional and is_listed(each)) + " §" * (not is_listed(each))
+    return f"{each.name}{per}{' ‡' * (each.kind == 'interaction' and is_listed(each))}{marks}"
+
+
+def effect_footnotes(model: Model, terms: Sequence[TermEffects]) -> str:
+    shown = [each for each in terms if is_listed(each)]
+    change = "A ratio of ratios" if inference.ratio_name(model) else "A difference of differences"
+    footnotes = {
+        "† Part of an interaction: it holds only where the variables that it interacts with are at "
+        "their reference level or coded 0.": any(each.is_conditional for each in shown),
+        f"‡ {change}: how far one variable's association changes with the other.": any(
+            each.kind == "interaction" for each in shown
+        ),
+        "§ Its coefficients mean something only together, or are too many to list here.": (
+            len(shown) < len(terms)
+        ),
+    }
+    return " ".join(text for text, applies in footnotes.items() if applies)
+
+
+def _effects_table(analysis: Analysis, terms: Sequence[TermEffects]) -> Block:
+    model, name = analysis.model, effect_name(analysis.model)
+    rows, effects = zip(*(line for each in terms for line in _lines(analysis, each)), strict=True)
+    footnote = f"{upper_first(interval_method(model))} intervals and their p-values."
+    if any(row.style == "group" and len(row.cells) > 1 for row in rows):
+        footnote += (
+            f" A heading's p-value is the {analysis.term_tests.method.name} test of the whole term."
+        )
+    table = Table(
+        f"{upper_first(name)}s, with a forest plot",
+        ["Predictor", upper_first(name), "95% CI", "p"],
+        rows,
+        footnote=f"{footnote} {effect_footnotes(model, terms)}".strip(),
+    )
+    if not any(effects):
+        return replace(table, title=f"{upper_first(name)}s")
+    return with_forest(table, effects, inference.ratio_name(model) is not None)
+
+
+def _lines(analysis: Analysis, each: TermEffects) -> Iterator[Line]:
+    heading, first = term_heading(each), each.effects[0] if each.effects else None
+    if is_listed(each) and first and not first.label:
+        yield Row([heading, *_cells(first)]), first
+        return
+    p = p_value(analysis.term_tests.tests[each.term.label].p)
+    is_single = is_listed(each) and len(each.effects) == 1
+    yield Row([heading] if is_single else [heading, "", "", p], "group"), None
+    if not is_listed(each):
+        return
+    if each.reference:
+        yield Row([each.reference, "reference"], "nested"), None
+    for effect in each.effects:
+        yield Row([effect.label, *_cells(effect)], "nested"), effect
+
+
+def _cells(effect: Effect) -> list[str]:
+    if math.isnan(effect.estimate):
+        return ["no estimate"]
+    return [*effect.cells(), p_value(effect.p)]
+
+
+def _averages_table(analysis: Analysis, averages: Averages) -> Table:
+    rows = [
+        Row([f"{analysis.names.label(column)}, {each.contrast}", *_cells(each.effect)])
+        for column, found in averages.items()
+        for each in found
+    ]
+    is_risk = analysis.model.outcome.kind != "numeric"
+    title = "Average differences in " + ("risk, in percentage points" if is_risk else "the mean")
+    footnote = (
+        "Average marginal effects: the change in the prediction when one variable changes, "
+        "averaged over the rows. For a quantity it is the slope, in the unit stated."
+    )
+    return Table(title, ["Predictor", "Difference", "95% CI", "p"], rows, footnote=footnote)
+
+
+def tests_table(analysis: Analysis, tests: inference.Anova, title: str) -> Table:
+    (table,) = tests.blocks()
+    assert isinstance(table, Table)
+    model = analysis.model
+    names = [analysis.names.term(model, term) for term in model.design.terms]
+    rows = [
+        Row([name if names.count(name) == 1 else row.cells[0], *row.cells[1:]])
+        for name, row in zip(names, table.rows, strict=True)
+    ]
+    return replace(table, title=title, rows=rows, footnote=f"{table.title}. {table.footnote}")
+
+
+def _raw_table(analysis: Analysis) -> Table:
+    model, df = analysis.model, analysis.model.covariance.df
+    rows = [
+        Row([label, significant(estimate), significant(se), fixed(statistic), p_value(p)])
+        for label, estimate, se, statistic, p, *_ in analysis.coefficients.itertuples()
+    ]
+    symbol = "z" if math.isinf(df) else f"t ({count(df)} df)"
+    if inference.method_to_show(model) == "profile":
+        symbol = "Chi-square"
+    link = model.family.link.name
+    return Table(
+        "The coefficients" + f" on the {link} scale" * (link != "identity"),
+        ["Coefficient", "Estimate", "SE", symbol, "p"],
+        rows,
+        footnote="Named as in the formula, and per single unit of each variable.",
+    )

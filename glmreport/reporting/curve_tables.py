@@ -1,0 +1,82 @@
+"""The tables of a diagnostic test's report."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from glmreport.accuracy import Binormal, Cutoff, Grade, Roc, format_auc
+from glmreport.accuracy.grades import format_auc_interval
+from glmreport.display.numbers import MISSING, count, fixed, percent, significant
+from glmreport.display.table import Row, Table
+
+MOST_CUTOFFS = 12
+
+
+def samples_table(curves: Mapping[str, Roc]) -> Table:
+    rows = []
+    for name, curve in curves.items():
+        source, sizes = curve.source, curve.sample.people
+        used = MISSING if curve.sample.rows is None else count(len(curve.sample.rows))
+        cells = [used, count(source.rows_dropped), *map(count, sizes)]
+        rows.append(Row([name, *cells, percent(curve.counts.event_rate)]))
+    classes = {curve.source.classes for curve in curves.values()}
+    headings = classes.pop() if len(classes) == 1 else ("Events", "Non-events")
+    header = ["Curve", "Rows used", "Rows dropped", *headings, "Event rate"]
+    footnote = "Rows are dropped for missing values. A row of counts stands for many cases."
+    return Table("The cases", header, rows, footnote=footnote)
+
+
+def areas_table(results: Mapping[str, tuple[Roc, Grade, Binormal | str]]) -> Table:
+    rows = []
+    for name, (curve, grade, binormal) in results.items():
+        rows.append(Row([name], "group"))
+        fits = {"Empirical": curve} | ({} if isinstance(binormal, str) else {"Binormal": binormal})
+        for kind, fit in fits.items():
+            shape = (
+                f" (a = {fixed(fit.a)}, b = {fixed(fit.b)})" if isinstance(fit, Binormal) else ""
+            )
+            area = (
+                format_auc(fit.auc, grade.bands, 3),
+                format_auc_interval(fit.ci(), grade.bands, 3),
+            )
+            rows.append(
+                Row([kind + shape.replace("-", "−"), *area, significant(fit.se, 3)], "nested")
+            )
+    footnote = (
+        "The empirical area joins the observed points by straight lines, and is the one graded."
+    )
+    return Table(
+        "Areas under the ROC curve", ["Curve", "AUC", "95% CI", "SE"], rows, footnote=footnote
+    )
+
+
+def cutoffs_table(curve: Roc, chosen: Cutoff, prevalence: float | None, suffix: str) -> Table:
+    counts = curve.counts
+    # The most lenient cutoff calls everyone positive.
+    scores = counts.scores[counts.bin_starts(MOST_CUTOFFS)][1:]
+    found = {
+        (at.tp, at.fp): at
+        for at in (curve.at(curve.sign * s, prevalence=prevalence) for s in scores)
+    }
+    found[chosen.tp, chosen.fp] = chosen
+    rows = []
+    for _, at in sorted(found.items()):
+        shares = map(percent, (at.sensitivity, at.specificity, at.ppv, at.npv))
+        ratios = (significant(ratio, 3) for ratio in (at.lr_positive, at.lr_negative))
+        condition = at.condition.removeprefix(f"{curve.source.score} ")
+        cells = [condition, count(at.tp), count(at.fp), *shares, *ratios]
+        rows.append(Row(cells, "marked" if at is chosen else "plain"))
+    footnote = (
+        "TP and FP: true and false positives. PPV and NPV: positive and negative predictive values, "
+        f"at an event rate of {percent(chosen.prevalence)}. LR: likelihood ratio of a positive or "
+        "negative result. The report's cutoff is marked."
+    )
+    if len(counts) > MOST_CUTOFFS:
+        footnote += f" These are some of {len(counts):,} possible cutoffs."
+    header = ["Positive when", "TP", "FP", "Sensitivity", "Specificity", "PPV", "NPV", "LR+", "LR−"]
+    return Table(f"Accuracy at each cutoff{suffix}", header, rows, footnote=footnote)
+
+
+def bands_table(curve: Roc, prevalence: float | None, suffix: str) -> Table:
+    (table,) = curve.likelihood_ratios(prevalence=prevalence).blocks()
+    footnote = f"A result in a band multiplies the odds of the event by its ratio. {table.footnote}"
+    return replace(table, title=table.title + suffix, footnote=footnote)

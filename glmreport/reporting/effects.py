@@ -1,0 +1,189 @@
+"""Each term's coefficients as a reader wants them: named, in round units, beside a reference."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+
+from glmreport import inference
+from glmreport.display import numbers
+from glmreport.display.typesetting import signs
+from glmreport.formula import Term, Variable
+from glmreport.formula.layout import Cell
+from glmreport.inference.terms import baseline_columns, containing
+from glmreport.model import Model
+from glmreport.reporting.analysis import Analysis
+
+# "simple": each coefficient is an effect. "interaction": each is a change in one. "joint": they
+# mean something only together, as a spline's do. "baseline": each is a level, not a difference.
+Kind = Literal["simple", "interaction", "joint", "baseline"]
+_PLAIN_SDS = 0.3, 20  # between these, one unit is a change that a reader can picture
+
+
+@dataclass(frozen=True)
+class Effect:
+    """On the ratio scale if the link has one."""
+
+    label: str  # the level, or levels, that it is for
+    estimate: float
+    lower: float
+    upper: float
+    p: float
+    is_ratio: bool
+
+    @property
+    def null(self) -> float:
+        return float(self.is_ratio)
+
+    @property
+    def is_clear(self) -> bool:
+        return self.lower > self.null or self.upper < self.null
+
+    @property
+    def is_infinite(self) -> bool:
+        return math.isinf(self.estimate) or (self.is_ratio and self.estimate == 0)
+
+    def cells(self) -> tuple[str, str]:
+        """The estimate and its interval."""
+        values = self.estimate, self.lower, self.upper
+        estimate, lower, upper = numbers.with_bounds(*values, null=self.null)
+        return signs(estimate), signs(numbers.interval(lower, upper))
+
+
+@dataclass(frozen=True)
+class TermEffects:
+    term: Term
+    name: str
+    kind: Kind
+    per: str  # `per 10 years`; empty for groups
+    reference: str  # of a factor or an indicator
+    is_conditional: bool  # whether an interaction contains the term
+    effects: tuple[Effect, ...]
+
+
+def term_effects(analysis: Analysis) -> list[TermEffects]:
+    model, table = analysis.model, analysis.coefficients
+    steps = _steps(analysis)
+    units = np.ones(len(table))
+    for term in model.design.terms:
+        units[term.span] = math.prod(steps.get(text, 1.0) for text in term.variables)
+    is_ratio = inference.ratio_name(model) is not None
+    if is_ratio:
+        scaled = inference.as_ratios(model, table, units).reindex(table.index)
+    else:
+        scaled = table[["estimate", "lower", "upper"]].mul(units, axis=0).assign(p=table["p"])
+    values = scaled[["estimate", "lower", "upper", "p"]].to_numpy().tolist()
+    return [
+        _of_term(analysis, term, steps, values[term.span], is_ratio) for term in model.design.terms
+    ]
+
+
+def _of_term(
+    analysis: Analysis,
+    term: Term,
+    steps: dict[str, float],
+    values: list[list[float]],
+    is_ratio: bool,
+) -> TermEffects:
+    model = analysis.model
+    variables = [model.design.variables[text] for text in term.variables]
+    effects = tuple(
+        Effect(" × ".join(_levels(analysis, variables, cells)), estimate, lower, upper, p, is_ratio)
+        for cells, (estimate, lower, upper, p) in zip(term.cells, values, strict=True)
+    )
+    quantities = [v for v in variables if v.levels is None and not indicator_levels(analysis, v)]
+    reference = ""
+    if len(variables) == 1 and not quantities:
+        (only,) = variables
+        levels = only.levels or indicator_levels(analysis, only)
+        reference = str(levels[only.reference_position])
+    return TermEffects(
+        term,
+        analysis.names.term(model, term),
+        _kind(model, term),
+        " and ".join(per_text(analysis, each.text, steps.get(each.text, 1)) for each in quantities),
+        reference,
+        bool(containing(model, term)),
+        effects,
+    )
+
+
+def _levels(
+    analysis: Analysis, variables: list[Variable], cells: tuple[Cell, ...]
+) -> Iterator[str]:
+    for variable, cell in zip(variables, cells, strict=True):
+        if cell is not None:
+            yield str(cell)
+        elif levels := indicator_levels(analysis, variable):
+            yield str(levels[1])
+
+
+def indicator_levels(analysis: Analysis, variable: Variable) -> list[float]:
+    """The two values of a column of numbers that has no more."""
+    counts = analysis.description.counts.get(variable.text)
+    if counts is None or variable.levels is not None or variable.text in analysis.description.dates:
+        return []
+    return list(counts.index) if len(counts) == 2 else []
+
+
+def _kind(model: Model, term: Term) -> Kind:
+    design = model.design
+    if baseline_columns(model)[term.span].any():
+        return "baseline"
+    if any(is_joint(model, design.variables[text]) for text in term.variables):
+        return "joint"
+    present = {frozenset(each.variables) for each in design.terms}
+    margins = combinations(term.variables, len(term.variables) - 1)
+    if len(term.variables) == 1:
+        return "simple"
+    return "interaction" if all(frozenset(each) in present for each in margins) else "joint"
+
+
+def is_joint(model: Model, variable: Variable) -> bool:
+    """Whether one of its coefficients cannot be read as a change in it alone."""
+    in_terms = {text for term in model.design.terms for text in term.variables} - {variable.text}
+    others = {name for text in in_terms for name in model.design.variables[text].columns}
+    is_recoded = variable.levels is not None and not (
+        variable.is_dummies(reduced=True) and variable.width == len(variable.levels) - 1
+    )
+    is_basis = variable.numbers > 1 or variable.text.startswith("poly(")
+    return is_recoded or is_basis or not others.isdisjoint(variable.columns)
+
+
+def _steps(analysis: Analysis) -> dict[str, float]:
+    """The change in each numeric variable for which its effect is given."""
+    model, steps, column_sds = analysis.model, {}, None
+    alone = {term.variables[0]: term for term in model.design.terms if len(term.variables) == 1}
+    for text, variable in model.design.variables.items():
+        if variable.levels is not None or variable.numbers > 1:
+            continue
+        if levels := indicator_levels(analysis, variable):
+            steps[text] = float(levels[1] - levels[0])
+        elif variable.is_column:
+            steps[text] = column_step(analysis, variable.columns[0])
+        elif text in alone:
+            column_sds = inference.column_sds(model) if column_sds is None else column_sds
+            steps[text] = _round_step(column_sds[alone[text].span.start])
+    return steps
+
+
+def column_step(analysis: Analysis, column: str) -> float:
+    return _round_step(analysis.description.sds["all"].get(column, math.nan))
+
+
+def _round_step(sd: float) -> float:
+    if not 0 < sd < math.inf or _PLAIN_SDS[0] <= sd < _PLAIN_SDS[1]:
+        return 1.0
+    return float(10.0 ** math.floor(math.log10(sd)))
+
+
+def per_text(analysis: Analysis, name: str, step: float) -> str:
+    unit = "days" if name in analysis.description.dates else analysis.names.units.get(name)
+    amount = numbers.significant(step, 1)
+    if not unit:
+        return "per unit" if step == 1 else f"per {amount} units"
+    # Units come as plurals and symbols, so no guess is made at their singular.
+    return f"per {amount} {unit}" if step != 1 else f"per unit ({unit})"

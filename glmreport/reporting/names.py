@@ -1,0 +1,110 @@
+"""What the report calls things, and small pieces of English."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from glmreport.accuracy import Roc
+from glmreport.data.columns import Level
+from glmreport.formula import Term, Variable
+from glmreport.model import Model
+from glmreport.reporting.options import Options
+
+LONGEST_HEADING = 32  # characters of a class's name that a column can carry
+
+_REGRESSIONS = {
+    ("binomial", "logit"): "logistic regression",
+    ("binomial", "probit"): "probit regression",
+    ("binomial", "cloglog"): "complementary log-log regression",
+    ("binomial", "log"): "log-binomial regression",
+    ("quasibinomial", "logit"): "quasi-binomial logistic regression",
+    ("poisson", "log"): "Poisson regression",
+    ("quasipoisson", "log"): "quasi-Poisson regression",
+    ("negative_binomial", "log"): "negative binomial regression",
+    ("gaussian", "identity"): "linear regression",
+}
+
+
+@dataclass(frozen=True)
+class Names:
+    labels: Mapping[str, str]
+    units: Mapping[str, str]
+
+    @classmethod
+    def of(cls, from_file: Mapping[str, str], options: Options) -> "Names":
+        return cls({**from_file, **options.labels}, options.units)
+
+    def label(self, name: str) -> str:
+        return self.labels.get(name) or name
+
+    def with_unit(self, name: str) -> str:
+        unit = self.units.get(name)
+        return f"{self.label(name)} ({unit})" if unit else self.label(name)
+
+    def variable(self, variable: Variable) -> str:
+        """A column's label, alone where the formula only recodes it, and else in its place."""
+        if variable.text in self.labels or len(variable.columns) != 1:
+            return self.label(variable.text)
+        (column,) = variable.columns
+        if variable.is_column or variable.levels is not None or variable.numbers > 1:
+            is_condition = variable.levels == (False, True) and not variable.is_column
+            if not is_condition:
+                return self.label(column)
+        call, _, argument = variable.text.partition("(")
+        return f"{call}({self.label(column)})" if argument == f"{column})" else variable.text
+
+    def term(self, model: Model, term: Term) -> str:
+        return " × ".join(self.variable(model.design.variables[text]) for text in term.variables)
+
+    def event(self, model: Model) -> str:
+        """The outcome's label, with the value that is modelled if it has two."""
+        outcome = model.outcome
+        if outcome.kind == "binary":
+            return f"{self.label(outcome.name)} = {outcome.event}"
+        return self.label(outcome.name)
+
+    def modelled(self, model: Model) -> str:
+        lead = {"binary": "probability that", "grouped": "probability of a success in"}
+        return f"the {lead.get(model.outcome.kind, 'mean of')} {self.event(model)}"
+
+    def classes(self, outcome: str, event: Level | None, other: Level | None) -> tuple[str, str]:
+        """Headings for the two outcomes."""
+        named = f"{self.label(outcome)} = {event}", f"{self.label(outcome)} = {other}"
+        if event is None or max(map(len, named)) > LONGEST_HEADING:
+            return "Events", "Non-events"
+        return named
+
+    def relabelled(self, curve: Roc) -> Roc:
+        """The curve, with these names in the tables and plots that it makes."""
+        source = curve.source
+        is_short = self.classes(source.outcome, source.event, source.other)[0] != "Events"
+        score = source.score if source.formula else self.label(source.score)
+        axis = source.label(score) if source.formula else self.with_unit(source.score)
+        renamed = replace(
+            source,
+            outcome=self.label(source.outcome),
+            event=source.event if is_short else None,
+            score=score,
+            labels={score: axis},
+        )
+        return replace(curve, source=renamed)
+
+
+def regression(model: Model) -> str:
+    """The kind of model, as it reads inside a sentence."""
+    family, link = model.family.name, model.family.link.name
+    if model.recipe.method == "firth":
+        return "Firth logistic regression"
+    general = family.replace("_", " ").replace("gaussian", "Gaussian")
+    return _REGRESSIONS.get((family, link), f"{general} regression with the {link} link")
+
+
+def upper_first(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def listed(items: Iterable[str], most: int = 6) -> str:
+    """`a, b and c`, cut short where there are many."""
+    words = list(items)
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1:,} others"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

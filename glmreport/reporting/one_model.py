@@ -1,0 +1,160 @@
+"""The report of one model."""
+
+import math
+from functools import cache, partial
+
+from glmreport import inference
+from glmreport.accuracy import Grade, format_auc
+from glmreport.accuracy.grades import format_auc_interval
+from glmreport.display.numbers import confidence, count, counted, p_phrase, percent, significant
+from glmreport.model import Model
+from glmreport.reporting import checks, performance, predictions
+from glmreport.reporting.analysis import SIGNIFICANT, Analysis
+from glmreport.reporting.cautions import cautions
+from glmreport.reporting.coefficients import coefficients_section
+from glmreport.reporting.document import Document, Summary, Writer, attempt, write_sections
+from glmreport.reporting.effects import TermEffects, term_effects
+from glmreport.reporting.findings import Averages, average_effects, findings
+from glmreport.reporting.methods import methods_section
+from glmreport.reporting.names import listed, regression, upper_first
+from glmreport.reporting.options import SECTIONS, Options
+from glmreport.reporting.sample import data_section, outcome_sentence
+from glmreport.reporting.subjects import Subjects
+from glmreport.validation import Validation
+
+KeyFigure = tuple[str, str, str]
+
+
+def model_document(subjects: Subjects, options: Options) -> Document:
+    (model,), given = subjects.models, subjects.validation
+    analysis = Analysis(model, options, given if isinstance(given, Validation) else None)
+    terms = cache(lambda: term_effects(analysis))
+    averages = cache(lambda: average_effects(analysis, terms()))
+    writers: dict[str, Writer] = {
+        "summary": lambda: [_summary(analysis, terms(), averages())],
+        "coefficients": lambda: coefficients_section(analysis, terms(), averages()),
+    }
+    sections = {
+        "data": data_section,
+        "equation": predictions.equation_section,
+        "fit": checks.fit_section,
+        "validation": performance.validation_section,
+        "diagnostics": checks.diagnostics_section,
+        "methods": methods_section,
+    }
+    if model.design.terms:
+        sections["curves"] = predictions.curves_section
+    if model.is_yes_no:
+        sections["roc"] = performance.roc_section
+        sections["cutoffs"] = performance.cutoffs_section
+        sections["calibration"] = performance.calibration_section
+    for name, section in sections.items():
+        writers[name] = partial(attempt, SECTIONS[name].lower(), partial(section, analysis))
+    kind = upper_first(regression(model))
+    title = options.title or f"{kind} of {analysis.names.label(model.outcome.name)}"
+    formula = model.recipe.formula.text
+    subtitle = f"{kind}: {formula}" if options.title else formula
+    return Document(title, subtitle, write_sections(writers, options, "this model"))
+
+
+def _summary(analysis: Analysis, terms: list[TermEffects], averages: Averages) -> Summary:
+    model, names = analysis.model, analysis.names
+    predictors = listed(map(names.label, inference.predictor_names(model))) or "no predictors"
+    paragraphs = [
+        f"The model estimates {names.modelled(model)} from {predictors}, in {whom(model)}. "
+        f"{outcome_sentence(model, names)}"
+    ]
+    if model.is_yes_no:
+        paragraphs.append(performance.RISK_MEANING)
+    found, small_print = findings(analysis, terms, averages)
+    if model.outcome.kind != "numeric" and found:
+        small_print += f" Risks assume the sample's event rate of {percent(model.mean_outcome)}."
+    return Summary(
+        headline=_headline(analysis),
+        paragraphs=paragraphs,
+        key_figures=[*size_figures(model), *_performance_figures(analysis)],
+        findings_title="Main findings",
+        findings=found,
+        footnote=small_print,
+        cautions=cautions(analysis),
+        figure=performance.leading_figure(analysis),
+        grade=analysis.grade,
+    )
+
+
+def whom(model: Model) -> str:
+    rows = f"{counted(model.rows.nrows, 'row')} of {model.frame.path.name if model.frame.path else 'data'}"
+    if "freq" in model.recipe.per_row:
+        rows += f" that stand for {counted(model.nobs, 'observation')}"
+    if clusters := model.covariance.clusters:
+        rows += f", in {counted(clusters, 'cluster')}"
+    return rows
+
+
+def _headline(analysis: Analysis) -> str:
+    model, grade = analysis.model, analysis.grade
+    if not model.design.terms and not model.recipe.formula.offsets:
+        return "The model has no predictors, so it makes the same prediction for every row."
+    if grade:
+        return verdict(grade, "the model")
+    if model.is_yes_no:
+        return "The model has no validated AUC, so it has no grade."
+    test, outcome = analysis.overall_test, analysis.names.label(model.outcome.name)
+    if math.isnan(test.p):
+        return f"These data allow no test of the predictors of {outcome} together."
+    if test.p < SIGNIFICANT:
+        return f"Together, the predictors are associated with {outcome} ({p_phrase(test.p)})."
+    return (
+        f"These data leave open whether the predictors, taken together, are associated with "
+        f"{outcome} ({p_phrase(test.p)})."
+    )
+
+
+def verdict(grade: Grade, subject: str) -> str:
+    if grade.includes_chance:
+        return f"These data cannot tell {subject} from chance."
+    if grade.auc < 0.5:
+        return f"{upper_first(subject)} does worse than chance: it ranks non-events above events."
+    return (
+        f"{upper_first(subject)} tells events from non-events better than chance, and earns the "
+        f"grade “{grade.label}”."
+    )
+
+
+def size_figures(model: Model) -> list[KeyFigure]:
+    dropped = model.frame.nrows - model.rows.nrows
+    figures = [
+        ("Rows used", count(model.rows.nrows), f"{count(dropped) if dropped else 'none'} dropped")
+    ]
+    if model.outcome.kind != "numeric":
+        events, others = model.outcome_counts
+        share = f"{percent(events / (events + others))} of {count(events + others)}"
+        figures.append(("Events", count(events), share))
+    return figures
+
+
+def grade_figures(grade: Grade, name: str) -> list[KeyFigure]:
+    assert grade.interval is not None
+    bounds = f"{confidence(grade.level)} CI {format_auc_interval(grade.interval, grade.bands)}"
+    remark = f"{grade.scale} scale" + "; may be chance" * grade.includes_chance
+    return [
+        (name, format_auc(grade.auc, grade.bands), bounds),
+        ("Grade", upper_first(str(grade.band)), remark),
+    ]
+
+
+def _performance_figures(analysis: Analysis) -> list[KeyFigure]:
+    model, validation = analysis.model, analysis.validation
+    if model.is_yes_no:
+        apparent = format_auc(analysis.curve.auc, analysis.options.scale)
+        validated = grade_figures(analysis.grade, "Validated AUC") if analysis.grade else []
+        return [("Apparent AUC", apparent, "on the fitted rows"), *validated]
+    figures = []
+    if model.design.has_intercept and model.design.terms:
+        explained = percent(round(analysis.r_squared["deviance"], 12), 0)
+        figures.append(("Deviance explained", explained, "on the fitted rows"))
+    if validation:
+        apparent_error, error, *_ = validation.table().loc["rmse"]
+        remark = f"root mean square; apparent {significant(apparent_error, 3)}"
+        figures.append(("Validated error", significant(error, 3), remark))
+    return figures

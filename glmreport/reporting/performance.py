@@ -1,0 +1,233 @@
+"""The sections on how well one model predicts."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from glmreport.accuracy import Cutoff, Grade, Roc, format_auc, grade_table
+from glmreport.display import numbers
+from glmreport.display.numbers import fixed, percent
+from glmreport.display.table import Row, Table
+from glmreport.display.typesetting import signs
+from glmreport.errors import GlmReportError
+from glmreport.reporting import svg
+from glmreport.reporting.analysis import MANY_ROWS, Analysis
+from glmreport.reporting.cutoffs import explorer, measures_text, predictive_text
+from glmreport.reporting.document import Block, Figure, Note, Panels, notes
+from glmreport.reporting.names import upper_first
+from glmreport.validation import Validation, bootstrap
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+BOOTSTRAP_SAMPLES = 200
+MOST_BOOTSTRAPPED = 40  # coefficients
+
+AUC_MEANING = (
+    "The AUC, or area under the ROC curve, is the chance that a case with the event {ranks} than "
+    "a case without it: 0.5 is a coin toss and 1 is perfect."
+)
+RISK_MEANING = AUC_MEANING.format(ranks="gets a higher predicted risk")
+
+
+def leading_figure(analysis: Analysis) -> Figure | None:
+    """The picture for page one."""
+    validation, scale = analysis.validation, analysis.options.scale
+    if not analysis.model.is_yes_no:
+        if validation is None or not analysis.model.design.terms:
+            return None
+        caption = "Observed against predicted means, in groups of rows that the model had not seen."
+        return svg.figure(
+            validation.plot, caption, f"{caption} Good predictions lie on the diagonal."
+        )
+
+    def plot(ax: "Axes") -> None:
+        if validation and analysis.grade:
+            validation.plot_mean(ax, "Validated", scale)
+        analysis.curve.plot(ax, band=False, scale=scale)
+
+    caption = "ROC curve on the fitted rows (apparent)"
+    alt = f"ROC curve. The apparent AUC is {format_auc(analysis.curve.auc, scale)}."
+    if analysis.grade:
+        caption = (
+            "ROC curves on rows that the model had not seen (validated) and on its own (apparent)"
+        )
+        alt += f" The validated AUC is {analysis.grade.auc_text()}."
+    return svg.figure(plot, f"{caption}. The diagonal is chance.", alt)
+
+
+def roc_section(analysis: Analysis) -> Iterator[Block]:
+    curve, grade, scale = analysis.curve, analysis.grade, analysis.options.scale
+    apparent = curve.grade(scale)
+    yield f"On its own rows the model has an apparent AUC of {apparent.auc_text()}. {pairs_text(curve)}"
+    if grade is None:
+        yield Note(
+            "An apparent AUC flatters the model, so without a validated one it has no grade."
+        )
+    else:
+        yield (
+            "A model does better on the rows that it was fitted to than on new ones, so the grade "
+            f"rests on the validated AUC of {grade.auc_text()}. {grade_text(grade)}"
+        )
+        yield scale_table({"This model, validated": grade})
+    if analysis.options.sections and "summary" not in analysis.options.sections:
+        yield Panels(list(filter(None, [leading_figure(analysis)])))
+
+
+def pairs_text(curve: Roc) -> str:
+    right, wrong, tied = (percent(n / sum(curve.pairs)) for n in curve.pairs)
+    return (
+        f"Of all pairs of one event and one non-event, {right} are ranked the right way round, "
+        f"{wrong} the wrong way and {tied} tie (Somers' D {signs(fixed(curve.somers_d))})."
+    )
+
+
+def grade_name(grade: Grade) -> str:
+    return f"{grade.label} ({grade.letter})" if grade.letter else grade.label
+
+
+def grade_text(grade: Grade) -> str:
+    text = f"That is “{grade.label}” on the {grade.scale} scale"
+    if grade.span and grade.span[0] != grade.span[1]:
+        text += ", and the interval runs from “{}” to “{}”".format(*grade.span)
+    return f"{text}."
+
+
+def scale_table(grades: dict[str, Grade]) -> Table:
+    table = grade_table(grades)
+    footnote = "The bands are a convention. What is good enough depends on the use."
+    return replace(table, header=("AUC", "Grade", "Result"), footnote=footnote)
+
+
+def cutoffs_section(analysis: Analysis) -> Iterator[Block]:
+    options, curve = analysis.options, analysis.curve
+    at = curve.at(options.cutoff, prevalence=options.prevalence)
+    origin = "This cutoff was chosen for the report."
+    if options.cutoff is None:
+        origin = "This default cutoff is the event rate, not 0.5."
+    yield (
+        f"A row is called positive when {at.condition}. {origin} On the fitted rows, "
+        f"{measures_text(at)}. {predictive_text(at)} {_held_out_text(analysis, at)}"
+    )
+    yield explorer(curve, at, options)
+    small_print = (
+        "The figures and tables of this section are apparent: they come from the fitted rows."
+    )
+    yield from notes([small_print, *["Counts are weighted."] * analysis.model.recipe.is_sampled])
+
+
+def _held_out_text(analysis: Analysis, at: Cutoff) -> str:
+    validation = analysis.validation
+    if validation is None or analysis.grade is None:
+        return ""
+    is_same = math.isclose(validation.cutoff, at.cutoff, rel_tol=1e-9)
+    if not is_same:
+        return f"On rows that the model had not seen, {measures_text(validation.at(at.cutoff))}."
+    measures = validation.table()["estimate"]
+    return (
+        f"After validation, sensitivity is {percent(measures['sensitivity'])} and specificity "
+        f"{percent(measures['specificity'])}."
+    )
+
+
+def calibration_section(analysis: Analysis) -> Iterator[Block]:
+    source: Validation | Roc = analysis.curve
+    rows = "the fitted rows, which flatter the model"
+    if analysis.validation and analysis.grade:
+        source, rows = analysis.validation, "predictions for rows that the model had not seen"
+    calibration = source.calibration()
+    decision = replace(source.decision_curve(prevalence=analysis.options.prevalence), name="Model")
+    agreement = (
+        f"The mean predicted risk is {percent(calibration.mean_risk)}, against an event rate of "
+        f"{percent(calibration.event_rate)}."
+    )
+    yield f"Both plots use {rows}. {agreement} {_slope_text(analysis)}"
+    benefit = (
+        f"{decision.sentence()} That is an estimate without an interval, at an event rate of "
+        f"{percent(decision.prevalence)}."
+    )
+    yield benefit
+    figures = [
+        svg.figure(
+            calibration.plot,
+            "Calibration: observed event rates against predicted risks, with 95% intervals.",
+            f"Calibration plot. {agreement}",
+            (160, 160),
+        ),
+        svg.figure(
+            decision.plot,
+            "Decision curve: true positives per case, less false ones weighted by the threshold's odds.",
+            f"Decision curve. {decision.sentence()}",
+            (180, 160),
+        ),
+    ]
+    yield Panels(figures)
+
+
+def _slope_text(analysis: Analysis) -> str:
+    if analysis.validation is None or not analysis.model.design.terms:
+        return ""
+    _, slope, lower, upper = analysis.validation.table().loc["calibration_slope"]
+    if not math.isfinite(slope):
+        return "The calibration slope has no finite value here."
+    bounds = signs(numbers.interval(fixed(lower), fixed(upper)))
+    level = numbers.confidence(analysis.validation.level)
+    return (
+        f"The validated calibration slope is {signs(fixed(slope))} ({level} CI {bounds}); 1 is "
+        "ideal, and less means that the risks are too extreme."
+    )
+
+
+def validation_section(analysis: Analysis) -> Iterator[Block]:
+    validation, scale = analysis.validation, analysis.options.scale
+    if validation is None:
+        yield Note(analysis.why_unvalidated)
+        return
+    yield (
+        f"{validation.description} The validated column estimates performance on new cases; the "
+        "apparent column is what the model achieves on the rows that it was fitted to."
+    )
+    table = replace(
+        validation.measures_table(scale),
+        title="Apparent and validated performance",
+        footnote=measures_footnote(validation),
+    )
+    second, remark = _second_opinion(analysis)
+    if second:
+        extra = second.measures_table(scale).rows
+        rows = [Row([*a.cells, b.cells[2]]) for a, b in zip(table.rows, extra, strict=True)]
+        table = replace(table, header=[*table.header, "Bootstrap"], rows=rows)
+    yield table
+    if validation.subgroups:
+        yield validation.subgroup_table(scale)
+    yield from notes([*validation.notes, *filter(None, [remark])])
+
+
+def measures_footnote(validation: Validation) -> str:
+    if not validation.is_yes_no:
+        return "Lower is better. RMSE: root mean squared error. MAE: mean absolute error."
+    return (
+        "Lower is better for the Brier score and log loss. The ideal calibration intercept is 0, "
+        f"and slope 1. Positive means {validation.cutoff_text}."
+    )
+
+
+def _second_opinion(analysis: Analysis) -> tuple[Validation | None, str]:
+    """The optimism bootstrap, beside the report's own cross-validation."""
+    options = analysis.options
+    if analysis.given is not None:
+        return None, ""
+    if analysis.is_large or analysis.model.estimate.rank > MOST_BOOTSTRAPPED:
+        limit = f"{MANY_ROWS:,} rows" if analysis.is_large else f"{MOST_BOOTSTRAPPED} coefficients"
+        return None, f"Above {limit} the report runs no bootstrap: cross-validation suffices."
+    try:
+        found = bootstrap(
+            analysis.model, BOOTSTRAP_SAMPLES, cutoff=options.cutoff, seed=options.seed
+        )
+    except GlmReportError as refusal:
+        return None, f"The bootstrap is left out. {refusal}"
+    return found, (
+        f"The last column is a second opinion. {upper_first(found.description)} It tends to remain "
+        "too hopeful where the predictors are weak."
+    )

@@ -1,0 +1,144 @@
+"""The section on the data: which rows, and what they hold."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from glmreport import inference
+from glmreport.display import numbers
+from glmreport.display.numbers import count, counted, fixed, percent
+from glmreport.display.table import Row, Table
+from glmreport.model import Model, model_notes
+from glmreport.reporting.analysis import Analysis
+from glmreport.reporting.document import Block, Note, notes
+from glmreport.reporting.effects import Effect
+from glmreport.reporting.names import Names, listed
+
+MOST_LEVELS = 20
+MOST_CORRELATED = 10
+
+
+def data_section(analysis: Analysis) -> Iterator[Block]:
+    model = analysis.model
+    yield f"{rows_sentence(model)} {outcome_sentence(model, analysis.names)}"
+    # The file's own notes can quote cells that are no part of the model.
+    yield from notes(model_notes(model), said=model.frame.notes)
+    yield from describe(analysis)
+
+
+def rows_sentence(model: Model) -> str:
+    read, used = model.frame.nrows, model.rows.nrows
+    file = f" from {model.frame.path.name}" if model.frame.path else ""
+    text = f"Of {counted(read, 'row')} read{file}, "
+    if read == used:
+        text += "none was dropped and all were used."
+    else:
+        verb = "was" if read - used == 1 else "were"
+        text += f"{count(read - used)} {verb} dropped and {count(used)} used."
+    if "freq" in model.recipe.per_row:
+        text += f" They stand for {counted(model.nobs, 'observation')}."
+    if clusters := model.covariance.clusters:
+        text += f" They lie in {counted(clusters, 'cluster')}."
+    return text
+
+
+def outcome_sentence(model: Model, names: Names) -> str:
+    outcome = model.outcome
+    if outcome.kind == "numeric":
+        mean = numbers.significant(model.mean_outcome)
+        return f"The outcome is {names.with_unit(outcome.name)}, with a mean of {mean}."
+    events, others = model.outcome_counts
+    share = f"{count(events)} of {count(events + others)}"
+    rate = percent(model.mean_outcome) + " after weighting" * model.recipe.is_sampled
+    if outcome.kind == "grouped":
+        return f"The event is a success in {names.label(outcome.name)}: {share} trials ({rate})."
+    return f"The event is {names.event(model)}, seen in {share} ({rate})."
+
+
+def describe(analysis: Analysis) -> Iterator[Block]:
+    found = analysis.description
+    if not found.variables:
+        return
+    yield _variables(analysis)
+    if 1 < len(found.correlations) <= MOST_CORRELATED:
+        yield _correlations(analysis)
+    elif len(found.correlations) > 1:
+        yield Note(
+            f"The correlations of more than {MOST_CORRELATED} variables do not fit a page, and "
+            "are left out."
+        )
+    if found.cross_tables:
+        yield _cross_tables(analysis)
+    yield from notes(found.notes)
+
+
+def _classes(analysis: Analysis) -> tuple[str, str]:
+    outcome = analysis.model.outcome
+    return analysis.names.classes(outcome.name, outcome.event, outcome.other)
+
+
+def _variables(analysis: Analysis) -> Table:
+    found, names = analysis.description, analysis.names
+    rows, many = [Row(["Number", *map(count, found.sizes)])], []
+    outcome = [str(found.means.index[0])] if len(found.sizes) == 1 else []
+    for name in (*outcome, *found.variables):
+        if name not in found.counts:
+            rows.append(Row([names.with_unit(name), *_means(found, name)]))
+            continue
+        counts, shares = found.counts[name], found.shares[name]
+        if len(counts) > MOST_LEVELS:
+            many.append(f"{names.label(name)} ({len(counts):,} levels)")
+            continue
+        rows.append(Row([names.label(name)], "group"))
+        for (level, *sizes), parts in zip(counts.itertuples(), shares.to_numpy(), strict=True):
+            cells = [f"{count(n)} ({percent(s)})" for n, s in zip(sizes, parts, strict=True)]
+            rows.append(Row([str(level), *cells], "nested"))
+    footnote = "Mean (SD), or number (share of the column)."
+    if many:
+        footnote += f" Left out for having more than {MOST_LEVELS} levels: {listed(many)}."
+    header = ["Variable", "All", *_classes(analysis)][: 1 + len(found.sizes)]
+    return Table("The variables" + " by outcome" * (not outcome), header, rows, footnote=footnote)
+
+
+def _means(found: inference.Description, name: str) -> Iterator[str]:
+    means, sds = found.means.loc[name].to_numpy(), found.sds.loc[name].to_numpy()
+    decimals = 2
+    if 0 < sds[0] < np.inf:
+        decimals = max(2 - int(np.floor(np.log10(sds[0]))), 2 if sds[0] < 100 else 0)
+    for mean, sd in zip(means, sds, strict=True):
+        if name in found.dates and np.isfinite(mean):
+            yield f"{np.datetime64(round(mean), 'D')} ({fixed(sd, 0)} days)"
+        elif decimals > 8 or abs(mean) > 1e12:
+            yield f"{numbers.significant(mean)} ({numbers.significant(sd)})"
+        else:
+            yield f"{fixed(mean, decimals)} ({fixed(sd, decimals)})"
+
+
+def _correlations(analysis: Analysis) -> Table:
+    found = analysis.description
+    rows = []
+    for place, (name, *values) in enumerate(found.correlations.itertuples()):
+        label = f"{place + 1}. {analysis.names.label(name)}"
+        spread = [numbers.significant(frame["all"][name], 4) for frame in (found.means, found.sds)]
+        rows.append(Row([label, *spread, *map(fixed, values[:place])]))
+    header = ["Variable", "Mean", "SD", *map(str, range(1, len(rows)))]
+    footnote = "Pearson's correlations. An event, or the second of two categories, counts as 1."
+    if found.dates:
+        footnote += " Dates count as days since 1970."
+    return Table("Means, standard deviations and correlations", header, rows, footnote=footnote)
+
+
+def _cross_tables(analysis: Analysis) -> Table:
+    rows = []
+    for name, table in analysis.description.cross_tables.items():
+        crude = Effect("", table.odds_ratio, table.lower, table.upper, np.nan, is_ratio=True)
+        rows.append(Row([analysis.names.label(name)], "group"))
+        for line, ratio in zip(
+            table.table().itertuples(), (("reference", ""), crude.cells()), strict=True
+        ):
+            level, events, others, risk, odds = line
+            cells = [str(level), count(events), count(others), percent(risk)]
+            rows.append(Row([*cells, numbers.significant(odds, 3), *ratio], "nested"))
+    header = ["Predictor", *_classes(analysis), "Risk", "Odds", "Crude odds ratio", "95% CI"]
+    footnote = "A crude odds ratio takes no account of the other predictors."
+    return Table("The outcome by each binary predictor", header, rows, footnote=footnote)

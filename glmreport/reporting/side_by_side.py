@@ -1,0 +1,101 @@
+"""Several models' estimates in one table."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+from glmreport.display.numbers import MISSING, significant
+from glmreport.display.table import Row, Table
+from glmreport.reporting.analysis import Analysis
+from glmreport.reporting.coefficients import (
+    MOST_COEFFICIENTS,
+    effect_footnotes,
+    effect_name,
+    interval_method,
+    is_listed,
+    term_heading,
+)
+from glmreport.reporting.document import Block, Note
+from glmreport.reporting.effects import Effect, TermEffects, term_effects
+from glmreport.reporting.names import listed, upper_first
+
+MOST_ABREAST = 3  # models whose intervals fit across a page
+
+
+def effects_tables(analyses: Mapping[str, Analysis]) -> Iterator[Block]:
+    links = {each.model.family.link.name for each in analyses.values()}
+    names = [name for name, each in analyses.items() if each.model.design.terms]
+    if len(links) > 1:
+        yield (
+            "The models have different links, so their estimates are on different scales. Compare "
+            "signs and intervals, not sizes."
+        )
+    for start in range(0, len(names), MOST_ABREAST):
+        yield _effects({name: analyses[name] for name in names[start : start + MOST_ABREAST]})
+    labels = list(dict.fromkeys(n for each in analyses.values() for n in each.model.design.labels))
+    if len(labels) > MOST_COEFFICIENTS:
+        yield Note(
+            f"More than {MOST_COEFFICIENTS} coefficients are not listed; fit.table() has them."
+        )
+    elif labels:
+        yield _coefficients(analyses, labels)
+
+
+def _effects(analyses: Mapping[str, Analysis]) -> Table:
+    terms = {name: term_effects(each) for name, each in analyses.items()}
+    # A term's row is shared only where it means the same: the same unit, reference and role.
+    found: dict[tuple[str, str, str], dict[str, TermEffects]] = {}
+    for name, own in terms.items():
+        for each in own:
+            found.setdefault((each.term.label, term_heading(each), each.reference), {})[name] = each
+    rows = []
+    for (_, heading, reference), by_model in found.items():
+        rows += _rows(heading, reference, [by_model.get(name) for name in analyses])
+    models = [each.model for each in analyses.values()]
+    kinds = [effect_name(model) for model in models]
+    header = [f"{name}: {kind} (95% CI)" for name, kind in zip(analyses, kinds, strict=True)]
+    methods = listed(dict.fromkeys(map(interval_method, models)))
+    footnotes = effect_footnotes(models[0], [each for own in terms.values() for each in own])
+    return Table(
+        f"{upper_first(listed(f'{kind}s' for kind in dict.fromkeys(kinds)))}, side by side",
+        ["Predictor", *header],
+        rows,
+        footnote=f"{upper_first(methods)} intervals. {footnotes}".strip(),
+    )
+
+
+def _rows(heading: str, reference: str, terms: list[TermEffects | None]) -> Iterator[Row]:
+    first = next(each for each in terms if each)
+    if not is_listed(first):
+        yield Row([heading, *("included" if each else "" for each in terms)])
+        return
+    effects = [{effect.label: effect for effect in each.effects} if each else {} for each in terms]
+    labels = list(dict.fromkeys(label for each in effects for label in each))
+    if labels == [""]:
+        yield Row([heading, *(_cell(each.get("")) for each in effects)])
+        return
+    yield Row([heading], "group")
+    if reference:
+        yield Row([reference, *("reference" if each else "" for each in terms)], "nested")
+    for label in labels:
+        yield Row([label, *(_cell(each.get(label)) for each in effects)], "nested")
+
+
+def _cell(effect: Effect | None) -> str:
+    if effect is None:
+        return ""
+    return "no estimate" if math.isnan(effect.estimate) else "{} ({})".format(*effect.cells())
+
+
+def _coefficients(analyses: Mapping[str, Analysis], labels: list[str]) -> Table:
+    columns = [
+        {
+            label: MISSING
+            if math.isnan(estimate)
+            else f"{significant(estimate)} ({significant(se, 3)})"
+            for label, estimate, se, *_ in each.coefficients.itertuples()
+        }
+        for each in analyses.values()
+    ]
+    rows = [Row([label, *(column.get(label, "") for column in columns)]) for label in labels]
+    footnote = "Estimate (SE) on each model's link scale, per single unit of each variable."
+    return Table("The coefficients", ["Coefficient", *analyses], rows, footnote=footnote)

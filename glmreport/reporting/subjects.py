@@ -1,0 +1,105 @@
+"""What a report is about: models or ROC curves, with any results that come ready-made."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from glmreport.accuracy import Roc, RocComparison, RocSet
+from glmreport.errors import GlmReportError
+from glmreport.model import Model
+from glmreport.validation import Validation, ValidationComparison
+
+MOST_MODELS = 6  # as many as stand side by side on a page
+
+
+@dataclass(frozen=True)
+class Subjects:
+    models: tuple[Model, ...]
+    curves: tuple[Roc, ...]
+    compared: RocSet | None  # the curves' comparison, if it came with them
+    validation: Validation | ValidationComparison | None
+
+    @property
+    def files(self) -> list[Path]:
+        paths = [m.frame.path for m in self.models] + [c.source.path for c in self.curves]
+        return [path for path in paths if path is not None]
+
+    @property
+    def columns(self) -> list[str]:
+        """What `labels=` and `units=` may name."""
+        names = [name for model in self.models for name in model.frame.names]
+        names += [text for model in self.models for text in model.design.variables]
+        names += [model.outcome.name for model in self.models]
+        for source in (curve.source for curve in self.curves):
+            names += [source.outcome, source.score, source.group.partition(" = ")[0]]
+        return list(dict.fromkeys(filter(None, names)))
+
+
+def read_subjects(results: Sequence[object], validation: object) -> Subjects:
+    if not isinstance(validation, Validation | ValidationComparison | None):
+        raise GlmReportError(
+            "validation= takes a validation already run, such as fit.bootstrap(), "
+            f"not {type(validation).__name__}."
+        )
+    models, curves, sets = [], [], []
+    validations = [] if validation is None else [validation]
+    for result in results:
+        match result:
+            case Model():
+                models.append(result)
+            case Roc():
+                curves.append(result)
+            case RocSet():
+                sets.append(result)
+                curves += result.curves.values()
+            case RocComparison():
+                named = dict(zip(result.names, result.curves, strict=True))
+                sets.append(RocSet(named, (result,), None))
+                curves += result.curves
+            case Validation() | ValidationComparison():
+                validations.append(result)
+            case _:
+                raise GlmReportError(
+                    f"A report takes fits from glm() or curves from roc(), each as an argument of "
+                    f"its own, not {type(result).__name__}."
+                )
+    _check_kinds(models, curves)
+    _check_validations(validations, models)
+    compared = sets[0] if sets and len(sets[0]) == len(curves) else None
+    return Subjects(tuple(models), tuple(curves), compared, next(iter(validations), None))
+
+
+def _check_kinds(models: Sequence[Model], curves: Sequence[Roc]) -> None:
+    if not models and not curves:
+        raise GlmReportError("A report needs a fit or a ROC curve, as in report(fit, to='a.pdf').")
+    if models and curves:
+        raise GlmReportError(
+            "A report is of fits or of ROC curves, not both. A fit's report draws its own curve."
+        )
+    if len(models) > MOST_MODELS:
+        raise GlmReportError(
+            f"A report sets up to {MOST_MODELS} models side by side, not {len(models)}. "
+            "Narrow them down with compare()."
+        )
+
+
+def _check_validations(
+    validations: Sequence[Validation | ValidationComparison], models: Sequence[Model]
+) -> None:
+    if not validations:
+        return
+    if not models:
+        raise GlmReportError("A validation belongs to a fit. Leave it out, or report that fit.")
+    found = validations[0]
+    if len(validations) > 1 or (len(models) > 1) != isinstance(found, ValidationComparison):
+        raise GlmReportError(
+            "A report takes one validation: fit.cross_validate() or the like for one model, and "
+            "gr.cross_validate(a, b) for several."
+        )
+    if not (
+        found.belongs_to(models[0]) if isinstance(found, Validation) else found.belongs_to(models)
+    ):
+        raise GlmReportError(
+            "The validation is of another model, other data or another order of models. "
+            "Validate the fits that the report is about."
+        )

@@ -1,0 +1,108 @@
+"""matplotlib plots as SVG that can stand inside a page."""
+
+import io
+import re
+import threading
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+from xml.etree import ElementTree
+
+from glmreport.reporting.document import Figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# The size of the plotting area in points. Labels and legends are added around it.
+SQUARE, WIDE = (172, 172), (186, 128)
+FONTS = "'Helvetica Neue', Helvetica, Arial, 'Liberation Sans', 'DejaVu Sans', sans-serif"
+ID_PREFIX = "figure-id-"  # the page makes it unique to each figure
+NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+
+_MARGIN = 30  # points around the plotting area, into which long axis labels wrap
+_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "glmreport", "axes.formatter.useoffset": False}
+_SETTINGS_LOCK = threading.Lock()  # matplotlib's settings belong to the whole process
+
+Plot = Callable[["Axes"], object]
+
+
+@dataclass(frozen=True)
+class Drawing:
+    svg: str
+    limits: tuple[tuple[float, float], tuple[float, float]]
+    size: tuple[int, int]
+
+    def place(self, x: float, y: float = 0.0) -> tuple[float, float]:
+        """Where a point of the data lies, in the SVG's units from the axes' origin."""
+        across, up = (
+            min(max((value - low) / (high - low), 0), 1) * length
+            for value, (low, high), length in zip((x, y), self.limits, self.size, strict=True)
+        )
+        return across, -up
+
+
+def figure(plot: Plot, caption: str, alt: str, size: tuple[int, int] = SQUARE) -> Figure:
+    return Figure(caption, alt, draw(plot, size).svg)
+
+
+def draw(plot: Plot, size: tuple[int, int] = SQUARE) -> Drawing:
+    """Cropping to the contents takes one pass, where a layout engine would take several."""
+    import matplotlib.figure
+    import matplotlib.style
+    from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
+
+    width, height = (length + 2 * _MARGIN for length in size)
+    with (
+        _SETTINGS_LOCK,
+        matplotlib.style.context(["default", _SETTINGS]),
+        warnings.catch_warnings(),
+    ):
+        # The reader's fonts draw the text, so it does not matter what matplotlib's own lack.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        canvas = FigureCanvasSVG(
+            matplotlib.figure.Figure((width / 72, height / 72), 72, frameon=False)
+        )
+        area = _MARGIN / width, _MARGIN / height, size[0] / width, size[1] / height
+        ax = canvas.figure.add_axes(area)
+        plot(ax)
+        text = io.StringIO()
+        renderer = RendererSVG(width, height, text)
+        canvas.figure.draw(renderer)
+        renderer.finalize()  # type: ignore[no-untyped-call]
+        box = ax.get_tightbbox(RendererSVG(width, height, io.StringIO()))
+    assert box is not None
+    view = box.x0 - 2, height - box.y1 - 2, box.width + 6, box.height + 4
+    return Drawing(_inline(text.getvalue(), view), (ax.get_xlim(), ax.get_ylim()), size)
+
+
+def _inline(document: str, view: tuple[float, float, float, float]) -> str:
+    """Without the prolog, namespaces, metadata and global styles of a file of its own."""
+    root = ElementTree.fromstring(NOT_TEXT.sub("", document))
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]
+        pairs = ((name.rpartition("}")[2], value) for name, value in element.attrib.items())
+        element.attrib = {name: _attribute(name, value) for name, value in pairs}
+        element.tail = None
+        element.text = element.text if element.tag in ("text", "tspan") else None
+    for parent in list(root.iter()):
+        parent[:] = [child for child in parent if child.tag not in ("metadata", "style")]
+    root.attrib = {
+        "viewBox": " ".join(f"{length:.1f}" for length in view),
+        "width": f"{view[2]:.1f}pt",
+        "height": f"{view[3]:.1f}pt",
+        "stroke-linejoin": "round",
+        "font-family": FONTS,
+        "aria-hidden": "true",
+    }
+    return ElementTree.tostring(root, encoding="unicode")
+
+
+def _attribute(name: str, value: str) -> str:
+    if name == "id":
+        return ID_PREFIX + value
+    if name in ("href", "clip-path"):
+        return value.replace("#", f"#{ID_PREFIX}")
+    if name == "style":
+        return re.sub(r"font-family:[^;]*;? ?", "", value)
+    return " ".join(re.sub(r"(\.\d\d)\d+", r"\1", value).split()) if name == "d" else value

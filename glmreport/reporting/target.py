@@ -1,0 +1,71 @@
+"""The file to write: checked first, and replaced whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+
+from glmreport.errors import GlmReportError
+
+SUFFIXES = (".html", ".htm", ".pdf")
+
+
+def check_target(path: object, inputs: Iterable[Path]) -> Path:
+    if not isinstance(path, str | PathLike) or "\0" in str(path):
+        raise GlmReportError(f"A report needs a file's name, such as 'report.pdf', not {path!r}.")
+    target = Path(path).expanduser()
+    with _refusing(target):
+        if target.exists() and any(each.exists() and target.samefile(each) for each in inputs):
+            raise GlmReportError(
+                f"{str(target)!r} is the file that the data came from. Give the report another name."
+            )
+        if target.suffix.lower() not in SUFFIXES:
+            raise GlmReportError(
+                f"{str(target)!r} must end in .html or .pdf, which picks the format."
+            )
+        real = Path(os.path.realpath(target))
+        if not real.parent.is_dir():
+            raise GlmReportError(
+                f"There is no folder {str(real.parent)!r} to write the report in. Make it first."
+            )
+        if real.exists() and not (real.is_file() and os.access(real, os.W_OK)):
+            what = "read-only" if real.is_file() else "not a file"
+            raise GlmReportError(f"{str(target)!r} is {what}. Give the report another name.")
+        with _scratch_beside(real):
+            pass
+    return target
+
+
+def replace_file(target: Path, content: bytes) -> None:
+    """A link is followed, and an existing file's permissions are kept."""
+    real = Path(os.path.realpath(target))
+    with _refusing(target), _scratch_beside(real) as scratch:
+        if real.exists():
+            shutil.copymode(real, scratch)
+        scratch.write_bytes(content)
+        scratch.replace(real)
+
+
+@contextmanager
+def _scratch_beside(file: Path) -> Iterator[Path]:
+    # tempfile would make it private, where a report should get a new file's usual permissions.
+    scratch = file.with_name(f".glmreport-{secrets.token_hex(6)}")
+    scratch.touch(exist_ok=False)
+    try:
+        yield scratch
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def _refusing(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise GlmReportError(
+            f"Cannot write {str(target)!r}: {error.strerror or error}. Close it if it is open, or "
+            "choose another folder."
+        ) from None

@@ -1,0 +1,24 @@
+// The cutoff slider. Every stop's numbers come with the page, so nothing is computed here.
+for (const explorer of document.querySelectorAll(".explorer")) {
+  const slider = explorer.querySelector("input");
+  if (!slider) continue;
+  const stops = JSON.parse(explorer.querySelector("script").textContent);
+  const cells = explorer.querySelectorAll("td");
+  const printed = Array.from(cells, (cell) => Array.from(cell.childNodes));
+  const move = (name, x, y) =>
+    explorer.querySelector(`[id$="-${name}"]`)?.setAttribute("transform", `translate(${x} ${y})`);
+
+  const show = () => {
+    const stop = stops[slider.valueAsNumber];
+    const isStart = slider.value === slider.defaultValue;
+    cells.forEach((cell, place) =>
+      cell.replaceChildren(...(isStart ? printed[place] : [stop.cells[place]])));
+    explorer.querySelector("output").textContent = stop.text;
+    slider.setAttribute("aria-valuetext", stop.text);
+    move("cutoff-point", ...stop.point);
+    move("cutoff-line", stop.line, 0);
+  };
+  slider.addEventListener("input", show);
+  slider.hidden = false;
+  show();
+}
