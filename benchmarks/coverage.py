@@ -18,9 +18,9 @@ from scipy.special import expit
 import glmreport as gr
 from glmreport.accuracy import area, risks
 
-STRENGTHS = {"null": 0.0, "weak": 0.6, "strong": 2.0}  # the SD of the true linear predictor
+STRENGTHS = {"null": 0.0, "weak": 0.7, "strong": 2.3}  # the SD of the true linear predictor
 NEW_ROWS = 20_000
-CORRELATION = 0.3
+CORRELATION = 0.2
 SCHEMES = {
     "10-fold": lambda fit, new: fit.cross_validate(),
     "one 5-fold": lambda fit, new: fit.cross_validate(5, repeats=1),
@@ -43,33 +43,36 @@ class Setting:
     scheme: str  # one of SCHEMES or RIVALS
     rows: int
     strength: str
-    predictors: int = 5
-    intercept: float = -0.8
+    predictors: int = 4
+    intercept: float = -0.6
     cluster_size: int = 1
     family: str = "binomial"
+    heavy_tails: bool = False  # of the errors, from a straight line fitted to an exponential
 
     @property
     def kind(self):
         extras = ["clusters"] * (self.cluster_size > 1) + [self.family] * (
             self.family != "binomial"
         )
-        return ", ".join([self.scheme, *extras])
+        return ", ".join([self.scheme, *extras, *["heavy tails"] * self.heavy_tails])
 
 
 def settings():
     for strength in STRENGTHS:
         yield Setting("10-fold", 20, strength, 2, 0.0)
         for rows in (100, 500):
-            for predictors, intercept in ((2, 0.0), (5, -1.8), (15, -0.8)):
+            for predictors, intercept in ((3, 0.3), (6, -1.6), (15, -0.5)):
                 yield Setting("10-fold", rows, strength, predictors, intercept)
             for scheme in ("one 5-fold", "leave-one-out", "holdout", "external", *RIVALS):
                 yield Setting(scheme, rows, strength)
             for scheme in ("optimism", ".632+"):
-                yield Setting(scheme, rows, strength, 15 if rows == 100 else 5)
+                yield Setting(scheme, rows, strength, 15 if rows == 100 else 6)
             for scheme in ("10-fold", "drop one"):
-                yield Setting(scheme, rows, strength, cluster_size=5 if rows == 100 else 10)
+                yield Setting(scheme, rows, strength, cluster_size=4 if rows == 100 else 20)
             for family in ("poisson", "gaussian"):
                 yield Setting("10-fold", rows, strength, family=family)
+    for rows in (100, 500):
+        yield Setting("10-fold", rows, "strong", family="gaussian", heavy_tails=True)
 
 
 def draw(setting, rows, rng):
@@ -88,7 +91,8 @@ def draw(setting, rows, rng):
         mean = expit(setting.intercept + signal + shared)
         y = (rng.random(rows) < mean).astype(int)
     else:
-        mean = np.exp(0.5 + signal / 3)
+        is_curved = setting.family == "poisson" or setting.heavy_tails
+        mean = np.exp(0.5 + signal / 3) if is_curved else signal
         y = rng.poisson(mean) if setting.family == "poisson" else rng.normal(mean)
     columns = {f"x{j}": x[:, j] for j in range(count)}
     return pd.DataFrame({**columns, "noise": z[:, -1], "y": y, "mean": mean, "cluster": cluster})
@@ -165,7 +169,7 @@ def simulate(setting, studies, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--studies", type=int, default=400, help="for each setting")
+    parser.add_argument("--studies", type=int, default=300, help="for each setting")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", default="", help="run the kinds whose names hold this text")
     options = parser.parse_args()
@@ -178,10 +182,8 @@ def main():
     coverage = table.drop(columns=["strength", "predictors", "first_width", "first_bias"])
     by_kind = coverage.assign(rows=np.where(table["rows"] < 100, "20", "100, 500"))
     for title, summary in (("Lowest", "min"), ("Mean", "mean")):
-        print(
-            f"\n{title} coverage (%) of any setting" if summary == "min" else "\nMean coverage (%)"
-        )
         lines = by_kind.groupby(["kind", "rows"]).agg(summary)
+        print(f"\n{title} coverage (%) over the settings")
         print(lines.to_string(na_rep="", float_format="{:.0f}".format))
 
 

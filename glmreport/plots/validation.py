@@ -27,9 +27,12 @@ def plot_fold_curves(
     alpha = float(np.clip(4 / max(len(folds), 1), 0.15, 0.5))
     for false, true in folds:
         shown = style.thin(false, true, _POINTS_OF_A_FOLD)
-        (line,) = ax.plot(false[shown], true[shown], color=style.SKY, linewidth=0.7, alpha=alpha)
+        ax.plot(false[shown], true[shown], color=style.SKY, linewidth=0.7, alpha=alpha)
     if folds:
-        style.legend(ax, [(line, folds_label)], "lower right")
+        from matplotlib.lines import Line2D
+
+        key = Line2D([], [], color=style.SKY, linewidth=0.7)  # too faint to see at their own alpha
+        style.legend(ax, [(key, folds_label)], "lower right")
     return plot_roc([Curve(label, *mean)], ax=ax)
 
 

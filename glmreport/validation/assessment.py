@@ -15,14 +15,14 @@ from glmreport.validation.measures import LABELS, Judge, Predicted, Values
 from glmreport.validation.people import People
 from glmreport.validation.plans import Plan
 from glmreport.validation.refits import Refitter, Tick
-from glmreport.validation.variation import deviations
+from glmreport.validation.variation import Deviations, deviations
 
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
     evidence: Evidence
     held: HeldOut
-    deviations: Values
+    deviations: Deviations
     cutoff: float  # of the model of all the rows
     own_scores: Values  # the user's measures by split, kept since the functions are not
     notes: tuple[str, ...]
@@ -44,7 +44,8 @@ def assess(model: Model, plan: Plan, judge: Judge, tick: Tick) -> Assessment:
     if plan.pairs is not None:
         paired = hold_out(refitter, Judge(judge.family, True, 0.5), plan.pairs, tick)
         pairs = np.multiply(*paired.class_totals(paired.mass))
-        estimate["auc"] = float(np.average(paired.by_split(Predicted.auc)["auc"], weights=pairs))
+        areas = paired.by_split(Predicted.auc)["auc"]
+        estimate["auc"] = min(float(np.average(areas, weights=pairs)), 1.0)
         notes += rule_notes(paired.rules, model.family, "pair refit")
     elif judge.is_yes_no:
         areas = held.by_split(Predicted.auc)["auc"]
@@ -60,7 +61,7 @@ def assess(model: Model, plan: Plan, judge: Judge, tick: Tick) -> Assessment:
     evidence = Evidence(
         apparent=all_measures(own_fit, people.mass),
         estimate={name: estimate[name] for name in judge.names},
-        variance={name: float(vector @ vector) for name, vector in moves.items()},
+        spreads=moves.spreads(),
         sizes=tested_sizes(held) if plan.scheme == "holdout" else sizes_of(people),
         clusters=tested_clusters(held),
         coefficients=model.estimate.rank,

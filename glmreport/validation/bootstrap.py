@@ -13,8 +13,8 @@ from glmreport.errors import check_choice, check_count
 from glmreport.model import Model
 from glmreport.validation import assessment
 from glmreport.validation.awkward import rule_notes
-from glmreport.validation.held_out import HeldOut
-from glmreport.validation.intervals import Evidence
+from glmreport.validation.held_out import HeldOut, all_at_once
+from glmreport.validation.intervals import Evidence, Spread
 from glmreport.validation.measures import (
     CALIBRATION,
     LOSSES,
@@ -34,7 +34,7 @@ from glmreport.validation.variation import deviations
 from glmreport.validation.views import Views
 
 # Of the optimism, about this much can be left in the estimate when the predictors are noise.
-BIAS = {"optimism": 0.5, ".632+": 0.25}
+BIAS = 0.5
 _NAMES = {"optimism": "Bootstrap correction for optimism", ".632+": "The .632+ bootstrap"}
 _MOST_CROSSED = 1000
 
@@ -56,7 +56,7 @@ def bootstrap(
     method: "optimism", as rms::validate, or ".632+". The other options are `cross_validate`'s.
     """
     check_count("samples", samples, 2, MOST_SPLITS)
-    check_choice("method", method, BIAS)
+    check_choice("method", method, _NAMES)
     check_count("seed", seed, 0)
     judge, population = judge_for(model, cutoff, measures, level), population_of(model, groups)
     draw = drawer(population, np.random.default_rng(seed))
@@ -85,8 +85,14 @@ def bootstrap_drawn(
         notes.append("The fit is separated, so the correction starts from its refit by that rule.")
     estimate = _corrected(base, found.scores["train"], found.scores["test"])
     notes += assessment.undefined_notes(found.magnitudes(), "sample")
+    spreads = _spreads(found.first, procedure)
     if method == ".632+":
-        estimate |= _plus_632(base, found.scores["out_of_bag"], _no_information(procedure, people))
+        plus = _plus_632(base, found.scores["out_of_bag"], _no_information(procedure, people))
+        # Near separation, samples' out-of-bag losses soar. The other estimate shows by how much.
+        for name in plus.keys() & {"log_loss", "deviance", "rmse"}:
+            variance, df = spreads[name]
+            spreads[name] = Spread(variance + (plus[name] - estimate[name]) ** 2, df)
+        estimate |= plus
         notes += ["The calibration line is corrected for optimism instead."] * judge.is_yes_no
     else:
         notes.append(
@@ -96,11 +102,11 @@ def bootstrap_drawn(
     evidence = Evidence(
         apparent,
         estimate,
-        _variances(found.first),
+        spreads,
         assessment.sizes_of(people),
         people.cluster_count,
         model.estimate.rank,
-        bias=BIAS[method],
+        bias=BIAS,
     )
     held = replace(found.first, judge=replace(judge, own={}))
     index = model.frame.index[model.positions]
@@ -115,7 +121,7 @@ def bootstrap_drawn(
         notes=tuple(notes),
         _evidence=evidence,
         _subject=Subject.of(model),
-        _views=Views(held, index, {}, None, False, found.table(), found.predictions),
+        _views=Views(held, index, {}, None, found.table(), found.predictions),
     )
 
 
@@ -168,8 +174,16 @@ def _spread(values: Floats, people: People) -> tuple[Floats, Floats]:
     return quantiles(distinct, weights * len(values) / weights.mean(), shares), np.ones(len(shares))
 
 
-def _variances(first: HeldOut) -> dict[str, float]:
-    """From the out-of-bag predictions, scaled from those few people to everyone."""
-    moves = deviations(first, first.by_run(lambda each, weights: each.pooled(weights, True)))
-    share = sum(assessment.tested_sizes(first)) / len(first.splits) / first.people.total
-    return {name: float(vector @ vector) * share for name, vector in moves.items()}
+def _spreads(first: HeldOut, procedure: Predicted) -> dict[str, Spread]:
+    """The larger of what the fit's own predictions show and what the out-of-bag ones do."""
+    people = first.people
+    own = all_at_once(first.judge, people, procedure.eta, float(procedure.cutoff))
+    apparent, missed = (
+        deviations(held, held.by_run(lambda each, weights: each.pooled(weights, True))).spreads()
+        for held in (own, first)
+    )
+    share = sum(assessment.tested_sizes(first)) / len(first.splits) / people.total
+    return {
+        name: Spread(float(np.fmax(apparent[name].variance, variance * share)), df / share)
+        for name, (variance, df) in missed.items()
+    }

@@ -174,12 +174,13 @@ def _names(models: Sequence[Model]) -> tuple[str, ...]:
 def _differences(
     models: Sequence[Model], found: Sequence[Assessment], level: float
 ) -> pd.DataFrame:
+    pairs = list(combinations(range(len(models)), 2))
+    spreads = [(found[b].deviations - found[a].deviations).spreads() for a, b in pairs]
     rows = []
     for name in found[0].evidence.estimate:
-        for a, b in combinations(range(len(models)), 2):
-            gaps = found[b].deviations[name] - found[a].deviations[name]
+        for (a, b), paired in zip(pairs, spreads, strict=True):
             unshared = len(set(models[a].design.labels) ^ set(models[b].design.labels))
             evidence = found[a].evidence, found[b].evidence
-            bounds = difference_interval(*evidence, name, float(gaps @ gaps), unshared, level)
+            bounds = difference_interval(*evidence, name, paired[name], unshared, level)
             rows.append((name, b + 1, a + 1, *bounds))
     return pd.DataFrame(rows, columns=_DIFFERENCE_COLUMNS)

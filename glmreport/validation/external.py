@@ -14,14 +14,13 @@ from glmreport.engine.threads import serial_blas
 from glmreport.errors import GlmReportError, quoted
 from glmreport.model import Model, Scored, scored
 from glmreport.validation import assessment
-from glmreport.validation.held_out import HeldOut
-from glmreport.validation.intervals import Evidence
+from glmreport.validation.held_out import all_at_once
+from glmreport.validation.intervals import Evidence, Spread
 from glmreport.validation.measures import Judge, OwnMeasures
 from glmreport.validation.people import people_of
 from glmreport.validation.plans import coded
 from glmreport.validation.result import Subject, Validation
 from glmreport.validation.schemes import judge_for
-from glmreport.validation.splits import one_run
 from glmreport.validation.variation import deviations
 from glmreport.validation.views import Views
 
@@ -73,16 +72,15 @@ class _Trial:
         judge, found = self.judge, self.found
         taken = found.rows if len(rows) == len(found.eta) else found.rows.take(rows)
         people = people_of(taken, judge.is_yes_no, not self.model.family.has_likelihood)
-        eta, everyone = people.of_cells(found.eta[rows]), one_run([np.arange(len(people))])
-        held = HeldOut(judge, people, everyone, eta, np.array([self.cutoff]), np.zeros(1, np.uint8))
+        held = all_at_once(judge, people, people.of_cells(found.eta[rows]), self.cutoff)
         values = held.by_run(lambda each, w: each.auc(w) | each.pooled(w, taken is not found.rows))
         moves = deviations(held, values)
-        variance = {name: float(vector @ vector) for name, vector in moves.items()}
+        spreads = moves.spreads()
         index = found.frame.index[found.positions[rows]]
         own = {name: values[name] for name in judge.own}
         views = Views(replace(held, judge=replace(judge, own={})), index, own)
         if judge.is_yes_no and min(people.class_sizes()) > 0:
-            variance["auc"] = area_of_sample(views.pooled())[1] ** 2
+            spreads["auc"] = Spread(area_of_sample(views.pooled())[1] ** 2)
         estimate = {name: float(values[name][0]) for name in judge.names}
         sizes = assessment.sizes_of(people)
         size = counted(people.total, "row" if people.counts is None else "individual")
@@ -95,11 +93,11 @@ class _Trial:
             cutoff=self.cutoff,
             cutoff_text=judge.describe_cutoff(self.cutoff),
             notes=tuple(assessment.undefined_notes(values, "sample")),
-            _evidence=Evidence(self.apparent, estimate, variance, sizes, people.cluster_count, 0),
+            _evidence=Evidence(self.apparent, estimate, spreads, sizes, people.cluster_count, 0),
             _subject=Subject.of(self.model),
             _views=views,
         )
-        return validation, moves[judge.names[0]]
+        return validation, moves.by_measure[judge.names[0]]
 
 
 def _with_subgroups(whole: Validation, trial: _Trial, by: object) -> Validation:
@@ -116,7 +114,9 @@ def _with_subgroups(whole: Validation, trial: _Trial, by: object) -> Validation:
     if unlabelled := len(column) - len(known):
         notes.append(f"{counted(unlabelled, 'row')} with no value of by= in no subgroup.")
     if whole.is_yes_no:
-        usable = {k: part for k, part in parts.items() if part[0]._evidence.variance["auc"] > 0}
+        usable = {
+            k: part for k, part in parts.items() if part[0]._evidence.spreads["auc"].variance > 0
+        }
         if len(usable) > 1:
             test = _equal_areas(list(usable.values()), trial.found.rows.cluster is not None)
         if left := [label for label in parts if label not in usable]:
@@ -125,13 +125,19 @@ def _with_subgroups(whole: Validation, trial: _Trial, by: object) -> Validation:
                 "error: a class has under two people, or the classes do not overlap."
             )
     subgroups = {label: part[0] for label, part in parts.items()}
-    return replace(whole, subgroups=subgroups, subgroup_test=test, notes=(*whole.notes, *notes))
+    return replace(
+        whole,
+        subgroups=subgroups,
+        subgroup_test=test,
+        by=by if isinstance(by, str) else "",
+        notes=(*whole.notes, *notes),
+    )
 
 
 def _equal_areas(parts: list[tuple[Validation, Floats]], is_clustered: bool) -> Test:
     """Wald's test. For two independent subgroups it is DeLong's unpaired test."""
     areas = np.array([part.auc for part, _ in parts])
-    errors = np.sqrt([part._evidence.variance["auc"] for part, _ in parts])
+    errors = np.sqrt([part._evidence.spreads["auc"].variance for part, _ in parts])
     correlation = np.eye(len(parts))
     if is_clustered:  # a cluster may reach into several subgroups
         size = max(len(moves) for _, moves in parts)

@@ -12,7 +12,7 @@ from glmreport.validation.awkward import Rules
 from glmreport.validation.measures import Judge, Predicted, Values
 from glmreport.validation.people import People
 from glmreport.validation.refits import Refitter, Tick
-from glmreport.validation.splits import Splits
+from glmreport.validation.splits import Splits, one_run
 
 STACK_CELLS = 2**16
 THREADED_ENTRIES = 150_000
@@ -103,3 +103,9 @@ def hold_out(refitter: Refitter, judge: Judge, splits: Splits, tick: Tick) -> He
         cutoffs = judge.cutoffs(people, shares, eta)
         parts.append((eta.take(splits.places(people, batch)), cutoffs, rules))
     return HeldOut(judge, people, splits, *map(np.concatenate, zip(*parts, strict=True)))
+
+
+def all_at_once(judge: Judge, people: People, eta: Floats, cutoff: float) -> HeldOut:
+    """One model's predictions for everyone, as a single split."""
+    everyone = one_run([np.arange(len(people))])
+    return HeldOut(judge, people, everyone, eta, np.array([cutoff]), np.zeros(1, np.uint8))

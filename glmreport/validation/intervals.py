@@ -8,22 +8,33 @@ with an error of its own size. `benchmarks/coverage.py` checks the result.
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
-from glmreport.accuracy.intervals import Interval, auc_interval, normal_quantile, wilson
+from glmreport.accuracy.intervals import Interval, auc_interval, normal_quantile, t_ratio, wilson
 from glmreport.validation.measures import LOSSES, SHARES
 
+# Errors in losses and in the calibration line are skewed, and their differences more so. Without
+# these margins on the standard error, coverage in simulation fell to 90% or just under.
+MARGIN, MARGIN_OF_DIFFERENCE = 1.1, 1.25
+
 COLUMNS = ["apparent", "estimate", "lower", "upper"]
+
+
+class Spread(NamedTuple):
+    """The variance that comes from who was tested."""
+
+    variance: float
+    df: float = math.inf
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     apparent: dict[str, float]
     estimate: dict[str, float]
-    variance: dict[str, float]  # from who was tested
+    spreads: dict[str, Spread]
     sizes: tuple[float, float]  # events and non-events tested; of another outcome, everyone and 0
     clusters: int  # tested; 0 for independent people
     coefficients: int  # 0 on external data, which trained nothing
@@ -42,24 +53,22 @@ class Evidence:
             return 0.0
         return self.optimism(name) ** 2 * (1 / self.coefficients + self.bias**2)
 
-    def stretch(self, level: float) -> float:
+    def stretch(self, df: float, level: float) -> float:
         """Student's quantile over the normal one."""
-        units = self.clusters or self.size_of("accuracy")
-        return float(stdtrit(max(units - 1, 1), (1 + level) / 2)) / normal_quantile(level)
+        return t_ratio(min(df, max(self.clusters - 1, 1)) if self.clusters else df, level)
 
     def size_of(self, name: str) -> float:
         """How many people a share is a share of."""
-        return {"sensitivity": self.sizes[0], "specificity": self.sizes[1]}.get(
-            name, sum(self.sizes)
-        )
+        events, others = self.sizes
+        return {"sensitivity": events, "specificity": others}.get(name, events + others)
 
     def interval(self, name: str, level: float) -> Interval:
-        estimate, tested = self.estimate[name], self.variance[name]
+        estimate, (tested, df) = self.estimate[name], self.spreads[name]
         if not math.isfinite(estimate):
             return math.nan, math.nan
         if name == "auc" or name in SHARES:
             tested = tested * (self.fold_factor if name == "auc" else 1) if tested > 0 else 0.0
-        se = math.sqrt(tested + self.from_training(name)) * self.stretch(level)
+        se = math.sqrt(tested + self.from_training(name)) * self.stretch(df, level)
         if name == "auc":
             return self._auc_interval(estimate, se, level)
         if name in SHARES:
@@ -68,7 +77,7 @@ class Evidence:
                 size = min(size, estimate * (1 - estimate) / se**2)
             lower, upper = wilson(estimate, size, level)
             return float(lower), float(upper)
-        reach = normal_quantile(level) * se
+        reach = normal_quantile(level) * se * MARGIN
         if name in LOSSES and estimate > 0:
             factor = math.exp(min(reach / estimate, 700))
             return estimate / factor, min(estimate * factor, 1.0 if name == "brier" else math.inf)
@@ -76,6 +85,8 @@ class Evidence:
 
     def _auc_interval(self, auc: float, se: float, level: float) -> Interval:
         """Among few people DeLong's SE can be near 0, so the class sizes set a least width."""
+        if not self.coefficients:  # on external data this is the ROC curve's own interval
+            return auc_interval(auc, se, *self.sizes, level)
         events, others = (size / self.fold_factor for size in self.sizes)
         bounds = np.array([auc_interval(auc, each, events, others, level) for each in (se, 0.0)])
         return float(bounds[:, 0].min()), float(bounds[:, 1].max())
@@ -89,10 +100,10 @@ class Evidence:
 
 
 def difference_interval(
-    first: Evidence, second: Evidence, name: str, tested: float, unshared: int, level: float
+    first: Evidence, second: Evidence, name: str, paired: Spread, unshared: int, level: float
 ) -> tuple[float, float, float]:
-    """`second` less `first`. `tested` is the paired variance; `unshared` counts coefficients."""
-    difference = second.estimate[name] - first.estimate[name]
+    """`second` less `first`. `unshared` counts the coefficients that only one of them has."""
+    difference, (tested, df) = second.estimate[name] - first.estimate[name], paired
     optimisms = first.optimism(name), second.optimism(name)
     each = sum(optimisms) / max(first.coefficients + second.coefficients, 1)
     training = max(each**2 * unshared, (optimisms[1] - optimisms[0]) ** 2 / max(unshared, 1))
@@ -101,7 +112,9 @@ def difference_interval(
         tested = tested * first.fold_factor + (first.sizes[0] * first.sizes[1]) ** -2.0
     elif name in SHARES:
         tested += first.size_of(name) ** -2.0
-    reach = normal_quantile(level) * first.stretch(level) * math.sqrt(tested + training)
+    else:
+        tested *= MARGIN_OF_DIFFERENCE**2
+    reach = normal_quantile(level) * first.stretch(df, level) * math.sqrt(tested + training)
     lower, upper = difference - reach, difference + reach
     if name in ("auc", "brier", *SHARES):
         lower, upper = max(lower, -1.0), min(upper, 1.0)

@@ -1,5 +1,6 @@
 """What predictions are judged by. Rows lie along the last axis, and stacks along any others."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -181,10 +182,12 @@ class Predicted:
             return values | {"rmse": np.sqrt(values["rmse"])}
         for name, side in zip(SHARES[1:], self.classes(weights), strict=True):
             values[name] = ratio(np.vecdot(self.losses["accuracy"], side), side.sum(axis=-1))
-        return values
+        return values | {name: np.minimum(values[name], 1.0) for name in SHARES}
 
     def auc(self, weights: Floats | None) -> Values:
-        return {"auc": auc(self.ranks, *self.classes(weights))} if self.judge.is_yes_no else {}
+        if not self.judge.is_yes_no:
+            return {}
+        return {"auc": np.minimum(auc(self.ranks, *self.classes(weights)), 1.0)}
 
     def areas(self, weightings: Sequence[Floats]) -> Floats:
         """The AUCs under several weightings, from one sort."""
@@ -213,17 +216,23 @@ class Predicted:
         values = {name: np.empty(y.shape[:-1]) for name in self.judge.own}
         for at in np.ndindex(y.shape[:-1]):
             for name, measure in self.judge.own.items():
-                try:
-                    values[name][at] = _call(name, measure, y[at], mean[at], amounts[at])
-                except (ValueError, ZeroDivisionError) as error:
-                    if not lenient or isinstance(error, GlmReportError):
-                        raise
-                    values[name][at] = np.nan
+                call = _attempt if lenient else _call
+                values[name][at] = call(name, measure, y[at], mean[at], amounts[at])
         return values
 
     def pooled(self, weights: Floats | None, lenient: bool = False) -> Values:
         """Every measure but the AUC."""
         return self.means(weights) | self.calibration(weights) | self.own(weights, lenient)
+
+
+def _attempt(name: str, measure: Callable[..., Any], *arrays: Floats) -> Any:
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return _call(name, measure, *arrays)
+        except GlmReportError:
+            raise
+        except (ValueError, ZeroDivisionError):
+            return np.nan
 
 
 def _call(name: str, measure: Callable[..., Any], y: Floats, mean: Floats, amounts: Floats) -> Any:

@@ -17,7 +17,7 @@ from glmreport.validation.splits import Dealer, Splits
 
 DEFAULT_FOLDS = 10
 MOST_SPLITS = 100_000
-MOST_PREDICTIONS = 10**8
+MOST_PREDICTIONS = 5 * 10**7
 MOST_PEOPLE = 10**9 - 1  # NumPy's limit for a hypergeometric draw
 
 
@@ -170,7 +170,7 @@ def _random(
         return replace(_leaving(population, 1), notes=(note,))
     if isinstance(repeats, str):
         repeats = 50 if people.total <= 200 else 10 if people.total <= 10_000 else 1
-    held = len(people) * (1 if people.counts is None else folds) * repeats
+    held = min(people.total, len(people) * folds) * repeats
     if folds * repeats > MOST_SPLITS or (repeats > 1 and held > MOST_PREDICTIONS):
         raise GlmReportError(
             f"{folds:,} folds in {counted(repeats, 'repeat')} are past the limit of "

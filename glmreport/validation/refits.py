@@ -12,6 +12,8 @@ import numpy as np
 
 from glmreport.accuracy.risks import calibration_in_the_large
 from glmreport.data.columns import Floats, Ints, Mask
+from glmreport.engine import firth
+from glmreport.engine.estimate import estimate_firth
 from glmreport.engine.families import Binomial, NegativeBinomial
 from glmreport.engine.reweighted import Nearby
 from glmreport.engine.rows import Rows
@@ -105,8 +107,11 @@ class Refitter:
         is_plain = isinstance(family, Binomial) and not family.has_boundary
         if not (self._can_batch and is_plain and fits_in_stack(self._rows)):
             return None
-        root = inverse_root(gram(self._rows))
-        return None if root is None else Whitened.of(self._rows, root)
+        return None if self._root is None else Whitened.of(self._rows, self._root)
+
+    @cached_property
+    def _root(self) -> Floats | None:
+        return inverse_root(gram(self._rows))
 
     def _known_separated(self, shares: Shares) -> Mask:
         """A direction that separates all the rows separates any that include one it moves."""
@@ -134,17 +139,20 @@ class Refitter:
         is_firth = self.model.recipe.method == "firth"
         if not is_firth and (plain := usable & ~separated).any():
             eta[plain], solved[plain], separated[plain] = stack.maximise(family, weights[plain])
-        if (firth := usable & (separated | is_firth)).any():
-            own = weights[firth] / self._unit(shares[firth])[:, None]
-            penalised, solved[firth] = stack.maximise_firth(LOGIT, own)
+        if (penalise := usable & (separated | is_firth)).any():
+            own = weights[penalise] / self._unit(shares[penalise])[:, None]
+            penalised, solved[penalise] = stack.maximise_firth(LOGIT, own)
             risks = LOGIT.link.mean(penalised)
             penalised += calibration_in_the_large(risks, own * y, own * (1 - y))[:, None]
-            eta[firth] = awkward.from_logit(penalised, family)
+            eta[penalise] = awkward.from_logit(penalised, family)
         return eta, solved & np.isfinite(eta).all(axis=1), separated
 
     def _cold(self, share: Shares, separated: bool) -> tuple[Floats, Rule]:
         model, unit = self.model, float(self._unit(share))
         if not model.design.depends_on_rows:
+            wants_firth = separated or model.recipe.method == "firth"
+            if wants_firth and (eta := self._warm_firth(share, unit)) is not None:
+                return eta, Rule.SEPARATED if separated else Rule(0)
             rows = self._design_rows
             train = _training(rows, share)
             return awkward.refit_cold(model.recipe, model.design, rows, train, unit, separated)
@@ -162,6 +170,31 @@ class Refitter:
         filled = self._mean_outcome(share)  # every term at its average, as near as can be said
         filled[cells] = eta
         return filled, rule | Rule.UNDETERMINED
+
+    @cached_property
+    def _firth_start(self) -> Floats:
+        if self.model.recipe.method == "firth":
+            return self.model.estimate.theta
+        everyone = np.ones(len(self.people))
+        fit = estimate_firth(_training(self._rows, everyone / self._unit(everyone)), LOGIT)
+        return fit.basis.to_design(fit.theta)
+
+    def _warm_firth(self, share: Shares, unit: float) -> Floats | None:
+        """Among many rows, start from the penalised fit of them all. None if that will not do."""
+        if len(share) < THREADED_ROWS or not isinstance(self.model.family, Binomial):
+            return None
+        train, root = _training(self._rows, share / unit), self._root
+        if root is None or np.ptp(train.y) == 0:
+            return None
+        if not checked_inverses(unit * root.T @ gram(train)[None] @ root)[1][0]:
+            return None
+        try:
+            with np.errstate(all="ignore"):
+                theta = firth.maximise_penalised(train, LOGIT, self._firth_start).theta
+                eta = self._rows.eta(theta) + firth.intercept_shift(train, LOGIT, theta)
+        except GlmReportError:
+            return None
+        return awkward.from_logit(eta, self.model.family)
 
     def _mean_outcome(self, share: Shares) -> Floats:
         train, unit = _training(self._rows, share), float(self._unit(share))

@@ -71,6 +71,7 @@ class Validation(Result):
     _views: Views
     subgroups: Mapping[Any, "Validation"] = field(default_factory=dict)
     subgroup_test: Test | None = None  # of whether the AUC differs between the subgroups
+    by: str = ""  # the column that made the subgroups
 
     def __post_init__(self) -> None:
         normal_quantile(self.level)
@@ -191,14 +192,15 @@ class Validation(Result):
         if self.subgroups:
             for name, part in self.subgroups.items():
                 if not math.isnan(part.auc):
-                    ax = part.plot_mean(ax, str(name), scale)
+                    ax = part.plot_mean(ax, self._subgroup_name(name), scale)
             return self.plot_mean(ax, "All", scale)
         folds, mean = self._views.curves()
-        name = "Mean" if folds else "Pooled" if self._views.pools_curves else "Validated"
-        label = f"{name}: AUC {self.grade(scale).auc_text()}"
-        if self._views.pools_curves or not self._matches_table:
-            label = f"{name} curve\nValidated AUC {self.grade(scale).auc_text()}"
-        noun = "Single folds" if self._matches_table else "Out-of-bag samples"
+        noun = "Folds" if self._matches_table else "Out-of-bag samples"
+        name, area = "Mean" if folds else "Held out", f" (AUC {format_auc(self.auc, scale)})"
+        if self._views.pools_curves:
+            noun, name = "Repeats, with folds pooled", "Mean" if folds else "Folds pooled"
+        # Only a mean of folds, or a single curve, has the validated AUC as its area.
+        label = name + area * (self._matches_table and not self._views.pools_curves)
         return plot_fold_curves(folds, noun, mean, label, ax)
 
     def plot_mean(self, ax: "Axes | None", name: str, scale: ScaleLike = "academic") -> "Axes":
@@ -206,7 +208,7 @@ class Validation(Result):
         if not self.is_yes_no:
             outcome = self._subject.source.outcome
             return plot_observed(*self._views.binned_means(), outcome, name, ax)
-        label = f"{name}: AUC {format_auc(self.auc, scale)}"
+        label = f"{name} (AUC {format_auc(self.auc, scale)})"
         return plot_fold_curves([], "", self._views.curves()[1], label, ax)
 
     def measures_table(self, scale: ScaleLike = "academic") -> Table:
@@ -224,7 +226,7 @@ class Validation(Result):
             lead = next(iter(evidence.estimate))
             cells = [numbers.count(n) for n in (sum(evidence.sizes), evidence.sizes[0])]
             line = format_line(lead, part.table().to_numpy()[0], scale)
-            rows.append(Row((str(name), *cells[: 1 + self.is_yes_no], *line[1:])))
+            rows.append(Row((self._subgroup_name(name), *cells[: 1 + self.is_yes_no], *line[1:])))
         middle = ("Events", "AUC") if self.is_yes_no else (LABELS["deviance"],)
         header = ("Subgroup", "n", *middle, f"{numbers.confidence(self.level)} CI")
         footnote = ""
@@ -243,6 +245,9 @@ class Validation(Result):
                 graded = self.grade()
                 blocks.append(" ".join([graded.sentence(), *graded.notes]))
         return [*blocks, self.subgroup_table()] if self.subgroups else blocks
+
+    def _subgroup_name(self, label: object) -> str:
+        return f"{self.by} = {label}" if self.by else str(label)
 
     def _require_risks(self) -> None:
         if not self.is_yes_no:

@@ -84,5 +84,5 @@ def conclude(model: Model, plan: Plan, found: Assessment, level: float) -> Valid
         notes=found.notes,
         _evidence=found.evidence,
         _subject=Subject.of(model),
-        _views=Views(held, index, found.own_scores, plan.labels, plan.pairs is not None),
+        _views=Views(held, index, found.own_scores, plan.labels),
     )

@@ -117,22 +117,22 @@ class Dealer:
     def _deal(self, sizes: Ints, rng: np.random.Generator) -> Splits:
         """`sizes` says how many of each stratum go to each split."""
         if self.counts is not None:
-            table = np.zeros((sizes.shape[1], self.size), int)
-            for stratum, wanted in zip(self.strata, sizes, strict=True):
-                table[:, stratum] = _deal_counts(self.counts[stratum], wanted, rng)
-            return one_run([np.flatnonzero(row) for row in table], [row[row > 0] for row in table])
+            return self._deal_counts(self.counts, sizes, rng)
         labels = np.empty(self.size, np.intp)
         for stratum, wanted in zip(self.strata, sizes, strict=True):
             labels[stratum] = rng.permutation(np.repeat(np.arange(len(wanted)), wanted))
         return by_label(labels if self.groups is None else labels[self.groups])
 
-
-def _deal_counts(counts: Floats, sizes: Ints, rng: np.random.Generator) -> Ints:
-    left, hands = counts.astype(np.int64), []
-    for size in sizes:
-        hands.append(rng.multivariate_hypergeometric(left, size))
-        left = left - hands[-1]
-    return np.array(hands)
+    def _deal_counts(self, counts: Floats, sizes: Ints, rng: np.random.Generator) -> Splits:
+        left, parts, amounts = counts.astype(np.int64), [], []
+        for wanted in sizes.T:
+            hand = np.zeros_like(left)
+            for stratum, size in zip(self.strata, wanted, strict=True):
+                hand[stratum] = rng.multivariate_hypergeometric(left[stratum], size)
+            left -= hand
+            parts.append(np.flatnonzero(hand))
+            amounts.append(hand[parts[-1]].astype(float))
+        return one_run(parts, amounts)
 
 
 def leaving_one(people: People) -> Splits:

@@ -4,6 +4,9 @@ Each measure gets a vector of deviations, one to a person or cluster, whose squa
 variance. The deviations of two models on the same splits can be subtracted.
 """
 
+import math
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import expit, logit
 
@@ -12,24 +15,52 @@ from glmreport.accuracy.counts import sum_by
 from glmreport.accuracy.sample import small_sample_factor
 from glmreport.data.columns import Floats
 from glmreport.validation.held_out import HeldOut
-from glmreport.validation.measures import CALIBRATION, SHARES, Predicted, Values
+from glmreport.validation.intervals import Spread
+from glmreport.validation.measures import CALIBRATION, LABELS, SHARES, Predicted, Values
 
 # More repeats than this would change a standard error by nothing that shows.
 MOST_RUNS, ENOUGH_ENTRIES = 10, 10_000
 JACKKNIFE_GROUPS = 30
+FEWEST_DF = 4.0
 
 
-def deviations(held: HeldOut, by_run: Values) -> Values:
+@dataclass(frozen=True, eq=False)
+class Deviations:
+    by_measure: Values
+    copies: Floats  # how many independent people or clusters each deviation stands for
+
+    def __sub__(self, other: "Deviations") -> "Deviations":
+        gaps = {name: mine - other.by_measure[name] for name, mine in self.by_measure.items()}
+        return Deviations(gaps, self.copies)
+
+    def spreads(self) -> dict[str, Spread]:
+        with np.errstate(all="ignore"):
+            return {name: self._spread(name, each**2) for name, each in self.by_measure.items()}
+
+    def _spread(self, name: str, squares: Floats) -> Spread:
+        variance = float(squares.sum())
+        if name not in LABELS:
+            return Spread(variance, JACKKNIFE_GROUPS - 1)
+        if name == "auc" or name in SHARES:
+            return Spread(variance)
+        # Satterthwaite's rule: a variance that rests on a few large errors is itself uncertain.
+        shares = squares / variance
+        unevenness = float(shares @ (shares / self.copies) - 1 / self.copies.sum())
+        return Spread(variance, max(2 / unevenness, FEWEST_DF) if unevenness > 0 else math.inf)
+
+
+def deviations(held: HeldOut, by_run: Values) -> Deviations:
     """`by_run` has each run's pooled measures. Variances are averaged over the first runs."""
     starts = held.splits.run_starts
     runs = min(MOST_RUNS, len(starts) - 1, int(np.searchsorted(starts, ENOUGH_ENTRIES)))
-    spans = [slice(starts[run], starts[run + 1]) for run in range(runs)]
-    parts = [
-        _of_run(held, span, {name: each[run] for name, each in by_run.items()})
-        | _of_own(held, span)
-        for run, span in enumerate(spans)
-    ]
-    return {name: _averaged([part[name] for part in parts]) for name in parts[0]}
+    parts, copies = [], []
+    for run in range(runs):
+        entries = slice(starts[run], starts[run + 1])
+        found = _of_run(held, entries, {name: each[run] for name, each in by_run.items()})
+        parts.append(found.by_measure | _of_own(held, entries))
+        copies.append(found.copies / runs)
+    joined = {name: _averaged([part[name] for part in parts]) for name in parts[0]}
+    return Deviations(joined, np.concatenate(copies))
 
 
 def _averaged(runs: list[Floats]) -> Floats:
@@ -39,7 +70,7 @@ def _averaged(runs: list[Floats]) -> Floats:
     return ratio(np.concatenate(kept), np.sqrt(sum(finite)))
 
 
-def _of_run(held: HeldOut, entries: slice, values: Values) -> Values:
+def _of_run(held: HeldOut, entries: slice, values: Values) -> Deviations:
     people, cells = held.people, held.splits.cells[entries]
     mass = np.ones(len(cells)) if held.mass is None else held.mass[entries]
     with np.errstate(all="ignore"):
@@ -47,12 +78,13 @@ def _of_run(held: HeldOut, entries: slice, values: Values) -> Values:
     if people.clusters is not None:
         clusters, size = people.clusters[cells], int(people.clusters.max()) + 1
         mass = mass * np.sqrt(small_sample_factor(len(np.unique(clusters))))
-        return {name: sum_by(clusters, move * mass, size) for name, move in moves.items()}
+        totals = {name: sum_by(clusters, move * mass, size) for name, move in moves.items()}
+        return Deviations(totals, np.ones(size))
     amounts = np.ones(len(cells)) if held.amounts is None else held.amounts[entries]
     # Leaving out every set shows each person many times over, which adds nobody new.
     appearances = max(amounts.sum() / people.total, 1)
     scale = mass * np.sqrt(appearances * small_sample_factor(amounts.sum()) / amounts)
-    return {name: move * scale for name, move in moves.items()}
+    return Deviations({name: move * scale for name, move in moves.items()}, amounts / appearances)
 
 
 def _influences(predicted: Predicted, mass: Floats, values: Values) -> Values:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,16 @@ import pandas as pd
 from glmreport.accuracy.counts import count_scores
 from glmreport.accuracy.sample import Rows, Sample
 from glmreport.data.columns import Floats, Level
+from glmreport.errors import GlmReportError
 from glmreport.validation.awkward import rule_names
 from glmreport.validation.held_out import HeldOut
 from glmreport.validation.measures import Predicted, Values
 
 MOST_CURVES = 50
-_GRID = np.linspace(0, 1, 401)
-_BINS = 20
+FEWEST_FOR_A_CURVE = 3  # of each class
+# Curves are averaged along the lines on which the two rates have these sums.
+_DIAGONALS = np.linspace(0, 2, 401)
+_BINS = 10
 
 Rates = tuple[Floats, Floats]  # false and true positive
 
@@ -28,7 +31,6 @@ class Views:
     index: "pd.Index[Any]"  # of the rows
     own_scores: Values
     labels: tuple[Level, ...] | None = None  # of the user's own folds
-    pools_curves: bool = False  # whether the splits are too small for curves of their own
     # The bootstrap brings these, since `held` has only its first samples.
     ready_scores: pd.DataFrame | None = None
     ready_predictions: Floats | None = None
@@ -85,6 +87,10 @@ class Views:
         held, people, everyone = self.held, self.held.people, self._everyone
         scores = everyone.is_positive * 1.0 if called else held.judge.family.mean(everyone.ranks)
         cells, y = held.splits.cells, everyone.y
+        weights = None if people.weights is None else people.weights[cells]
+        clusters = None if people.clusters is None else people.clusters[cells]
+        if held.amounts is None and len(y) == len(people) and self.ready_scores is None:
+            return Sample.of(Rows(scores, y, None, weights, clusters))
         amounts = np.ones(len(y)) if held.amounts is None else held.amounts
         classes = [
             side * min(1.0, size / side.sum())
@@ -92,28 +98,35 @@ class Views:
                 (amounts * y, amounts * (1 - y)), people.class_sizes(), strict=True
             )
         ]
-        weights = None if people.weights is None else people.weights[cells]
-        clusters = None if people.clusters is None else people.clusters[cells]
         return Sample.of(Rows(scores, classes[0], classes[1], weights, clusters))
 
+    @cached_property
+    def pools_curves(self) -> bool:
+        """Whether the splits are too small to draw, so that each repeat is one curve."""
+        smaller = np.minimum(*self.held.class_totals(self.held.amounts))
+        return len(smaller) > 1 and bool(np.median(smaller) < FEWEST_FOR_A_CURVE)
+
     def curves(self) -> tuple[list[Rates], Rates]:
-        """The first splits' ROC curves, and the mean of all those that have one."""
-        held, starts = self.held, self.held.splits.starts
-        if self.pools_curves or len(starts) == 2:
-            return [], self.pooled().counts.rates()
-        has_both = np.multiply(*held.class_totals(held.amounts)) > 0
+        """The first ROC curves, and the mean of all, whose area is the mean of their areas."""
+        held = self.held
+        starts = held.splits.run_starts if self.pools_curves else held.splits.starts
         shown: list[Rates] = []
-        total = np.zeros((2, len(_GRID)))
-        for split in np.flatnonzero(has_both):
-            entries = slice(starts[split], starts[split + 1])
+        total, number = np.zeros(len(_DIAGONALS)), 0
+        for entries in starmap(slice, pairwise(starts)):
             predicted = held.predicted(entries)
-            classes = predicted.classes(None if held.mass is None else held.mass[entries])
-            false, true = (rate[::-1] for rate in count_scores(predicted.ranks, *classes).rates())
-            # Both sides of each point of the grid, so that vertical steps stay vertical.
-            total += [np.interp(_GRID + side, false, true) for side in (-1e-12, 1e-12)]
-            if len(shown) < MOST_CURVES:
-                shown.append((false, true))
-        return shown, (np.repeat(_GRID, 2), total.T.ravel() / has_both.sum())
+            classes = None if held.mass is None else predicted.classes(held.mass[entries])
+            counts = count_scores(predicted.ranks, *(classes or (predicted.y,)))
+            if counts.total_events and counts.total_non_events:
+                false, true = (rate[::-1] for rate in counts.rates())
+                total, number = total + np.interp(_DIAGONALS, false + true, true), number + 1
+                shown += [(false, true)] * (number <= MOST_CURVES)
+        if not number:
+            raise GlmReportError("These rows hold one class only, so they have no ROC curve.")
+        return (
+            ([], shown[0])
+            if number == 1
+            else (shown, (_DIAGONALS - total / number, total / number))
+        )
 
     def binned_means(self) -> tuple[Floats, Floats]:
         """Mean predicted and mean observed outcomes, in groups by prediction."""

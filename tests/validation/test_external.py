@@ -21,7 +21,7 @@ def test_new_data_agree_with_val_prob(fit, new):
     assert_agrees(found.table()["estimate"][list(expected)], list(expected.values()))
     assert_agrees(found.predictions[1], fit.predict(new))
     assert_agrees([found.apparent_auc, found.at().tp], [fit.roc().auc, fit.roc(new).at().tp])
-    np.testing.assert_allclose(found.ci(), fit.roc(new).ci(), atol=0.01)
+    assert_agrees(found.ci(), fit.roc(new).ci())
 
 
 def test_subgroups_agree_with_proc(fit, new):

@@ -131,13 +131,22 @@ def test_separated_training_rows_are_refitted_by_firth(formula, link):
     assert 0 < separated < 60
 
 
-def test_a_level_that_one_row_keeps_from_separation_among_many_rows():
-    data = made(3000)
+@pytest.mark.parametrize("rows", [3000, 25_000])
+def test_a_level_that_one_row_keeps_from_separation_among_many_rows(rows):
+    data = made(rows)
     data.loc[data.index[:40], ["g", "y"]] = "d", 0
     data.loc[data.index[0], "y"] = 1
     found = gr.glm("y ~ x + g", data).cross_validate("fold")
     assert list(found.scores["rule"]).count("separated") == 1
     assert_agrees(found.predictions[1], cold("y ~ x + g", data, data["fold"]))
+
+
+@pytest.mark.parametrize("options", [{"method": "firth"}, {"link": "probit"}])
+def test_many_rows_that_are_separated_as_a_whole(options):
+    data = made(25_000)
+    data.loc[data.index[:20], ["g", "y"]] = "d", 0
+    found = gr.glm("y ~ x + g", data, **options).cross_validate("fold")
+    assert_agrees(found.predictions[1], cold("y ~ x + g", data, data["fold"], **options))
 
 
 def test_the_penalty_does_not_depend_on_the_scale_of_sampling_weights():

@@ -361,6 +361,13 @@ def test_bad_options_are_refused(heart, options, message):
         heart.cross_validate(**options)
 
 
+def test_weights_cannot_round_a_perfect_area_past_one():
+    for seed in range(10):
+        data = noise(20, 2, seed).assign(y=lambda d: d["x0"] > 0, w=lambda d: np.exp(d["x1"]))
+        fit = gr.glm("y ~ x0", data, sampling_weights="w")
+        assert fit.holdout().grade().auc == pytest.approx(1)
+
+
 def test_too_little_data_is_refused():
     with pytest.raises(gr.GlmReportError, match="at least two events"):
         gr.glm("y ~ x0", noise(30, 1, 0).assign(y=np.arange(30) == 4)).cross_validate()
