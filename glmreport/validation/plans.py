@@ -11,6 +11,7 @@ from glmreport.data.columns import Column, Factor, Ints, Level
 from glmreport.display.numbers import count, counted, percent
 from glmreport.errors import GlmReportError, check_choice, check_count, check_fraction
 from glmreport.model import Model
+from glmreport.model.notes import dropped_rows
 from glmreport.validation import splits
 from glmreport.validation.people import People, people_of
 from glmreport.validation.splits import Dealer, Splits
@@ -54,6 +55,11 @@ class Plan:
 
 
 def population_of(model: Model, groups: object) -> Population:
+    population = _grouping(model, groups)
+    return replace(population, notes=(*dropped_rows(model), *population.notes))
+
+
+def _grouping(model: Model, groups: object) -> Population:
     people = people_of(model.rows, model.is_yes_no, not model.family.has_likelihood)
     _check_size(model, people)
     if groups is not None and groups is not False:

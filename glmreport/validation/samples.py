@@ -23,20 +23,32 @@ from glmreport.validation.refits import Refitter
 # Out-of-bag predictions are kept, for curves and standard errors, from the first samples only.
 KEPT_SAMPLES, KEPT_CELLS = 50, 2**16
 
-# So many samples: how often each drew a person of each cell, on average.
-Draw = Callable[[int], Shares]
+# Up to here the people of a table are drawn one by one.
+MOST_EXPANDED = 10_000
+
+# For so many samples: how often each drew a cell's people on average, and how many it missed.
+Draw = Callable[[int], tuple[Shares, Floats]]
 
 
 def drawer(population: Population, rng: np.random.Generator) -> Draw:
-    people, groups, units = population.people, population.groups, population.units
+    groups, units, counts = population.groups, population.units, population.people.counts
 
-    def draw(samples: int) -> Shares:
-        if groups is None and people.counts is not None:
-            return rng.multinomial(units, people.counts / units, samples) / people.counts
+    def each_unit(samples: int) -> Shares:
         drawn = np.empty((samples, units), np.uint8)  # nobody is ever drawn 256 times
         for row in drawn:
             row[:] = np.bincount(rng.integers(units, size=units), minlength=units)
-        return drawn if groups is None else drawn[:, groups]
+        return drawn
+
+    def draw(samples: int) -> tuple[Shares, Floats]:
+        if groups is not None or counts is None:
+            drawn = each_unit(samples) if groups is None else each_unit(samples)[:, groups]
+            return drawn, drawn == 0 if counts is None else (drawn == 0) * counts
+        if units > MOST_EXPANDED:  # the number missed is then close to what is expected
+            totals = rng.multinomial(units, counts / units, samples)
+            return totals / counts, counts * (1 - 1 / counts) ** totals
+        drawn, starts = each_unit(samples), (counts.cumsum() - counts).astype(np.intp)
+        totals = np.array([np.add.reduceat([row, row == 0], starts, 1, float) for row in drawn])
+        return totals[:, 0] / counts, totals[:, 1]
 
     return draw
 
@@ -109,9 +121,9 @@ def resample(
     kept: list[HeldOut] = []
     with progress(samples, "Bootstrapping") as tick:
         for span in refitter.batches(samples):
-            shares = draw(span.stop - span.start)
+            shares, missed = draw(span.stop - span.start)
             eta, used = refitter.predict(shares, tick)
-            cutoffs, missed = judge.cutoffs(people, shares, eta), _missed(people, shares)
+            cutoffs = judge.cutoffs(people, shares, eta)
             batch = _Batch(people, judge, shares, eta, cutoffs, used, missed)
             spans = [slice(start, start + height) for start in range(0, len(shares), height)]
             run = map if judge.own or len(spans) < 3 else map_in_order
@@ -130,15 +142,6 @@ def resample(
     sums, times = totals[:, cells]
     predictions = people.row_means(cells, sums / times, times)
     return Resampled(joined, np.concatenate(rules), _together(kept), predictions)
-
-
-def _missed(people: People, shares: Shares) -> Floats:
-    if people.counts is None:
-        return np.asarray(shares == 0)
-    if shares.dtype == np.uint8:  # whole groups were drawn
-        return np.asarray((shares == 0) * people.counts)
-    # The people of a cell are alike, so take the number that so many draws among them miss.
-    return np.asarray(people.counts * (1 - 1 / people.counts) ** np.rint(shares * people.counts))
 
 
 def _together(kept: list[HeldOut]) -> HeldOut:

@@ -17,7 +17,9 @@ def on_the_samples_of_r(formula, method):
     drawn = np.array([list(sample) for sample in reference("validation")["drawn"]], np.uint8)
     model = gr.glm(formula, data)._model
     setting = population_of(model, None), judge_for(model, None, None, 0.95)
-    found = bootstrap_drawn(model, *setting, lambda _: drawn, len(drawn), method, 0.95, 0)
+    found = bootstrap_drawn(
+        model, *setting, lambda _: (drawn, drawn == 0), len(drawn), method, 0.95, 0
+    )
     return data, drawn, found
 
 
@@ -48,7 +50,7 @@ def test_632_plus_by_brute_force(formula):
 def test_clusters_are_drawn_whole():
     data = dataset("MASS/birthwt")
     population = population_of(gr.glm(FORMULA, data, cluster="age")._model, None)
-    for sample in drawer(population, np.random.default_rng(0))(5):
+    for sample in drawer(population, np.random.default_rng(0))(5)[0]:
         times = data.assign(times=sample).groupby("age")["times"]
         assert (times.nunique() == 1).all() and times.first().sum() == data["age"].nunique()
 
@@ -61,9 +63,8 @@ def test_counts_are_drawn_as_individuals(method):
         gr.glm("hypothyroid ~ band", table, freq="patients"),
         gr.glm("hypothyroid ~ band", people),
     )
-    counted, expanded = (fit.bootstrap(3000, method=method).table() for fit in fits)
-    np.testing.assert_allclose(counted["estimate"], expanded["estimate"], atol=0.02)
-    np.testing.assert_allclose(counted["lower"], expanded["lower"], atol=0.1)
+    counted, expanded = (fit.bootstrap(100, method=method).table() for fit in fits)
+    assert_agrees(counted, expanded)
 
 
 def test_a_separated_fit_is_not_validated_as_perfect():
