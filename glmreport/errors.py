@@ -9,6 +9,16 @@ class GlmReportError(ValueError):
     """A refusal. Its message is one line that names the cause and the mend."""
 
 
+class NotOnPartitions(GlmReportError):
+    """Something that needs all the rows at once was asked of data in partitions."""
+
+    def __init__(self, what: str, mend: str = "Fit a sample in memory for it.") -> None:
+        super().__init__(what, mend)
+
+    def __str__(self) -> str:
+        return "{} is not offered on partitioned data. {}".format(*self.args)
+
+
 class GlmReportWarning(UserWarning):
     """Something that the user must know although the result stands."""
 

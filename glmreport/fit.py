@@ -15,7 +15,7 @@ from glmreport import accuracy, inference, validation
 from glmreport.data.columns import Floats, Level
 from glmreport.display.result import Block, Result
 from glmreport.inference.prediction import predict
-from glmreport.model import Model, fit_formula, fit_updated, model_notes
+from glmreport.model import Model, fit_formula, model_notes, updated_call
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -130,7 +130,7 @@ class Fit(Result):
 
     def update(self, formula: str | None = None, *, data: object = None, **options: Any) -> "Fit":
         """Fit again with a changed formula, such as `". ~ . - anx"`, data or options of `glm`."""
-        return Fit(fit_updated(self._model, formula, data, options))
+        return glm(**updated_call(self._model, formula, data, options))
 
     def predict(
         self,

@@ -130,11 +130,11 @@ def _from_arrow(name: str, values: Array, choices: Choices) -> Converted:
     kind, types = values.type, pa.types
     if types.is_binary(kind) or types.is_large_binary(kind):
         try:
-            return _from_text(name, values.cast(pa.large_string()), choices)
+            return from_text(name, values.cast(pa.large_string()), choices)
         except pa.ArrowInvalid:
             raise _unusable(name, "bytes") from None
     if is_text(kind):
-        return _from_text(name, values, choices)
+        return from_text(name, values, choices)
     if types.is_dictionary(kind):
         return Converted(_from_dictionary(name, values))
     if types.is_boolean(kind):
@@ -150,8 +150,8 @@ def _from_arrow(name: str, values: Array, choices: Choices) -> Converted:
     return _from_numpy(name, one_chunk(values).to_numpy(zero_copy_only=False), choices)
 
 
-def _from_text(name: str, texts: Array, choices: Choices) -> Converted:
-    clean = clean_text(name, texts, choices)
+def from_text(name: str, texts: Array, choices: Choices, freq: Ints | None = None) -> Converted:
+    clean = clean_text(name, texts, choices, freq)
     if is_text(clean.values.type):
         return Converted(sorted_factor(clean.codes, clean.values.to_pylist()), clean.notes)
     return Converted(_from_arrow(name, clean.values, choices).column.take(clean.codes), clean.notes)

@@ -14,9 +14,10 @@ from glmreport.data.choices import Choices
 from glmreport.data.columns import Column, Numbers
 from glmreport.data.convert import Converted, as_array, convert, respelled, to_arrow
 from glmreport.data.origin import IN_MEMORY, Origin, origin_of
+from glmreport.data.partitions import is_partitioned
 from glmreport.data.reading import read
 from glmreport.data.sources import Source, source_of
-from glmreport.errors import GlmReportError, close_names, quoted
+from glmreport.errors import GlmReportError, NotOnPartitions, close_names, quoted
 
 # Options whose values only tell rows apart.
 _IDENTIFIERS = {"cluster", "groups", "folds", "leave_out"}
@@ -132,6 +133,8 @@ def as_frame(data: Any) -> Frame:
     """A pandas, polars or pyarrow table, a dict of columns or a file's path, as a Frame."""
     if isinstance(data, Frame):
         return data
+    if is_partitioned(data):
+        raise NotOnPartitions("This call", "Give it a sample of the rows, in memory.")
     if isinstance(data, str | PathLike):
         data = read(data)
     return Frame(source_of(data), origin_of(data) if isinstance(data, pd.DataFrame) else IN_MEMORY)

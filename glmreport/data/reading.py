@@ -6,7 +6,7 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from string import punctuation
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 import pyarrow as pa
@@ -17,6 +17,7 @@ from glmreport.data.delimited import read_delimited
 from glmreport.data.event import as_level
 from glmreport.data.labelled import READERS, read_labelled
 from glmreport.data.origin import Origin, origin_of
+from glmreport.data.partitions import as_partitions, is_partitioned
 from glmreport.data.settle import decimal_mark_of, numbered, settle
 from glmreport.data.sources import source_of
 from glmreport.data.workbook import read_workbook
@@ -37,6 +38,7 @@ _PARSING = {
     "Stata, SPSS or SAS": {"encoding"},
     "Parquet": set(),
     "in-memory": set(),
+    "partitioned": set(),
 }
 
 
@@ -62,7 +64,8 @@ def read(
     uses it is refused with the option that settles it.
 
     Args:
-        path: The file. A frame in its place is copied with the options on values applied.
+        path: The file. A frame in its place is copied with the options on values applied. A folder
+            of Parquet files, or a Dask frame, is not read: the result is a handle for `glm`.
         sheet: A workbook's sheet, by name or by number from 1.
         encoding: Any encoding other than UTF-8, UTF-16 and Windows-1252.
         separator: The character between cells, or "tab".
@@ -93,6 +96,11 @@ def read(
         "separator": _character(separator),
         "header": header,
     }
+    if is_partitioned(path):
+        _check_parsing("partitioned", parsing | {"duplicates": duplicates})
+        partitions = as_partitions(path, choices)
+        _check_names(choices, list(map(str, partitions.frame.columns)))
+        return cast(pd.DataFrame, partitions)
     if isinstance(path, str | PathLike):
         data, origin = _read_file(
             Path(path).expanduser(), parsing, replace(choices, subject="path")
@@ -174,8 +182,6 @@ def _read_file(
 
 def _kind_of(path: Path) -> str:
     """By content where that tells, since exports often carry the wrong suffix."""
-    if path.is_dir():
-        raise GlmReportError(f"{path} is a folder. Name a file in it.")
     if not path.exists():
         beside = [file.name for file in path.parent.iterdir()] if path.parent.is_dir() else []
         close = close_names(path.name, beside)

@@ -30,7 +30,8 @@ class CleanText:
         return self.values.take(self.codes % len(self.values))
 
 
-def clean_text(name: str, texts: Texts, choices: Choices) -> CleanText:
+def clean_text(name: str, texts: Texts, choices: Choices, freq: Ints | None = None) -> CleanText:
+    """`freq` is how many rows each text stands for, where that is not one."""
     codes, distinct = _encoded(texts.cast(pa.large_string()))
     if len(distinct) <= _MOST_CACHED:
         meaning = _cached_meaning(name, tuple(distinct.to_pylist()), choices)
@@ -38,7 +39,7 @@ def clean_text(name: str, texts: Texts, choices: Choices) -> CleanText:
         meaning = meaning_of(name, distinct, choices)
     values, notes = meaning.values, meaning.notes
     if meaning.merge_case:
-        counts = np.bincount(codes[codes >= 0], minlength=len(values))
+        counts = np.bincount(codes + 1, freq, len(values) + 1)[1:]
         values, merged = _commonest_spellings(name, values, counts)
         notes += merged
     return CleanText(codes, pa.concat_arrays([values, pa.nulls(1, values.type)]), notes)

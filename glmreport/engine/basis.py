@@ -59,6 +59,9 @@ class Basis:
         """`rows` in working columns, written over the design's own where that is allowed."""
         if self.kept.all():
             return rows
+        return rows.map(lambda part: self._rewrite(part, overwrite))
+
+    def _rewrite(self, rows: Rows, overwrite: bool) -> Rows:
         x, is_dense = rows.x, rows.x.is_dense
         sources = np.flatnonzero(self.kept[is_dense])
         width = len(sources) + len(self.residuals)
@@ -96,7 +99,8 @@ def is_well_conditioned(information: Floats, root: Floats | None, limits: Floats
 
 
 def growth_limits(rows: Rows) -> Floats | float:
-    return np.where(rows.x.is_dense, DENSE_GROWTH, CODED_GROWTH) if rows.x.coded else DENSE_GROWTH
+    x = rows.example.x
+    return np.where(x.is_dense, DENSE_GROWTH, CODED_GROWTH) if x.coded else DENSE_GROWTH
 
 
 def find_basis(rows: Rows, rounding: Floats | float = 0.0) -> Basis:

@@ -1,6 +1,7 @@
 """Fits that Newton's method does not finish in its usual number of steps."""
 
 from dataclasses import replace
+from functools import singledispatch
 
 import numpy as np
 
@@ -23,6 +24,7 @@ class OnBoundary(GlmReportError):
     """The likelihood is greatest where some row's mean is at the end of its range."""
 
 
+@singledispatch
 def hard_case(
     rows: Rows, basis: Basis, family: Family, theta: Floats
 ) -> tuple[Solution, Separation | None]:

@@ -41,6 +41,11 @@ class Rows:
     def ncols(self) -> int:
         return self.x.ncols
 
+    @property
+    def example(self) -> "Rows":
+        """Rows at hand that show which arrays these have, and how their columns are stored."""
+        return self
+
     def take(self, rows: Selection) -> "Rows":
         per_row = (self.y, self.weights, self.offset, self.freq, self.trials, self.cluster)
         taken: list[Any] = [None if array is None else array[rows] for array in per_row]
@@ -90,6 +95,26 @@ class Rows:
         if len(spans) == 1:
             return _quietly(work, self)
         return reduce(add_sums, map_in_order(lambda span: _quietly(work, self.take(span)), spans))
+
+    def total_beside(
+        self, other: "Rows", work: Callable[["Rows", "Rows"], Sums], stack: int = 1
+    ) -> Sums:
+        """`total`, for work that also needs the same rows of another design."""
+
+        def of_span(span: slice) -> Sums:
+            return work(self.take(span), other.take(span))
+
+        return reduce(add_sums, map_in_order(of_span, self.spans(stack)))
+
+    def cluster_products(self, work: Callable[["Rows"], Floats]) -> tuple[Floats, int]:
+        """S'S, where S has each cluster's sum of `x` times `work`; and the number of clusters."""
+        assert self.cluster is not None
+        products = self.x.gram_of_sums(self.cluster, self.per_row(work))
+        return products, int(self.cluster.max(initial=0)) + 1
+
+    def hardly_moves(self, step: Floats) -> bool:
+        """Whether a step is known, without a pass, to leave the information as it is."""
+        return False
 
     def per_row(self, work: Callable[["Rows"], Floats], stack: int = 1) -> Floats:
         """Join the values that `work` gives for each block's rows."""

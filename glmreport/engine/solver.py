@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -67,7 +68,8 @@ def newton(
         unit = _unit(rows, family, here, theta)
         nearly = length <= 1e-7 * unit
         at_rounding_error = length <= 1e-11 * unit and length >= last_length
-        settled = not observed and (length <= tolerance * unit or at_rounding_error)
+        is_short = length <= tolerance * unit or at_rounding_error or rows.hardly_moves(step)
+        settled = not observed and is_short
         if settled and not is_well_conditioned(here.information, root, FINAL_GROWTH):
             break
         if settled and not (tolerance == TOLERANCE and _escaping(rows, family, here, theta, step)):
@@ -187,9 +189,13 @@ def from_inside(rows: Rows, family: Family) -> Floats:
     Newton steps can jam against the boundary though the maximum lies inside. Moving the outcomes
     a little off their extremes puts a logarithmic barrier there, which is then taken away.
     """
+
+    def soften(amount: float, part: Rows) -> Rows:
+        return replace(part, y=family.softened(part.y, amount))
+
     theta = _best_start(rows, family, [])
     for amount in 10.0 ** -np.arange(1, 11):
-        softened = replace(rows, y=family.softened(rows.y, amount))
+        softened = rows.map(partial(soften, amount))
         try:
             theta = newton(softened, family, theta, MOST_STEPS, 1e-3 * amount).theta
         except NotConverged:

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ContextDecorator
+from contextlib import ContextDecorator, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -53,6 +53,18 @@ serial_blas = _SerialBlas()
 def stay_serial() -> None:
     """Mark this thread as one of a pool, so that work inside it starts no further threads."""
     _this_thread.pooled = True
+
+
+@contextmanager
+def serially() -> Iterator[None]:
+    """`stay_serial` for a while, in a thread that belongs to someone else."""
+    was_pooled = getattr(_this_thread, "pooled", False)
+    stay_serial()
+    try:
+        with serial_blas:
+            yield
+    finally:
+        _this_thread.pooled = was_pooled
 
 
 def _allowed_threads() -> int:

@@ -65,13 +65,13 @@ class MemorySample:
             keep = keep & self._exists
         self._keep = self._exists if keep is None else keep
 
-    def summaries(self, node: Node) -> Summaries:
+    def summaries(self, node: Node) -> "ColumnSummaries":
         # factor() in R drops the levels that no row has.
         drops_unused = (
             isinstance(node, Call) and node.function == "factor" and not node.children[1:]
         )
         value = self.scope.variable(node)
-        return _ColumnSummaries(node.text, value, self._exists, self._freq, drops_unused)
+        return ColumnSummaries(node.text, value, self._exists, self._freq, drops_unused)
 
     def survey(self, nodes: Sequence[Node]) -> Survey:
         screened = screen(self.scope, nodes, self._keep)
@@ -99,15 +99,14 @@ class MemorySample:
 
 
 @dataclass(eq=False)
-class _ColumnSummaries:
+class ColumnSummaries:
     text: str
     value: Evaluated
     exists: Mask | None
     freq: Floats | None
     drops_unused: bool
 
-    @cached_property
-    def _known(self) -> tuple[Floats, Floats | None]:
+    def known(self) -> tuple[Floats, Floats | None]:
         """The numbers that are not missing, and their frequencies."""
         numbers, freq = as_floats(self.value), self.freq
         if self.exists is not None or not all_finite(numbers):
@@ -115,8 +114,13 @@ class _ColumnSummaries:
             if len(infinite := np.flatnonzero(np.isinf(numbers) & known)):
                 raise not_finite(self.text, "infinite", infinite)
             numbers, freq = numbers[known], None if freq is None else freq[known]
+        return numbers, freq
+
+    @cached_property
+    def _known(self) -> tuple[Floats, Floats | None]:
+        numbers, freq = self.known()
         if not len(numbers):
-            raise Misuse(f"{self.text} is missing in every row. Leave the term out")
+            raise all_missing(self.text)
         return numbers, freq
 
     def declared_levels(self) -> tuple[Level, ...] | None:
@@ -149,17 +153,27 @@ class _ColumnSummaries:
     def quantiles(self, shares: Floats, within: tuple[float, float]) -> Floats:
         numbers, freq = self._known
         inside = (within[0] <= numbers) & (numbers <= within[1])
-        if not inside.any():
-            raise Misuse("no value lies between the boundary knots. Widen them")
         numbers, freq = numbers[inside], None if freq is None else freq[inside]
-        count = len(numbers) if freq is None else max(freq.sum(), 1)
-        # A place that is whole but for rounding could leave a knot a hair from the boundary.
-        place = np.round((count - 1) * shares, 9)
-        ranks = np.stack([np.floor(place), np.ceil(place)]).astype(np.intp)
-        if freq is None:
-            numbers.sort()
-        else:
+
+        def at_ranks(ranks: Ints) -> Floats:
+            if freq is None:
+                numbers.sort()
+                return numbers[ranks]
             order = np.argsort(numbers)
-            ranks = order[np.searchsorted(np.cumsum(freq[order])[:-1], ranks, "right")]
-        below, above = numbers[ranks]
-        return np.asarray(below + (place % 1) * (above - below))
+            return numbers[order[np.searchsorted(np.cumsum(freq[order])[:-1], ranks, "right")]]
+
+        return quantiles_by_rank(len(numbers) if freq is None else freq.sum(), shares, at_ranks)
+
+
+def all_missing(text: str) -> Misuse:
+    return Misuse(f"{text} is missing in every row. Leave the term out")
+
+
+def quantiles_by_rank(count: float, shares: Floats, at_ranks: Callable[[Ints], Floats]) -> Floats:
+    """R's default quantiles of `count` numbers, given a way to find those of any rank from 0."""
+    if not count:
+        raise Misuse("no value lies between the boundary knots. Widen them")
+    # A place that is whole but for rounding could leave a knot a hair from the boundary.
+    place = np.round((max(count, 1) - 1) * shares, 9)
+    below, above = at_ranks(np.stack([np.floor(place), np.ceil(place)]).astype(np.intp))
+    return np.asarray(below + (place % 1) * (above - below))

@@ -30,7 +30,7 @@ def _learn_call(call: Call, sample: Sample, remarks: Remarks) -> None:
     scope = sample.scope
     if scope.is_own(call):
         sample.check_row_wise(call)
-    elif call.function in LEARNING:
+    elif call.function in LEARNING and call.text not in scope.transforms:
         named = bind(call).named
         options = {name: scope.value(node) for name, node in named.items() if name != "x"}
         summaries = sample.summaries(named["x"])

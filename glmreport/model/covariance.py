@@ -26,15 +26,15 @@ def sandwich(fit: Estimate, kind: str, nobs: int) -> Covariance:
         raise GlmReportError(
             "A sandwich covariance needs more rows than coefficients. Use a smaller model."
         )
-    if fit.rows.cluster is None:
+    if fit.rows.example.cluster is None:
         clusters, df = None, df_resid if fit.family.estimates_dispersion else math.inf
         meat = _meat(fit, kind) * (nobs / df_resid if kind == "HC1" else 1)
     else:
-        clusters = int(fit.rows.cluster.max()) + 1
+        meat, clusters = _cluster_meat(fit)
         if clusters == 1:
             raise GlmReportError("cluster= has one value in the rows used. It needs many.")
         df = clusters - 1
-        meat = _cluster_meat(fit) * clusters / df * ((nobs - 1) / df_resid if kind == "HC1" else 1)
+        meat = meat * clusters / df * ((nobs - 1) / df_resid if kind == "HC1" else 1)
     spread, axes = np.linalg.eigh(fit.root.T @ meat @ fit.root)
     return Covariance(fit.root @ axes * np.sqrt(np.maximum(spread, 0)), df, clusters)
 
@@ -60,10 +60,10 @@ def _meat(fit: Estimate, kind: str) -> Floats:
     return meat
 
 
-def _cluster_meat(fit: Estimate) -> Floats:
-    rows = fit.regular_rows
-    assert rows.cluster is not None
-    scores = rows.per_row(
+def _cluster_meat(fit: Estimate) -> tuple[Floats, int]:
+    meat, clusters = fit.regular_rows.cluster_products(
         lambda block: block.weigh(fit.family.score(block.eta(fit.theta), block.y))
     )
-    return rows.x.gram_of_sums(rows.cluster, scores)
+    if fit.separation:  # clusters that are fitted perfectly count too
+        clusters = len(np.unique(np.asarray(fit.rows.cluster)))
+    return meat, clusters

@@ -23,9 +23,19 @@ from glmreport.model.sample import Sample, cluster_codes, read_sample
 PER_ROW_OPTIONS = ("weights", "freq", "sampling_weights", "cluster")
 
 
-def fit_formula(
+def fit_formula(formula: str, data: object, **options: Any) -> Model:
+    frame = as_frame(data)
+    recipe, given = read_recipe(formula, frame.names, **options)
+    columns = {name: frame.column(name) for name in recipe.formula.columns}
+    model = fit_sample(recipe, frame, read_sample(frame, columns, given))
+    if recipe.cov != "model":
+        _ = model.covariance  # a sandwich that cannot be had is refused now, not when printed
+    return model
+
+
+def read_recipe(
     formula: str,
-    data: object,
+    columns: Sequence[str],
     *,
     family: str,
     link: str | None,
@@ -35,23 +45,21 @@ def fit_formula(
     missing: str,
     functions: Mapping[str, Callable[..., Any]] | None,
     **per_row: object,
-) -> Model:
+) -> tuple[Recipe, dict[str, object]]:
+    """The options of `glm`, checked; and the values of those that have one for each row."""
     chosen = choose_family(family, link)
-    frame = as_frame(data)
     given = {option: value for option, value in per_row.items() if value is not None}
     names = {option: value if isinstance(value, str) else None for option, value in given.items()}
-    parsed = parse(formula, frame.names, functions, not_in_dot=tuple(filter(None, names.values())))
+    parsed = parse(formula, columns, functions, not_in_dot=tuple(filter(None, names.values())))
     recipe = Recipe(parsed, chosen, event, method, choose_cov(cov, names), missing, names)
     check_recipe(recipe)
-    columns = {name: frame.column(name) for name in parsed.columns}
-    model = fit_sample(recipe, frame, read_sample(frame, columns, given))
-    if recipe.cov != "model":
-        _ = model.covariance  # a sandwich that cannot be had is refused now, not when printed
-    return model
+    return recipe, given
 
 
-def fit_updated(model: Model, change: str | None, data: object, options: dict[str, Any]) -> Model:
-    """The model again with its formula, data or options changed."""
+def updated_call(
+    model: Model, change: str | None, data: object, options: dict[str, Any]
+) -> dict[str, Any]:
+    """The arguments of `glm` that fit the model again with its formula, data or options changed."""
     recipe = model.recipe
     kept: dict[str, Any] = {
         "family": recipe.family.name,
@@ -69,7 +77,7 @@ def fit_updated(model: Model, change: str | None, data: object, options: dict[st
     if unknown := options.keys() - {*kept, *PER_ROW_OPTIONS}:
         raise GlmReportError(f"update() has no option {min(unknown)}=. It takes those of glm().")
     formula = recipe.formula.expanded if change is None else update(recipe.formula, change)
-    return fit_formula(formula, model.frame if data is None else data, **kept | options)
+    return {"formula": formula, "data": model.frame if data is None else data} | kept | options
 
 
 def refit(
@@ -111,15 +119,15 @@ def fit_sample(
         allow_constant=allow_constant,
     )
     if recipe.missing == "raise" and encoded.rows is not None:
-        _refuse_missing(recipe, sample, sides, encoded.rows)
+        refuse_missing(recipe, sample, sides, len(encoded.rows))
     response = read_response(recipe, sides, in_rows(sample, "weights", encoded.rows), encoded.rows)
     rows = assemble(encoded, response, sample)
     fitted = estimate_rows(recipe, rows, overwrite=True)
     return Model(recipe, frame, sample, given, encoded.rows, design, response.outcome, fitted)
 
 
-def _refuse_missing(recipe: Recipe, sample: Sample, sides: Sequence[Column], used: Ints) -> None:
-    if len(used) + sample.count_weightless(sides) < sample.nrows:
+def refuse_missing(recipe: Recipe, sample: Sample, sides: Sequence[Column], used: int) -> None:
+    if used + sample.count_weightless(sides) < sample.nrows:
         raise GlmReportError(
             f"There are missing values ({missing_by_column(recipe, sample)}). Fill them in, or "
             "use missing='drop'."

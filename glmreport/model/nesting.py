@@ -1,6 +1,6 @@
 """Whether models share their rows, and whether one is a special case of another."""
 
-from dataclasses import replace
+from functools import singledispatch
 
 import numpy as np
 
@@ -14,14 +14,16 @@ PROBES = 2
 TOLERANCE = 1e-6  # on a probe's residual, relative to its length
 
 
+@singledispatch
 def same_rows(first: Model, second: Model) -> bool:
     """Whether the same rows were fitted, with the same outcomes and weights."""
-    weights = [rows.weigh(np.ones(rows.nrows)) for rows in (first.rows, second.rows)]
-    return (
-        np.array_equal(first.positions, second.positions)
-        and np.array_equal(first.rows.y, second.rows.y)
-        and np.array_equal(weights[0], weights[1])
-    )
+    return np.array_equal(first.positions, second.positions) and alike(first.rows, second.rows)
+
+
+def alike(first: Rows, second: Rows) -> bool:
+    """Whether rows in memory have the same outcomes and weights."""
+    weights = [rows.weigh(np.ones(rows.nrows)) for rows in (first, second)]
+    return np.array_equal(first.y, second.y) and np.array_equal(weights[0], weights[1])
 
 
 @serial_blas
@@ -36,21 +38,32 @@ def is_nested(small: Model, big: Model) -> bool:
     if small.family.name != big.family.name or not same_rows(small, big):
         return False
     mixes = np.random.default_rng(0).standard_normal((PROBES, small.estimate.rank))
-    probes = [*small.rows.x.times(mixes @ _whitener(small.rows).T)]
-    first, second = (0.0 if m.rows.offset is None else m.rows.offset for m in (small, big))
-    if np.any(gap := np.subtract(first, second)) and np.abs(gap).max() > 1e-12:
-        probes.append(gap)
-    root = _whitener(big.rows)
-    return all(_in_span(replace(big.rows, y=probe), root) for probe in probes)
+    mixes = mixes @ _whitener(small.rows).T
+
+    def probes(outer: Rows, inner: Rows) -> Floats:
+        first, second = (0.0 if rows.offset is None else rows.offset for rows in (inner, outer))
+        gap = np.zeros(outer.nrows) + first - second
+        return np.vstack([inner.x.times(mixes), gap * (np.abs(gap).max(initial=0) > 1e-12)])
+
+    def products(outer: Rows, inner: Rows) -> tuple[Floats, Floats]:
+        weights = outer.weigh(np.ones(outer.nrows))
+        return outer.x.gram(weights), outer.x.sums(weights * probes(outer, inner))
+
+    within, across = big.rows.total_beside(small.rows, products)
+    root = inverse_root(within)
+    assert root is not None
+    coef = across @ root @ root.T
+
+    def squares(outer: Rows, inner: Rows) -> tuple[Floats, Floats]:
+        values = probes(outer, inner)
+        residuals = values - outer.x.times(coef)
+        return outer.weighted_sum(residuals**2), outer.weighted_sum(values**2)
+
+    left, whole = big.rows.total_beside(small.rows, squares)
+    return bool((left <= TOLERANCE**2 * whole).all())
 
 
 def _whitener(rows: Rows) -> Floats:
     root = inverse_root(gram(rows))
     assert root is not None  # working columns are independent
     return root
-
-
-def _in_span(rows: Rows, root: Floats) -> bool:
-    coef = root @ (rows.x.sums(rows.weigh(rows.y)) @ root)
-    residual = rows.y - rows.x.times(coef)
-    return bool(rows.weighted_sum(residual**2) <= TOLERANCE**2 * rows.weighted_sum(rows.y**2))

@@ -29,10 +29,8 @@ def model_notes(model: Model) -> tuple[str, ...]:
 
 def missing_by_column(recipe: Recipe, sample: Sample) -> str:
     """Where values are missing, as in `age: 3, bmi: 12`."""
-    columns = dict(sample.columns)
-    for option, column in sample.per_row.items():
-        columns[recipe.per_row[option] or f"{option}="] = column
-    counts = {name: int(column.missing().sum()) for name, column in columns.items()}
+    columns, options = sample.count_missing()
+    counts = columns | {recipe.per_row[name] or f"{name}=": n for name, n in options.items()}
     listed = ", ".join(f"{name}: {count(number)}" for name, number in counts.items() if number)
     return listed or "made by a function in the formula"
 

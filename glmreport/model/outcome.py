@@ -37,7 +37,7 @@ def read_response(
     """The response of the complete `rows`. `weights` are those rows' prior weights."""
     sides = sides if rows is None else [side.take(rows) for side in sides]
     name, first = recipe.formula.response, sides[0]
-    if len(sides) == 1 and _is_binary(recipe, first):
+    if len(sides) == 1 and is_binary(recipe, first):
         return _binary(recipe, first, weights)
     response = _measured(recipe, sides, weights, rows)
     y = response.y
@@ -59,9 +59,13 @@ def read_like(
     """The response of new rows, coded as the fitted `outcome` was. It need not vary."""
     sides = sides if rows is None else [side.take(rows) for side in sides]
     if outcome.kind != "binary":
-        return _measured(recipe, sides, weights, rows)
+        # Weights that were no numbers of trials do not become so where they happen to be whole.
+        return _measured(recipe, sides, None if outcome.kind == "numeric" else weights, rows)
     side = sides[0]
     if isinstance(side, Numbers):
+        hits = side.values == outcome.event
+        if (hits | (side.values == outcome.other)).all():
+            return Response(outcome, hits.astype(np.float64))
         values, codes = np.unique(side.values, return_inverse=True)
         side = Factor(codes, tuple(values.tolist()))
     known = [value for value in (outcome.other, outcome.event) if value is not None]
@@ -77,7 +81,7 @@ def read_like(
     return Response(outcome, is_event[side.codes])
 
 
-def _is_binary(recipe: Recipe, column: Column) -> bool:
+def is_binary(recipe: Recipe, column: Column) -> bool:
     if isinstance(column, Factor) or recipe.event is not None:
         return True
     y = column.values

@@ -119,7 +119,7 @@ class Model:
         """Of the intercept, if the model has one, and the offset."""
         width = int(self.design.has_intercept)
         null = self.rows.map(lambda rows: replace(rows, x=Matrix(np.ones((rows.nrows, width)))))
-        if width and self.rows.offset is not None:
+        if width and self.recipe.formula.offsets:
             try:
                 return estimate(null, self.family).deviance
             except GlmReportError:

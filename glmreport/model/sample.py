@@ -37,6 +37,14 @@ class Sample:
     def count_weightless(self, sides: Sequence[Column]) -> int:
         return int(np.sum(np.logical_or.reduce(self.weightless(sides))))
 
+    def count_missing(self) -> tuple[dict[str, int], dict[str, int]]:
+        """In each column, and in each option."""
+        columns, per_row = (
+            {name: np.count_nonzero(column.missing()) for name, column in each.items()}
+            for each in (self.columns, self.per_row)
+        )
+        return columns, per_row
+
 
 def read_sample(frame: Frame, columns: Columns, per_row: Mapping[str, object]) -> Sample:
     extras = {option: read_per_row(frame, option, given) for option, given in per_row.items()}

@@ -9,12 +9,13 @@ from glmreport.data.columns import Floats, Ints
 from glmreport.display.numbers import counted
 from glmreport.engine.rows import Rows
 from glmreport.errors import GlmReportError
-from glmreport.formula import Encoded
+from glmreport.formula import Design, Encoded
 from glmreport.model.fitting import assemble, in_rows, usable_rows
 from glmreport.model.notes import missing_by_column
-from glmreport.model.outcome import read_like
+from glmreport.model.outcome import Outcome, read_like
+from glmreport.model.recipe import Recipe
 from glmreport.model.record import Model
-from glmreport.model.sample import read_sample
+from glmreport.model.sample import Sample, read_sample
 
 UNDETERMINED = (
     "the fitted data do not determine a prediction there, because of aliased or separated terms "
@@ -40,14 +41,10 @@ def scored(model: Model, new: object = None) -> Scored:
     frame, formula = as_frame(new), model.recipe.formula
     names = {option: name for option, name in model.recipe.per_row.items() if name in frame.names}
     sample = read_sample(frame, model.new_columns(frame, formula.columns), names)
-    sides = model.design.outcome(sample.columns)
-    encoded = model.design.encode(sample.columns, sample.nrows, keep=usable_rows(sides, sample))
+    rows, encoded = encode_rows(model.recipe, model.design, model.outcome, sample)
     positions = np.arange(sample.nrows) if encoded.rows is None else encoded.rows
     if not len(positions):
         raise GlmReportError("No row of the new data is complete. Fill in the missing values.")
-    weights = in_rows(sample, "weights", encoded.rows)
-    response = read_like(model.outcome, model.recipe, sides, weights, encoded.rows)
-    rows = assemble(encoded, response, sample)
     eta = linear_predictor(model, encoded)
     mean = model.family.mean(eta)
 
@@ -56,6 +53,7 @@ def scored(model: Model, new: object = None) -> Scored:
         for option in model.recipe.per_row
         if option not in names
     ]
+    sides = model.design.outcome(sample.columns)
     if incomplete := sample.nrows - len(positions) - sample.count_weightless(sides):
         dropped, lacking = counted(incomplete, "row"), missing_by_column(model.recipe, sample)
         notes.append(f"{dropped} of the new data dropped for missing values ({lacking}).")
@@ -65,6 +63,17 @@ def scored(model: Model, new: object = None) -> Scored:
         notes.append(f"{counted(int((~known).sum()), 'row')} left out: {UNDETERMINED}.")
         rows, eta, mean, positions = rows.take(known), eta[known], mean[known], positions[known]
     return Scored(rows, eta, mean, frame, positions, tuple(notes))
+
+
+def encode_rows(
+    recipe: Recipe, design: Design, outcome: Outcome, sample: Sample
+) -> tuple[Rows, Encoded]:
+    """The complete rows of a sample, under a design and an outcome that are already learnt."""
+    sides = design.outcome(sample.columns)
+    encoded = design.encode(sample.columns, sample.nrows, keep=usable_rows(sides, sample))
+    weights = in_rows(sample, "weights", encoded.rows)
+    response = read_like(outcome, recipe, sides, weights, encoded.rows)
+    return assemble(encoded, response, sample), encoded
 
 
 def linear_predictor(model: Model, encoded: Encoded) -> Floats:

@@ -1,0 +1,67 @@
+"""Data that stay in partitions: a Dask frame, or a folder of Parquet files."""
+
+from dataclasses import dataclass, field
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from glmreport.data.choices import Choices
+from glmreport.errors import GlmReportError
+
+
+@dataclass(frozen=True, eq=False)
+class Partitions:
+    """A Dask frame, with the options on values that `read` was given for it."""
+
+    frame: Any = field(repr=False)
+    choices: Choices = field(default_factory=Choices)
+    path: Path | None = None
+
+
+def is_partitioned(data: object) -> bool:
+    if isinstance(data, str | PathLike):
+        return Path(data).expanduser().is_dir()
+    return isinstance(data, Partitions) or hasattr(type(data), "__dask_graph__")
+
+
+def as_partitions(data: Any, choices: Choices | None = None) -> Partitions:
+    """Anything that `is_partitioned`, with any further options on its values."""
+    if isinstance(data, str | PathLike):
+        folder = Path(data).expanduser().resolve()
+        data = Partitions(_open_folder(folder), path=folder)
+    elif not isinstance(data, Partitions):
+        if type(data).__name__ != "DataFrame":
+            raise GlmReportError(f"The data is a Dask {type(data).__name__}. Give a DataFrame.")
+        data = Partitions(data)
+    choices = data.choices if choices is None else data.choices.updated(choices)
+    return Partitions(data.frame, choices, data.path)
+
+
+def import_dask(module: str, purpose: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise GlmReportError(
+            f"{purpose} needs Dask. Install it with: pip install 'glmreport[dask]'"
+        ) from None
+
+
+def _open_folder(folder: Path) -> Any:
+    frames = import_dask("dask.dataframe", f"{folder} is a folder, and reading one")
+    try:
+        frame = frames.read_parquet(str(folder))
+        names = list(frame.columns)
+    except (OSError, ValueError, pa.ArrowException) as error:
+        cause = " ".join(str(error).split())[:120]
+        names = []
+    else:
+        cause = "it has none"
+    if not names:
+        raise GlmReportError(
+            f"{folder} is a folder, but cannot be read as one of .parquet files ({cause}). "
+            "Check the files, or name one file in it."
+        )
+    return frame.reset_index() if frame.index.name not in (None, *names) else frame
