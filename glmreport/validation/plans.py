@@ -76,7 +76,9 @@ def _grouping(model: Model, groups: object) -> Population:
         population = Population(people, people.clusters, "row", (note,))
     elif groups is False:
         note = "Clusters are split up, so this is performance on new rows of the same clusters."
-        return Population(people, None, "row", (note,))
+        unclustered = replace(model.rows, cluster=None)
+        rows = people_of(unclustered, model.is_yes_no, not model.family.has_likelihood).clusters
+        return Population(people, rows, "row", (note,))
     else:
         population = Population(people, people.clusters, "cluster", ())
     if population.units < 2:
@@ -205,6 +207,11 @@ def _leaving(population: Population, size: int) -> Plan:
         raise GlmReportError(
             f"leave_out={size} of {whole} makes {shown} splits, past the limit of "
             f"{MOST_SPLITS:,}. Use folds= instead."
+        )
+    if total * size * len(people) / units > MOST_PREDICTIONS:
+        raise GlmReportError(
+            f"leave_out={size} of {whole} makes {total:,} splits, and more than the limit of "
+            f"{MOST_PREDICTIONS:,} predictions. Use folds= instead."
         )
     if size == 1:
         made = splits.leaving_one(people) if groups is None else splits.by_label(groups)

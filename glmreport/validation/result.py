@@ -208,7 +208,12 @@ class Validation(Result):
         if not self.is_yes_no:
             outcome = self._subject.source.outcome
             return plot_observed(*self._views.binned_means(), outcome, name, ax)
-        label = f"{name} (AUC {format_auc(self.auc, scale)})"
+        area = f"AUC {format_auc(self.auc, scale)}"
+        label = f"{name} ({area})"
+        if not self._matches_table:
+            label = f"{name}, out of bag (corrected {area})"
+        elif self._views.pools_curves:  # the pooled curve's own area is lower
+            label = f"{name}, folds pooled ({area} within folds)"
         return plot_fold_curves([], "", self._views.curves()[1], label, ax)
 
     def measures_table(self, scale: ScaleLike = "academic") -> Table:

@@ -285,6 +285,14 @@ def test_clusters_stay_whole(births):
     assert "lie in more than one fold" in clustered.cross_validate("race").notes[0]
 
 
+@pytest.mark.parametrize("options", [{}, {"cluster": "site"}])
+def test_overdispersed_rows_stay_whole(options):
+    table = noise(30, 1, 0).assign(yes=np.arange(30) % 5 + 0.5, no=3, site=np.arange(30) // 3)
+    fit = gr.glm("cbind(yes, no) ~ x0", table, family="quasibinomial", **options)
+    found = fit.cross_validate(repeats=1, groups=False)
+    assert_agrees(found.scores["events"], table["yes"].groupby(found.folds[1]).sum())
+
+
 def test_copies_of_a_row_in_its_cluster_add_no_precision(births):
     copies = births.loc[births.index.repeat(5)].reset_index()
     fits = gr.glm(BIRTHS, births), gr.glm(BIRTHS, copies, cluster="index")
