@@ -3,9 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from operator import attrgetter
 from os import PathLike
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +15,7 @@ import pandas as pd
 
 from glmreport import accuracy, inference, validation
 from glmreport.data.columns import Floats, Level
+from glmreport.data.partitions import import_dask, is_partitioned
 from glmreport.display.result import Block, Result
 from glmreport.inference.prediction import predict
 from glmreport.model import Model, fit_formula, model_notes, updated_call
@@ -49,7 +52,8 @@ def glm(
     missing: "drop" incomplete rows, or "raise".
     functions: further functions that the formula may call, by name.
     """
-    model = fit_formula(
+    fit = _partitioned().fit_formula if is_partitioned(data) else fit_formula
+    model = fit(
         formula,
         data,
         family=family,
@@ -65,6 +69,12 @@ def glm(
         cluster=cluster,
     )
     return Fit(model)
+
+
+def _partitioned() -> ModuleType:
+    """The room for Dask's data, which no other fit waits for."""
+    import_dask("dask.dataframe", "A folder of data")
+    return import_module("glmreport.partitioned")
 
 
 def _of_model(path: str, doc: str) -> Any:

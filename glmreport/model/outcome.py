@@ -35,7 +35,15 @@ def read_response(
     recipe: Recipe, sides: Sequence[Column], weights: Floats | None, rows: Ints | None
 ) -> Response:
     """The response of the complete `rows`. `weights` are those rows' prior weights."""
-    sides = sides if rows is None else [side.take(rows) for side in sides]
+    return response_of(
+        recipe, sides if rows is None else [side.take(rows) for side in sides], weights, rows
+    )
+
+
+def response_of(
+    recipe: Recipe, sides: Sequence[Column], weights: Floats | None, rows: Ints | None
+) -> Response:
+    """The response of sides that are complete already. A refusal numbers them by `rows`."""
     name, first = recipe.formula.response, sides[0]
     if len(sides) == 1 and is_binary(recipe, first):
         return _binary(recipe, first, weights)

@@ -28,6 +28,11 @@ class Recipe:
         """Whether the weights are sampling weights, under which there is no likelihood."""
         return "sampling_weights" in self.per_row
 
+    @property
+    def option_columns(self) -> dict[str, str]:
+        """Those of `per_row` that name a column."""
+        return {option: name for option, name in self.per_row.items() if name is not None}
+
 
 def choose_family(family: str, link: str | None) -> Family:
     """R's spellings, such as `Gamma` and `inverse.gaussian`, work too."""

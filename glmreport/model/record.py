@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -34,6 +35,8 @@ class Model:
     design: Design
     outcome: Outcome
     estimate: Estimate
+
+    is_partitioned: ClassVar[bool] = False  # if so, rows can be summed over but not handed out
 
     @property
     def family(self) -> Family:

@@ -73,5 +73,7 @@ def read_per_row(frame: Frame, option: str, given: object) -> Column:
 
 def cluster_codes(column: Column) -> Ints:
     """Codes from 0 for the clusters that occur in complete rows."""
+    if isinstance(column, Factor) and not column.levels:
+        return column.codes  # a partition's: hashes, which mean the same in all the others
     labels = column.codes if isinstance(column, Factor) else column.values
     return np.unique(labels, return_inverse=True)[1]

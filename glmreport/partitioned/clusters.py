@@ -1,0 +1,41 @@
+"""Sums by cluster, where a cluster's rows may lie in any partitions and clusters may be millions."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csc_array
+
+from glmreport.data.columns import Floats
+from glmreport.engine.rows import Rows
+from glmreport.partitioned.parts import Parts
+from glmreport.partitioned.passes import Partition
+
+
+def cluster_products(
+    parts: Parts[Rows], ncols: int, work: Callable[[Rows], Floats]
+) -> tuple[Floats, int]:
+    """Each partition sums its own rows, and Dask's shuffle brings a cluster's sums together."""
+    names = list(map(str, range(ncols)))
+
+    def of_block(block: Rows) -> tuple[list[pd.DataFrame]]:
+        assert block.cluster is not None
+        codes, clusters = pd.factorize(block.cluster)
+        members = csc_array((work(block), codes, np.arange(block.nrows + 1)))
+        return ([pd.DataFrame(members @ block.x.to_array(), clusters, names)],)
+
+    def of_partition(rows: Rows, partition: Partition) -> pd.DataFrame:
+        sums = pd.concat(rows.total(of_block, max(ncols // 16, 1))[0]).groupby(level=0).sum()
+        return sums.reset_index(names="cluster").assign(origin=partition.number)
+
+    def products(partition: Partition) -> tuple[Floats, int]:
+        # A shuffle delivers rows in any order, which must not show in the last digits.
+        ordered = partition.data.sort_values(["cluster", "origin"])
+        sums = ordered.groupby("cluster")[names].sum().to_numpy()
+        return sums.T @ sums, len(sums)
+
+    types = {"cluster": np.intp, **dict.fromkeys(names, np.float64), "origin": np.intp}
+    meta = pd.DataFrame({name: np.empty(0, kind) for name, kind in types.items()})
+    sums = parts.beside(Parts.of(parts.frame, []), of_partition).collection(meta)
+    gathered = sums.clear_divisions().shuffle("cluster", ignore_index=True)
+    return Parts.of(gathered, types).map(products).total()

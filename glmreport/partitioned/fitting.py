@@ -1,0 +1,108 @@
+"""A formula and partitions to a fitted model, by the engine that fits rows in memory."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from operator import itemgetter
+from typing import Any, cast
+
+import numpy as np
+
+from glmreport.data import Frame
+from glmreport.data.partitions import as_partitions
+from glmreport.engine.basis import Basis
+from glmreport.engine.estimate import Estimate
+from glmreport.engine.families import NegativeBinomial
+from glmreport.engine.solver import NotConverged, newton
+from glmreport.engine.threads import serial_blas
+from glmreport.errors import GlmReportError, NotOnPartitions
+from glmreport.formula import Design
+from glmreport.formula.learning import learn_design
+from glmreport.model.fitting import estimate_rows, read_recipe, refuse_missing
+from glmreport.model.outcome import Outcome
+from glmreport.model.recipe import Recipe
+from glmreport.model.scoring import encode_rows
+from glmreport.partitioned.learning import PartitionSample
+from glmreport.partitioned.lockstep import together
+from glmreport.partitioned.record import PartitionedModel, place_rows
+from glmreport.partitioned.rows import PartitionedRows
+from glmreport.partitioned.separation import Separated
+from glmreport.partitioned.table import Table
+
+WARM_STEPS = 8
+_WITHOUT_UNIT = ("logit", "probit", "cloglog", "cauchit")
+
+
+def fit_formula(formula: str, data: object, **options: Any) -> PartitionedModel:
+    table = Table.of(as_partitions(data))
+    recipe, _ = read_recipe(formula, table.names, **options)
+    if recipe.method == "firth":
+        raise NotOnPartitions(
+            "method='firth'", "Among so many rows it changes little: leave it out."
+        )
+    for option, name in recipe.per_row.items():
+        if name is None:
+            raise NotOnPartitions(f"An array for {option}=", "Make it a column, and give its name.")
+        table.example(name)
+    weights = [name for option, name in recipe.option_columns.items() if option != "cluster"]
+    model = fit_table(recipe, table.reading([*recipe.formula.columns, *weights]))
+    if recipe.cov != "model":
+        _ = model.covariance  # a sandwich that cannot be had is refused now, not when printed
+    return model
+
+
+@serial_blas
+def fit_table(recipe: Recipe, table: Table) -> PartitionedModel:
+    learner = PartitionSample(recipe, table)
+    design = learn_design(recipe.formula, learner)
+    found = learner.findings
+    sample = found.sample()
+    if recipe.missing == "raise":
+        refuse_missing(recipe, sample, (), found.complete)
+    outcome = learner.surveyor.outcome(found)
+    table = replace(table, sizes=table.sizes or found.sizes)
+    placed = place_rows(recipe, design, outcome, table)
+    example = encode_rows(recipe, design, outcome, found.examples.sample)[0].take(np.arange(0))
+    rows = partial(PartitionedRows, placed.map(itemgetter(0)), found.complete, example)
+
+    # What the summary needs of the outcome alone is summed in the passes of the fit.
+    nothing = np.empty(0)
+    unfitted = Estimate(rows(), Basis.unchanged(0), recipe.family, nothing, nothing, 1.0)
+    early = PartitionedModel(
+        recipe, cast(Frame, table), sample, None, None, design, outcome, unfitted, placed
+    )
+    fitted, *_ = together(
+        lambda: _estimate(learner, design, outcome, rows()),
+        *(partial(getattr, early, name) for name in _known_early(early)),
+        lambda: isinstance(recipe.family, NegativeBinomial) or early.loglik_at(1.0),
+    )
+    model = replace(early, estimate=fitted)
+    vars(model).update(vars(early) | {"estimate": fitted})
+    fitted.rows.remember(unfitted.rows)
+    return model
+
+
+def _known_early(model: PartitionedModel) -> list[str]:
+    """The null deviance brings the mean with it, unless it needs a fit of its own."""
+    is_fitted = model.recipe.formula.offsets or model.shape is not None
+    counts = ["outcome_counts"] * (model.outcome.kind != "numeric")
+    return ["nobs", "mean_outcome" if is_fitted else "null_deviance", *counts]
+
+
+def _estimate(
+    learner: PartitionSample, design: Design, outcome: Outcome, rows: PartitionedRows
+) -> Estimate:
+    pilot, trial, family = learner.pilot, learner.trial, learner.recipe.family
+    if pilot and trial and (start := pilot.start(trial, design, outcome)) is not None:
+        # Columns that are sound in a sample are sound in all the rows.
+        working = cast(PartitionedRows, pilot.basis.apply(rows))
+        is_mean_log = family.link.name == "log" and not family.has_boundary
+        extents = trial.extents if is_mean_log or family.link.name in _WITHOUT_UNIT else None
+        working = PartitionedRows(working.parts, working.nrows, working.example, extents)
+        with suppress(NotConverged), np.errstate(all="ignore"):
+            solution = newton(working, family, start, WARM_STEPS)
+            return Estimate(working, pilot.basis, family, **vars(solution))
+    try:
+        return estimate_rows(learner.recipe, rows)
+    except Separated as separated:
+        raise GlmReportError(separated.explained(design.labels)) from None

@@ -1,0 +1,81 @@
+"""The formula's view of partitions, from which it learns the design of all the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from glmreport.engine.families import NegativeBinomial
+from glmreport.formula.learnt import Summaries
+from glmreport.formula.sample import MemorySample, Survey
+from glmreport.formula.scope import Scope, within
+from glmreport.formula.syntax import Call, Node
+from glmreport.model.recipe import Recipe
+from glmreport.model.sample import Sample
+from glmreport.partitioned.lockstep import together
+from glmreport.partitioned.parts import Parts
+from glmreport.partitioned.pilot import Pilot, Trial, fit_pilot
+from glmreport.partitioned.summaries import PartitionSummaries
+from glmreport.partitioned.survey import Findings, Surveyor
+from glmreport.partitioned.table import Table
+
+
+@dataclass(eq=False)
+class PartitionSample:
+    """`findings`, `pilot` and `trial` are there after the survey."""
+
+    recipe: Recipe
+    table: Table
+    findings: Findings = field(init=False)
+    pilot: Pilot | None = None
+    trial: Trial | None = None
+
+    @cached_property
+    def scope(self) -> Scope:
+        formula = self.recipe.formula
+        return Scope(self.table.examples(formula.columns), 0, formula.functions)
+
+    @property
+    def has_frequencies(self) -> bool:
+        return "freq" in self.recipe.per_row
+
+    @property
+    def surveyor(self) -> Surveyor:
+        return Surveyor(self.recipe, dict(self.scope.transforms))
+
+    @cached_property
+    def samples(self) -> Parts[Sample]:
+        return self.table.samples(self.recipe.formula.columns, self.recipe.option_columns)
+
+    def _samples_for(self, node: Node) -> Parts[Sample]:
+        freq = {key: name for key, name in self.recipe.option_columns.items() if key == "freq"}
+        return self.table.samples(node.columns, freq)
+
+    def summaries(self, node: Node) -> Summaries:
+        surveyor = self.surveyor
+
+        def in_memory(sample: Sample) -> MemorySample:
+            return MemorySample(surveyor.scope(sample), freq=sample.numbers("freq"))
+
+        no_rows = Sample(self.scope.columns, 0, {})
+        return PartitionSummaries(node, self._samples_for(node), in_memory, no_rows)
+
+    def check_row_wise(self, call: Call) -> None:
+        surveyor = self.surveyor
+
+        def check(sample: Sample) -> tuple[()]:
+            within(call, lambda: MemorySample(surveyor.scope(sample)).check_row_wise(call))
+            return ()
+
+        if call.columns:
+            self._samples_for(call).map(check).total()
+
+    def survey(self, nodes: Sequence[Node]) -> Survey:
+        surveyor, samples = self.surveyor, self.samples
+        findings = self.table.partitions([]).beside(samples, surveyor.findings)
+        has_shape = isinstance(self.recipe.family, NegativeBinomial)
+        self.pilot = pilot = None if has_shape else fit_pilot(surveyor, samples)
+        self.findings, self.trial = together(
+            lambda: findings.total(Findings.__add__),
+            lambda: None if pilot is None else samples.map(pilot.trial).merged(Trial.__add__),
+        )
+        return surveyor.survey(self.findings)

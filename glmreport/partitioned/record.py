@@ -1,0 +1,68 @@
+"""The record of a fit whose rows stay in their partitions."""
+
+from dataclasses import dataclass, replace
+from operator import itemgetter
+from typing import NoReturn, cast
+
+import numpy as np
+
+from glmreport.data.columns import Ints
+from glmreport.engine.rows import Rows
+from glmreport.errors import NotOnPartitions
+from glmreport.formula import Design
+from glmreport.model import Model
+from glmreport.model.outcome import Outcome
+from glmreport.model.recipe import Recipe
+from glmreport.model.sample import Sample
+from glmreport.model.scoring import encode_rows
+from glmreport.partitioned.parts import Parts
+from glmreport.partitioned.rows import PartitionedRows
+from glmreport.partitioned.table import Table
+
+# A partition's complete rows, and where they stand in it.
+Placed = tuple[Rows, Ints]
+
+
+@dataclass(frozen=True, eq=False)
+class PartitionedModel(Model):
+    """`frame` is a `Table`, and `sample` has counts in place of values."""
+
+    placed: Parts[Placed]  # in the design's own columns
+
+    is_partitioned = True
+
+    @property
+    def table(self) -> Table:
+        return cast(Table, self.frame)
+
+    @property
+    def parts(self) -> Parts[Rows]:
+        """The fitted rows, in working columns."""
+        return cast(PartitionedRows, self.rows).parts
+
+    @property
+    def positions(self) -> NoReturn:
+        raise NotOnPartitions("A result that needs every row at once")
+
+    def used_columns(self) -> NoReturn:
+        return self.positions
+
+    def design_rows(self, design: Design | None = None) -> Rows:
+        if design is None and self.estimate.basis.kept.all():
+            return self.rows
+        design = design or self.design
+        example = replace(self.rows.example, x=design.encode(self.sample.columns, 0).matrix)
+        placed = place_rows(self.recipe, design, self.outcome, self.table)
+        return PartitionedRows(placed.map(itemgetter(0)), self.rows.nrows, example)
+
+
+def place_rows(recipe: Recipe, design: Design, outcome: Outcome, table: Table) -> Parts[Placed]:
+    def encode(sample: Sample) -> Placed | None:
+        rows, encoded = encode_rows(recipe, design, outcome, sample)
+        positions = np.arange(sample.nrows) if encoded.rows is None else encoded.rows
+        return (rows, positions) if rows.nrows else None
+
+    placed = table.samples(recipe.formula.columns, recipe.option_columns).map(encode)
+    if table.kept is None:
+        return placed
+    return placed.beside(table.kept, lambda found, kept: (found[0], kept[found[1]]))

@@ -1,0 +1,129 @@
+"""What a function that learns, such as `ns` or `scale`, asks about its argument."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from glmreport.accuracy.counts import sum_by
+from glmreport.data.columns import Factor, Floats, Ints, Level
+from glmreport.formula.limits import MAX_DEGREE
+from glmreport.formula.sample import ColumnSummaries, MemorySample, all_missing, quantiles_by_rank
+from glmreport.formula.scope import within
+from glmreport.formula.syntax import Name, Node
+from glmreport.formula.values import as_factor
+from glmreport.model.sample import Sample
+from glmreport.partitioned.bins import Bins, places_among
+from glmreport.partitioned.examples import Examples, row_of_each_level, some_distinct
+from glmreport.partitioned.parts import Parts
+
+MOST_DISTINCT = MAX_DEGREE + 1
+SEARCH_BINS = 2**16
+
+
+class Outline(NamedTuple):
+    weight: float
+    low: float
+    high: float
+    distinct: Floats
+
+    def merged(self, other: "Outline") -> "Outline":
+        distinct = np.union1d(self.distinct, other.distinct)[:MOST_DISTINCT]
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        return Outline(self.weight + other.weight, low, high, distinct)
+
+
+@dataclass(eq=False)
+class PartitionSummaries:
+    """Each pass reads only the columns of the one expression."""
+
+    node: Node
+    samples: Parts[Sample]
+    in_memory: Callable[[Sample], MemorySample]
+    no_rows: Sample
+
+    def _of(self, sample: Sample) -> ColumnSummaries:
+        return self.in_memory(sample).summaries(self.node)
+
+    def declared_levels(self) -> tuple[Level, ...] | None:
+        is_column = isinstance(self.node, Name)
+        return self._of(self.no_rows if is_column else self._examples(False)).declared_levels()
+
+    def levels(self) -> tuple[Level, ...]:
+        return self._of(self._examples(True)).levels()
+
+    def _examples(self, of_numbers: bool) -> Sample:
+        def choose(sample: Sample) -> Sequence[Ints]:
+            found = self._of(sample)
+            if not (of_numbers or isinstance(found.value, Factor)):
+                return []
+            factor = within(self.node, lambda: as_factor(found.value))
+            rows = np.arange(sample.nrows) if found.exists is None else np.flatnonzero(found.exists)
+            return [rows[row_of_each_level(factor.take(rows))]]
+
+        found = self.samples.map(lambda sample: Examples.of(choose, sample, choose(sample)))
+        return found.total(Examples.__add__).sample
+
+    @property
+    def _known(self) -> Parts[tuple[Floats, Floats]]:
+        def known(sample: Sample) -> tuple[Floats, Floats] | None:
+            numbers, freq = within(self.node, self._of(sample).known)
+            return (
+                (numbers, np.ones(len(numbers)) if freq is None else freq) if len(numbers) else None
+            )
+
+        return self.samples.map(known)
+
+    @cached_property
+    def _outline(self) -> Outline:
+        def outline(known: tuple[Floats, Floats]) -> Outline:
+            numbers, freq = known
+            distinct = some_distinct(numbers, MOST_DISTINCT)
+            return Outline(float(freq.sum()), float(numbers.min()), float(numbers.max()), distinct)
+
+        if (found := self._known.map(outline).merged(Outline.merged)) is None:
+            raise all_missing(self.node.text)
+        return found
+
+    def means(self, *functions: Callable[[Floats], Floats]) -> list[float]:
+        count = self.count()
+        sums = self._known.map(lambda known: tuple(f(known[0]) @ known[1] for f in functions))
+        return [float(total) / count for total in sums.total()]
+
+    def count(self) -> float:
+        return self._outline.weight
+
+    def distinct(self, enough: int) -> int:
+        return min(len(self._outline.distinct), enough)
+
+    def range(self) -> tuple[float, float]:
+        return self._outline.low, self._outline.high
+
+    def quantiles(self, shares: Floats, within: tuple[float, float]) -> Floats:
+        """Exact: the bins that hold the wanted ranks are split until each holds one value."""
+        low, high = max(within[0], self._outline.low), min(within[1], self._outline.high)
+        first = self._count(np.linspace(low, max(low, high), SEARCH_BINS), within)
+
+        def at_ranks(ranks: Ints) -> Floats:
+            bins = first
+            while True:
+                wanted = np.searchsorted(bins.amounts[0].cumsum(), ranks, "right")
+                if not bins.is_mixed[wanted].any():
+                    return bins.low[wanted]
+                pieces = np.zeros(len(bins.low), np.intp)
+                pieces[wanted] = SEARCH_BINS // ranks.size
+                ends = np.nextafter(bins.high[wanted], np.inf)
+                bins = self._count(np.union1d(bins.split(pieces), ends), within)
+
+        return quantiles_by_rank(float(first.amounts.sum()), shares, at_ranks)
+
+    def _count(self, edges: Floats, within: tuple[float, float]) -> Bins:
+        def count(known: tuple[Floats, Floats]) -> Bins:
+            inside = (within[0] <= known[0]) & (known[0] <= within[1])
+            numbers, freq = known[0][inside], known[1][inside]
+            places = places_among(edges, numbers)
+            return Bins.of(numbers, places, sum_by(places, freq, len(edges) + 1)[None])
+
+        return self._known.map(count).total(Bins.__add__)

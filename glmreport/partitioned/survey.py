@@ -1,0 +1,144 @@
+"""The survey of every row: what is missing, which levels occur, and what the outcome is."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from glmreport.data.columns import Column, Factor, Ints, Numbers
+from glmreport.errors import GlmReportError
+from glmreport.formula.learnt import Transform
+from glmreport.formula.sample import MemorySample, Survey
+from glmreport.formula.scope import Scope
+from glmreport.formula.syntax import Name
+from glmreport.model.fitting import in_rows, usable_rows
+from glmreport.model.outcome import Outcome, is_binary, response_of
+from glmreport.model.recipe import Recipe
+from glmreport.model.sample import Sample
+from glmreport.partitioned.examples import MOST_VALUES, Examples, row_of_each_level, telling_rows
+from glmreport.partitioned.passes import Partition
+
+
+@dataclass(frozen=True, eq=False)
+class CountedSample(Sample):
+    """Stands for all the rows: its columns have their kinds and levels, but no values."""
+
+    missing: tuple[dict[str, int], dict[str, int]]
+    without_weight: int
+
+    def count_weightless(self, sides: Sequence[Column]) -> int:
+        return self.without_weight
+
+    def count_missing(self) -> tuple[dict[str, int], dict[str, int]]:
+        return self.missing
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """Of some partitions. Adding the next ones' gives those of both."""
+
+    examples: Examples
+    sizes: dict[int, int]
+    counts: Counter[Any]
+
+    def __add__(self, later: "Findings") -> "Findings":
+        examples = self.examples + later.examples
+        return Findings(examples, self.sizes | later.sizes, self.counts + later.counts)
+
+    def counted(self, kind: str) -> dict[str, int]:
+        return {name: int(count) for (of, name), count in self.counts.items() if of == kind}
+
+    @property
+    def complete(self) -> int:
+        return int(self.counts["rows", "complete"])
+
+    def sample(self) -> CountedSample:
+        empty = self.examples.sample.take(np.empty(0, np.intp))
+        columns, options = (
+            {name: self.counts[kind, name] for name in names}
+            for kind, names in (("column", empty.columns), ("option", empty.per_row))
+        )
+        weightless = self.counts["rows", "weightless"]
+        nrows = self.examples.nrows
+        return CountedSample(empty.columns, nrows, empty.per_row, (columns, options), weightless)
+
+
+@dataclass(frozen=True, eq=False)
+class Surveyor:
+    """Looks at rows in memory, under the transforms that were learnt from all of them."""
+
+    recipe: Recipe
+    transforms: Mapping[str, Transform]
+
+    def scope(self, sample: Sample) -> Scope:
+        functions = self.recipe.formula.functions
+        return Scope(sample.columns, sample.nrows, functions, dict(self.transforms))
+
+    def view(self, sample: Sample) -> tuple[MemorySample, tuple[Column, ...]]:
+        """The rows as learning sees them, and the sides of their outcome."""
+        formula, scope = self.recipe.formula, self.scope(sample)
+        is_plain = isinstance(formula.left, Name)
+        sides = formula.outcome(sample.columns) if is_plain else formula.outcome_in(scope)
+        return MemorySample(scope, usable_rows(sides, sample), sample.numbers("freq")), sides
+
+    def findings(self, partition: Partition, sample: Sample) -> Findings:
+        view, sides = self.view(sample)
+        survey = view.survey(self.recipe.formula.right_nodes)
+        # Complete rows can have missing values too, as under is.na(x).
+        columns, options = sample.count_missing()
+        rows = {"complete": survey.complete, "weightless": sample.count_weightless(sides)}
+        kinds = {
+            "rows": rows,
+            "column": columns,
+            "option": options,
+            "cause": survey.missing_columns,
+            "result": survey.missing_results,
+        }
+        counts = {(kind, name): n for kind, each in kinds.items() for name, n in each.items()}
+        examples = Examples.of(self.choose, sample, self._telling(sample, view, sides))
+        return Findings(examples, {partition.number: len(partition.data)}, Counter(counts))
+
+    def choose(self, sample: Sample) -> list[Ints]:
+        view, sides = self.view(sample)
+        view.survey(self.recipe.formula.right_nodes)
+        return self._telling(sample, view, sides)
+
+    def _telling(self, sample: Sample, view: MemorySample, sides: Sequence[Column]) -> list[Ints]:
+        scope, rows = view.scope, view.rows
+        nodes = self.recipe.formula.right_nodes
+        values = [scope.value(n) if isinstance(n, Name) else scope.kind(n) for n in nodes]
+        factors = [value for value in values if isinstance(value, Factor)]
+        chosen = [row_of_each_level(factor) for factor in factors]
+        outcomes = [*sides, *filter(None, [sample.per_row.get("weights")])]
+        if rows is None:
+            return chosen + [each for column in outcomes for each in telling_rows(column)]
+        if len(rows):
+            chosen += [rows[row_of_each_level(factor.take(rows))] for factor in factors]
+            chosen += [rows[e] for column in outcomes for e in telling_rows(column.take(rows))]
+        return chosen
+
+    def survey(self, found: Findings) -> Survey:
+        view, _ = self.view(found.examples.sample)
+        return replace(
+            view.survey(self.recipe.formula.right_nodes),
+            complete=found.complete,
+            missing_columns=found.counted("cause"),
+            missing_results=found.counted("result"),
+        )
+
+    def outcome(self, found: Findings) -> Outcome:
+        sample, recipe = found.examples.sample, self.recipe
+        view, sides = self.view(sample)
+        view.survey(recipe.formula.right_nodes)
+        rows = np.arange(sample.nrows) if view.rows is None else view.rows
+        sides = tuple(side.take(rows) for side in sides)
+        is_many = isinstance(sides[0], Numbers) and len(np.unique(sides[0].values)) > MOST_VALUES
+        if is_many and len(sides) == 1 and is_binary(recipe, sides[0]):
+            raise GlmReportError(
+                f"The outcome {recipe.formula.response!r} has more than {MOST_VALUES} values, not "
+                "two. Recode it, write the event as a comparison, or choose another family."
+            )
+        weights, positions = in_rows(sample, "weights", rows), found.examples.positions[rows]
+        return response_of(recipe, sides, weights, positions).outcome
