@@ -15,7 +15,7 @@ curve = gr.roc("hypothyroid ~ band", data, freq="patients", direction="lower")
 options = {
     "title": "Thyroxine as a test for hypothyroidism",
     "labels": {"hypothyroid": "Hypothyroid", "band": "T4 band"},
-    "units": {"band": "1: to 5, 2: to 7, 3: to 9, 4: above"},
+    "units": {"band": "split at T4 of 5, 7 and 9"},
 }
 for name in ("t4.html", "t4.pdf"):
     try:

@@ -4,15 +4,15 @@ for (const explorer of document.querySelectorAll(".explorer")) {
   if (!slider) continue;
   const stops = JSON.parse(explorer.querySelector("script").textContent);
   const cells = explorer.querySelectorAll("td");
-  const printed = Array.from(cells, (cell) => Array.from(cell.childNodes));
   const move = (name, x, y) =>
     explorer.querySelector(`[id$="-${name}"]`)?.setAttribute("transform", `translate(${x} ${y})`);
 
   const show = () => {
     const stop = stops[slider.valueAsNumber];
-    const isStart = slider.value === slider.defaultValue;
-    cells.forEach((cell, place) =>
-      cell.replaceChildren(...(isStart ? printed[place] : [stop.cells[place]])));
+    stop.cells.forEach(([text, pad], place) => {
+      cells[place].textContent = text;
+      cells[place].style.paddingRight = `${pad + 1}ch`;
+    });
     explorer.querySelector("output").textContent = stop.text;
     slider.setAttribute("aria-valuetext", stop.text);
     move("cutoff-point", ...stop.point);

@@ -80,9 +80,13 @@ def with_bounds(estimate: float, lower: float, upper: float, null: float = 0.0) 
         return [significant(value) for value in values]
 
     def shown(value: float) -> str:
+        if not math.isfinite(value):
+            return _not_finite(value)
         if abs(value) >= 1e6 or (null and 0 < value < 10.0**-decimals):
             return significant(value, 2) if abs(value) < 1e6 or not null else f"{value:.1e}"
-        return fixed(value, 0 if null and (value >= 1000 or value == 0) else decimals)
+        if null and (value == 0 or (value >= 10 and width >= 1)):
+            return fixed(value, int(10 <= value < 100))
+        return fixed(value, decimals)
 
     return [shown(value) for value in values]
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_INFLATIONS = 10
+MOST_IN_SEQUENCE = 15
 
 _R_SQUARED = {
     "mcfadden": "McFadden",
@@ -44,12 +45,15 @@ def fit_section(analysis: Analysis) -> Iterator[Block]:
     if model.design.terms:
         rows.append(Row(["Pseudo R², apparent"], "group"))
         found = analysis.r_squared.dropna()
+        if model.outcome.kind == "binary" and model.is_yes_no and "mcfadden" in found:
+            found = found.drop("deviance")  # the same number again
         rows += [Row([_R_SQUARED[str(n)], "", fixed(r2, 3)], "nested") for n, r2 in found.items()]
     yield replace(table, title="Fit statistics", header=["Statistic", *table.header[1:]], rows=rows)
     if len(model.design.terms) < 2:
         return
-    if analysis.is_large:
-        yield Note(f"Above {MANY_ROWS:,} rows, terms are not also tested in sequence.")
+    if analysis.is_large or len(model.design.terms) > MOST_IN_SEQUENCE:
+        limit = f"{MANY_ROWS:,} rows" if analysis.is_large else f"{MOST_IN_SEQUENCE} terms"
+        yield Note(f"Above {limit}, the terms are not also tested in sequence.")
         return
     yield from attempt("the tests in sequence", lambda: _in_sequence(analysis))
 

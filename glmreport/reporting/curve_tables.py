@@ -7,6 +7,7 @@ from glmreport.accuracy import Binormal, Cutoff, Grade, Roc, format_auc
 from glmreport.accuracy.grades import format_auc_interval
 from glmreport.display.numbers import MISSING, count, fixed, percent, significant
 from glmreport.display.table import Row, Table
+from glmreport.reporting.cutoffs import readable
 
 MOST_CUTOFFS = 12
 
@@ -53,10 +54,8 @@ def cutoffs_table(curve: Roc, chosen: Cutoff, prevalence: float | None, suffix: 
     counts = curve.counts
     # The most lenient cutoff calls everyone positive.
     scores = counts.scores[counts.bin_starts(MOST_CUTOFFS)][1:]
-    found = {
-        (at.tp, at.fp): at
-        for at in (curve.at(curve.sign * s, prevalence=prevalence) for s in scores)
-    }
+    cutoffs = [readable(curve, curve.sign * score) for score in scores.tolist()]
+    found = {(at.tp, at.fp): at for at in (curve.at(c, prevalence=prevalence) for c in cutoffs)}
     found[chosen.tp, chosen.fp] = chosen
     rows = []
     for _, at in sorted(found.items()):

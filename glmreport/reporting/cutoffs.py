@@ -30,8 +30,8 @@ def explorer(curve: Roc, chosen: Cutoff, options: Options) -> Explorer:
         for label in list(ax.texts):
             label.remove()
 
-    roc = svg.draw(plot_curve, (160, 160))
-    spread = svg.draw(lambda ax: curve.plot_distributions(ax, cutoff=chosen.cutoff), (186, 160))
+    roc = svg.draw(plot_curve, svg.SMALL_SQUARE)
+    spread = svg.draw(lambda ax: curve.plot_distributions(ax, cutoff=chosen.cutoff), svg.WIDE)
 
     def places(at: Cutoff) -> list[float]:
         return [*roc.place(at.false_positive_rate, at.sensitivity), spread.place(at.cutoff)[0]]
@@ -41,12 +41,7 @@ def explorer(curve: Roc, chosen: Cutoff, options: Options) -> Explorer:
     for cutoff in cutoffs:
         at = chosen if cutoff == chosen.cutoff else curve.at(cutoff, prevalence=options.prevalence)
         x, y, line = (round(a - b, 2) for a, b in zip(places(at), places(chosen), strict=True))
-        cells = [
-            "".join([cell.head, cell.tail])
-            for table in _tables(at)
-            for _, row in typeset(table)
-            for cell in row[1:]
-        ]
+        cells = [cell for table in _tables(at) for _, row in typeset(table) for cell in row[1:]]
         value = cutoff if math.isfinite(cutoff) else str(cutoff)
         stops.append(
             {"cutoff": value, "text": at.condition, "cells": cells, "point": [x, y], "line": line}
@@ -100,6 +95,15 @@ def _stops(curve: Roc) -> list[float]:
     return [
         curve.sign * _short(score, low) + 0.0 for score, low in zip(finite, below, strict=False)
     ]
+
+
+def readable(curve: Roc, cutoff: float) -> float:
+    """A cutoff of few digits that classes everyone as this one, an observed value, does."""
+    scores = curve.counts.scores
+    place = curve.counts.first_positive(curve.sign * cutoff)
+    if not 0 < place < len(scores) or not math.isfinite(scores[place]):
+        return cutoff
+    return curve.sign * _short(float(scores[place]), float(scores[place - 1])) + 0.0
 
 
 def _short(score: float, below: float) -> float:

@@ -12,7 +12,7 @@ from glmreport.errors import GlmReportError
 from glmreport.reporting import curve_tables, methods, performance, svg
 from glmreport.reporting.analysis import MANY_ROWS, SIGNIFICANT
 from glmreport.reporting.cautions import MANY_DROPPED
-from glmreport.reporting.cutoffs import explorer, measures_text, predictive_text
+from glmreport.reporting.cutoffs import explorer, measures_text, predictive_text, readable
 from glmreport.reporting.document import (
     Block,
     Document,
@@ -68,7 +68,11 @@ class Judged:
 
     @cached_property
     def at(self) -> Cutoff:
-        cutoff = self.best.cutoff if self.is_chosen_on_data else self.options.cutoff
+        cutoff = (
+            readable(self.curve, self.best.cutoff)
+            if self.is_chosen_on_data
+            else self.options.cutoff
+        )
         return self.curve.at(cutoff, prevalence=self.options.prevalence)
 
     @cached_property
@@ -181,7 +185,7 @@ def _summary(tests: Sequence[Judged], compared: RocSet | str) -> Iterator[Block]
     events_text = listed(dict.fromkeys(_event(each) for each in tests))
     direction = f", where {first.curve.direction} values point to the event" * is_single
     subject = (
-        first.name
+        first.curve.source.name
         if is_single
         else f"each of {counted(len(tests), 'test or group', 'tests or groups')}"
     )
@@ -189,14 +193,14 @@ def _summary(tests: Sequence[Judged], compared: RocSet | str) -> Iterator[Block]
         headline=_headline(tests, compared),
         paragraphs=[
             f"This report judges how well {subject} picks out {events_text}{direction}.",
-            performance.AUC_MEANING.format(ranks="has a more suspicious result"),
         ],
         key_figures=figures,
         findings_title="Main findings",
         findings=findings,
         footnote=(
-            "Sensitivity is the share of events called positive, and specificity the share of "
-            f"non-events called negative. Grades are on the {first.grade.scale} scale."
+            performance.AUC_MEANING.format(ranks="has a more suspicious result")
+            + " Sensitivity is the share of events called positive, and specificity the "
+            f"share of non-events called negative. Grades are on the {first.grade.scale} scale."
         ),
         cautions=list(
             dict.fromkeys(text for each in _detailed(tests) for text in _cautions(each, is_single))
@@ -306,6 +310,8 @@ def _discrimination(tests: Sequence[Judged]) -> Iterator[Block]:
         for note in ([each.binormal] if isinstance(each.binormal, str) else each.binormal.notes)
         if note not in each.curve.notes
     )
+    if len(tests) == 1 and tests[0].is_large:
+        yield Note(f"Above {MANY_ROWS:,} distinct values, the curve gets no bootstrap band.")
     yield performance.scale_table({each.name: each.grade for each in tests})
     if (sections := tests[0].options.sections) and "summary" not in sections:
         yield Panels([_overlay(tests)])

@@ -1,8 +1,9 @@
 """Each term's coefficients as a reader wants them: named, in round units, beside a reference."""
 
 import math
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Literal
 
@@ -20,6 +21,7 @@ from glmreport.reporting.analysis import Analysis
 # "simple": each coefficient is an effect. "interaction": each is a change in one. "joint": they
 # mean something only together, as a spline's do. "baseline": each is a level, not a difference.
 Kind = Literal["simple", "interaction", "joint", "baseline"]
+_REGULAR_PLURAL = re.compile(r"[a-z]{2,}(?<![suih])(?<![hixs]e)s|months")
 _PLAIN_SDS = 0.3, 20  # between these, one unit is a change that a reader can picture
 
 
@@ -100,10 +102,15 @@ def _of_term(
         (only,) = variables
         levels = only.levels or indicator_levels(analysis, only)
         reference = str(levels[only.reference_position])
+    kind, name = _kind(model, term), analysis.names.term(model, term)
+    if kind == "simple" and _logged(variables[0]):
+        name = analysis.names.label(variables[0].columns[0])
+    if kind == "interaction" and len(effects) == 1 and effects[0].label:
+        name, effects = f"{name} ({effects[0].label})", (replace(effects[0], label=""),)
     return TermEffects(
         term,
-        analysis.names.term(model, term),
-        _kind(model, term),
+        name,
+        kind,
         " and ".join(per_text(analysis, each.text, steps.get(each.text, 1)) for each in quantities),
         reference,
         bool(containing(model, term)),
@@ -164,6 +171,8 @@ def _steps(analysis: Analysis) -> dict[str, float]:
             steps[text] = float(levels[1] - levels[0])
         elif variable.is_column:
             steps[text] = column_step(analysis, variable.columns[0])
+        elif doubling := _logged(variable):
+            steps[text] = doubling
         elif text in alone:
             column_sds = inference.column_sds(model) if column_sds is None else column_sds
             steps[text] = _round_step(column_sds[alone[text].span.start])
@@ -181,9 +190,21 @@ def _round_step(sd: float) -> float:
 
 
 def per_text(analysis: Analysis, name: str, step: float) -> str:
+    if _logged(analysis.model.design.variables.get(name)):
+        return "per doubling"
     unit = "days" if name in analysis.description.dates else analysis.names.units.get(name)
-    amount = numbers.significant(step, 1)
-    if not unit:
-        return "per unit" if step == 1 else f"per {amount} units"
-    # Units come as plurals and symbols, so no guess is made at their singular.
-    return f"per {amount} {unit}" if step != 1 else f"per unit ({unit})"
+    if step != 1:
+        return f"per {numbers.significant(step, 1)} {unit or 'units'}"
+    if unit and _REGULAR_PLURAL.fullmatch(unit):
+        return f"per {unit[:-1]}"
+    return "per unit" if not unit else f"per 1 {unit}" if len(unit) < 7 else f"per unit ({unit})"
+
+
+def _logged(variable: Variable | None) -> float | None:
+    """How far a doubling of its column moves a variable that is that column's logarithm."""
+    if variable is None or len(variable.columns) != 1:
+        return None
+    doublings = {"log": math.log(2), "log2": 1.0, "log10": math.log10(2)}
+    return {f"{log}({variable.columns[0]})": step for log, step in doublings.items()}.get(
+        variable.text
+    )

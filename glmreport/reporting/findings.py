@@ -1,16 +1,18 @@
 """Page one's sentences about each predictor. They derive from the tables of effects and tests."""
 
 import math
+import re
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from glmreport import inference
-from glmreport.display.numbers import p_phrase
+from glmreport.display.numbers import p_phrase, percent, significant
 from glmreport.errors import GlmReportError, GlmReportWarning
 from glmreport.reporting.analysis import SIGNIFICANT, Analysis
 from glmreport.reporting.effects import Effect, TermEffects, column_step, per_text
-from glmreport.reporting.names import listed
+from glmreport.reporting.names import listed, quoted_level
 
 MOST_FINDINGS = 5
 MOST_CONTRASTS = 3
@@ -26,14 +28,22 @@ class Finding(NamedTuple):
     p: float
 
 
-class Average(NamedTuple):
-    """An average marginal effect; for a risk, in percentage points."""
+@dataclass(frozen=True)
+class Statement:
+    """An effect as a clause: `odds ratio 1.13 per year, 95% CI 1.01 to 1.25`."""
 
-    contrast: str
+    measure: str
     effect: Effect
+    contrast: str
+    unit: str = ""
+
+    def __str__(self) -> str:
+        estimate, bounds = self.effect.cells()
+        words = filter(None, [self.measure, estimate, self.unit, self.contrast])
+        return f"{' '.join(words)}, 95% CI {bounds}"
 
 
-Averages = Mapping[str, Sequence[Average]]  # by column
+Averages = Mapping[str, Sequence[Statement]]  # average marginal effects, by column
 
 
 def average_effects(analysis: Analysis, terms: Sequence[TermEffects]) -> Averages:
@@ -54,16 +64,19 @@ def average_effects(analysis: Analysis, terms: Sequence[TermEffects]) -> Average
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", GlmReportWarning)  # the table marks what is missing
         table = inference.marginal_effects(model, columns)
-    found: dict[str, list[Average]] = {}
+    found: dict[str, list[Statement]] = {}
+    is_risk = model.outcome.kind != "numeric"
+    measure = "average risk difference" if is_risk else "average difference"
+    unit = "percentage points" if is_risk else ""
     for column, contrast, estimate, _, _, p, lower, upper in table.itertuples(index=False):
-        step = 100.0 if model.outcome.kind != "numeric" else 1.0
+        step = 100.0 if is_risk else 1.0
         if contrast == "slope":
-            unit = column_step(analysis, column)
-            contrast, step = per_text(analysis, column, unit), step * unit
+            size = column_step(analysis, column)
+            contrast, step = per_text(analysis, column, size), step * size
         else:
-            contrast = "for " + " against ".join(contrast.rsplit(" vs ", 1))
+            contrast = _against(*contrast.rsplit(" vs ", 1))
         effect = Effect("", estimate * step, lower * step, upper * step, p, is_ratio=False)
-        found.setdefault(column, []).append(Average(contrast, effect))
+        found.setdefault(column, []).append(Statement(measure, effect, contrast, unit))
     return found
 
 
@@ -81,7 +94,7 @@ def findings(
             f"Of {len(found):,} findings, the {MOST_FINDINGS} with the smallest p-values are shown."
         )
         found = sorted(found, key=lambda each: (math.isnan(each.p), each.p))[:MOST_FINDINGS]
-    small_print.append("A 95% confidence interval (CI) spans the values that the data support.")
+    small_print.append("A 95% confidence interval (CI) spans the values compatible with the data.")
     return [(each.subject, each.text) for each in found], " ".join(small_print) if found else ""
 
 
@@ -95,9 +108,15 @@ def _finding(analysis: Analysis, each: TermEffects, averages: Averages) -> Findi
     if each.kind == "baseline":
         return Finding(each.name, "Each level has its own baseline, as there is no intercept.", 1.0)
     if len(each.term.variables) > 1:
-        return Finding(each.name, _interaction(analysis, each, averages), p)
+        return Finding(
+            analysis.names.term(analysis.model, each.term),
+            _interaction(analysis, each, averages),
+            p,
+        )
     if all(math.isnan(effect.estimate) for effect in each.effects):
-        return Finding(each.name, "It has no estimate: the other terms leave none to find.", p)
+        return Finding(
+            each.name, "These data do not determine its estimate, given the other terms.", p
+        )
     columns = analysis.model.design.variables[each.term.variables[0]].columns
     stated = _statements(analysis, each, averages.get(columns[0], ()) if columns else ())
     if len(each.effects) > 1:
@@ -107,11 +126,8 @@ def _finding(analysis: Analysis, each: TermEffects, averages: Averages) -> Findi
         return Finding(each.name, _SEPARATING, p)
     if math.isnan(effect.lower) or math.isnan(effect.upper):
         return Finding(each.name, "Its estimate has no interval, so it cannot be judged.", p)
-    ((text, shown),) = stated or [("", effect)]
-    if shown.is_clear:
-        return Finding(each.name, f"{_direction(analysis, each, shown)}: {text}.", shown.p)
-    doubt = "The data leave the direction of any association open"
-    return Finding(each.name, f"{doubt}: {text}.", shown.p)
+    (statement,) = stated
+    return Finding(each.name, _single(analysis, each, statement), statement.effect.p)
 
 
 def _quantity(analysis: Analysis) -> str:
@@ -121,38 +137,60 @@ def _quantity(analysis: Analysis) -> str:
     return "mean" if analysis.model.outcome.kind == "numeric" else "risk"
 
 
-def _direction(analysis: Analysis, each: TermEffects, effect: Effect) -> str:
-    quantity, way = _quantity(analysis), "higher" if effect.estimate > effect.null else "lower"
-    outcome = f"{way} odds" if quantity == "odds" else f"a {way} {quantity}"
+def _single(analysis: Analysis, each: TermEffects, statement: Statement) -> str:
+    quantity, effect = _quantity(analysis), statement.effect
+    if not effect.is_clear:
+        either = f"{'a ' * (quantity != 'odds')}lower or higher {quantity}"
+        return f"The direction is uncertain: the data are compatible with {either} ({statement})."
+    if effect.is_ratio and effect.estimate >= 2:
+        change = f"{significant(effect.estimate, 2)} times the {quantity}"
+    else:
+        way = "higher" if effect.estimate > effect.null else "lower"
+        size = f"{_share(abs(effect.estimate - 1))} " if effect.is_ratio else ""
+        change = f"{size}{way} {quantity}"
+    if quantity != "odds" and " times " not in change:
+        change = f"{'an' if re.match(r'8|1[18]%', change) else 'a'} {change}"
     if each.reference:
-        return f"Associated with {outcome}"
-    return f"Higher values are associated with {outcome}"
+        level = quoted_level(each.effects[0].label)
+        subject = f"{'A value of ' * (level[0] != '“')}{level}, compared with {quoted_level(each.reference)},"
+    elif statement.contrast == "per doubling":
+        subject = "Each doubling"
+    else:
+        step = statement.contrast.removeprefix("per ")
+        subject = f"Each increase of {step if step[0].isdigit() else f'one {step}'}"
+    return f"{subject} is associated with {change} ({replace(statement, contrast='')})."
+
+
+def _against(level: str, reference: str) -> str:
+    return f"for {quoted_level(level)} against {quoted_level(reference)}"
+
+
+def _share(change: float) -> str:
+    return percent(change, 0 if 0.02 <= change < 0.99 else 1)
 
 
 def _statements(
-    analysis: Analysis, each: TermEffects, averages: Sequence[Average]
-) -> list[tuple[str, Effect]]:
-    """A clause for each effect that has a finite estimate."""
-    if averages and all(math.isfinite(average.effect.lower) for average in averages):
-        return [(_average(analysis, average), average.effect) for average in averages]
-    model, clauses = analysis.model, []
-    name = inference.ratio_name(model) or "coefficient"
-    if model.family.link.name == "identity":
-        name = f"difference in {_quantity(analysis)}"
-    for effect in each.effects:
-        if math.isnan(effect.estimate) or effect.is_infinite:
-            continue
-        estimate, bounds = effect.cells()
-        which = f"for {effect.label} against {each.reference}" if each.reference else each.per
-        clauses.append((f"{name} {estimate} {which} (95% CI {bounds})", effect))
-    return clauses
+    analysis: Analysis, each: TermEffects, averages: Sequence[Statement]
+) -> list[Statement]:
+    """One for each effect that has a finite estimate."""
+    if _are_known(averages) and len(averages) == len(each.effects):
+        return list(averages)
+    name = inference.ratio_name(analysis.model) or "coefficient"
+    if analysis.model.family.link.name == "identity":
+        name = f"{_quantity(analysis)} difference"
+    return [
+        Statement(
+            name,
+            effect,
+            _against(effect.label, each.reference) if each.reference else each.per,
+        )
+        for effect in each.effects
+        if not (math.isnan(effect.estimate) or effect.is_infinite)
+    ]
 
 
-def _average(analysis: Analysis, average: Average) -> str:
-    estimate, bounds = average.effect.cells()
-    is_risk = analysis.model.outcome.kind != "numeric"
-    quantity, unit = ("risk", " percentage points") if is_risk else ("mean", "")
-    return f"average difference in {quantity} {estimate}{unit} {average.contrast} (95% CI {bounds})"
+def _are_known(averages: Sequence[Statement]) -> bool:
+    return bool(averages) and all(math.isfinite(each.effect.lower) for each in averages)
 
 
 def _verdict(p: float, claim: str) -> str:
@@ -164,15 +202,13 @@ def _verdict(p: float, claim: str) -> str:
     return f"The data leave open whether {claim} ({p_phrase(p)})"
 
 
-def _several_levels(
-    analysis: Analysis, each: TermEffects, stated: Sequence[tuple[str, Effect]]
-) -> str:
+def _several_levels(analysis: Analysis, each: TermEffects, stated: Sequence[Statement]) -> str:
     quantity = _quantity(analysis)
     differs = "differ" if quantity == "odds" else "differs"
     claim = f"the {quantity} {differs} between its {len(each.effects) + 1:,} levels"
     text = _verdict(analysis.term_tests.tests[each.term.label].p, claim)
     if stated and len(each.effects) <= MOST_CONTRASTS:
-        text += ": " + "; ".join(clause for clause, _ in stated)
+        text += ": " + "; ".join(map(str, stated))
     if infinite := [effect.label for effect in each.effects if effect.is_infinite]:
         text += f". The estimate is infinite for {listed(infinite, 4)}"
     return f"{text}."
@@ -191,12 +227,14 @@ def _interaction(analysis: Analysis, each: TermEffects, averages: Averages) -> s
     claim = f"the association with {first} varies with {listed(others)}"
     if len(others) > 1:
         claim = f"the interaction of {first} with {others[0]} varies with {listed(others[1:])}"
-    sentences = [f"{_verdict(p, claim)}. The model lets it vary, so no one coefficient gives it."]
+    sentences = [
+        f"{_verdict(p, claim)}. No single coefficient gives a variable's whole association."
+    ]
     for variable in variables:
         found = averages.get(variable.columns[0], ()) if variable.columns else ()
-        if found and all(math.isfinite(average.effect.lower) for average in found):
-            clauses = "; ".join(_average(analysis, average) for average in found)
-            sentences.append(f"{names.label(variable.columns[0])}, over all rows: {clauses}.")
+        if _are_known(found):
+            clauses = "; ".join(map(str, found))
+            sentences.append(f"For {names.label(variable.columns[0])}: {clauses}.")
     return " ".join(sentences)
 
 

@@ -16,12 +16,12 @@ def with_forest(table: Table, effects: Sequence[Effect | None], is_ratio: bool) 
     def scaled(value: float) -> float:
         if not is_ratio or math.isnan(value):
             return value
-        return math.log10(value) if value else -math.inf
+        return math.log10(value) if value > 0 else -math.inf
 
     reach = _MOST_DECADES if is_ratio else math.inf
     ends = [scaled(x) for each in effects if each for x in (each.estimate, each.lower, each.upper)]
     drawn = [0.0, *(min(max(x, -reach), reach) for x in ends if math.isfinite(x))]
-    margin = (0.25 if any(map(math.isinf, ends)) else 0.06) * (max(drawn) - min(drawn) or 2.0)
+    margin = (0.25 if any(map(math.isinf, ends)) else 0.1) * (max(drawn) - min(drawn) or 2.0)
     low, high = min(drawn) - margin, max(drawn) + margin
 
     def place(value: float) -> float:
@@ -30,7 +30,7 @@ def with_forest(table: Table, effects: Sequence[Effect | None], is_ratio: bool) 
     ticks: list[tuple[float, str]] = []
     for value in _ratio_ticks(low, high) if is_ratio else _linear_ticks(low, high):
         at = round(place(value), 1)
-        if 0 <= at <= 100 and all(abs(at - other) >= _TICK_GAP for other, _ in ticks):
+        if 4 <= at <= 96 and all(abs(at - other) >= _TICK_GAP for other, _ in ticks):
             text = f"{value:,.10g}"
             ticks.append((at, signs(text)))
     marks = [_mark(each, place) if each else None for each in effects]

@@ -98,6 +98,10 @@ def regression(model: Model) -> str:
     return _REGRESSIONS.get((family, link), f"{general} regression with the {link} link")
 
 
+def quoted_level(level: str) -> str:
+    return level if level.replace(".", "", 1).isdigit() else f"“{level}”"
+
+
 def upper_first(text: str) -> str:
     return text[:1].upper() + text[1:]
 

@@ -6,7 +6,7 @@ from functools import cache, partial
 from glmreport import inference
 from glmreport.accuracy import Grade, format_auc
 from glmreport.accuracy.grades import format_auc_interval
-from glmreport.display.numbers import confidence, count, counted, p_phrase, percent, significant
+from glmreport.display.numbers import confidence, count, p_phrase, percent, significant
 from glmreport.model import Model
 from glmreport.reporting import checks, performance, predictions
 from glmreport.reporting.analysis import SIGNIFICANT, Analysis
@@ -18,7 +18,7 @@ from glmreport.reporting.findings import Averages, average_effects, findings
 from glmreport.reporting.methods import methods_section
 from glmreport.reporting.names import listed, regression, upper_first
 from glmreport.reporting.options import SECTIONS, Options
-from glmreport.reporting.sample import data_section, outcome_sentence
+from glmreport.reporting.sample import data_section, in_whom
 from glmreport.reporting.subjects import Subjects
 from glmreport.validation import Validation
 
@@ -59,16 +59,15 @@ def model_document(subjects: Subjects, options: Options) -> Document:
 
 def _summary(analysis: Analysis, terms: list[TermEffects], averages: Averages) -> Summary:
     model, names = analysis.model, analysis.names
-    predictors = listed(map(names.label, inference.predictor_names(model))) or "no predictors"
-    paragraphs = [
-        f"The model estimates {names.modelled(model)} from {predictors}, in {whom(model)}. "
-        f"{outcome_sentence(model, names)}"
-    ]
-    if model.is_yes_no:
-        paragraphs.append(performance.RISK_MEANING)
+    predictors = [*map(names.label, inference.predictor_names(model))]
+    basis = f" from {listed(predictors)}" if predictors else ", with no predictors"
+    basis += ", allowing for an offset" * bool(model.recipe.formula.offsets)
+    paragraphs = [f"The model estimates {names.modelled(model)}{basis}. {in_whom(model, names)}"]
     found, small_print = findings(analysis, terms, averages)
     if model.outcome.kind != "numeric" and found:
         small_print += f" Risks assume the sample's event rate of {percent(model.mean_outcome)}."
+    if model.is_yes_no:
+        small_print = f"{performance.RISK_MEANING} {small_print}".strip()
     return Summary(
         headline=_headline(analysis),
         paragraphs=paragraphs,
@@ -80,15 +79,6 @@ def _summary(analysis: Analysis, terms: list[TermEffects], averages: Averages) -
         figure=performance.leading_figure(analysis),
         grade=analysis.grade,
     )
-
-
-def whom(model: Model) -> str:
-    rows = f"{counted(model.rows.nrows, 'row')} of {model.frame.path.name if model.frame.path else 'data'}"
-    if "freq" in model.recipe.per_row:
-        rows += f" that stand for {counted(model.nobs, 'observation')}"
-    if clusters := model.covariance.clusters:
-        rows += f", in {counted(clusters, 'cluster')}"
-    return rows
 
 
 def _headline(analysis: Analysis) -> str:
@@ -115,9 +105,10 @@ def verdict(grade: Grade, subject: str) -> str:
         return f"These data cannot tell {subject} from chance."
     if grade.auc < 0.5:
         return f"{upper_first(subject)} does worse than chance: it ranks non-events above events."
+    link = ", but its" if grade.label in ("fail", "poor") else ". Its"
     return (
-        f"{upper_first(subject)} tells events from non-events better than chance, and earns the "
-        f"grade “{grade.label}”."
+        f"{upper_first(subject)} tells events from non-events better than chance{link} grade is "
+        f"“{grade.label}”."
     )
 
 

@@ -67,7 +67,7 @@ def roc_section(analysis: Analysis) -> Iterator[Block]:
         )
     else:
         yield (
-            "A model does better on the rows that it was fitted to than on new ones, so the grade "
+            "A model tends to do better on the rows that it was fitted to than on new ones, so the grade "
             f"rests on the validated AUC of {grade.auc_text()}. {grade_text(grade)}"
         )
         yield scale_table({"This model, validated": grade})
@@ -105,7 +105,7 @@ def cutoffs_section(analysis: Analysis) -> Iterator[Block]:
     at = curve.at(options.cutoff, prevalence=options.prevalence)
     origin = "This cutoff was chosen for the report."
     if options.cutoff is None:
-        origin = "This default cutoff is the event rate, not 0.5."
+        origin = f"That is the default cutoff, {default_cutoff(at)}."
     yield (
         f"A row is called positive when {at.condition}. {origin} On the fitted rows, "
         f"{measures_text(at)}. {predictive_text(at)} {_held_out_text(analysis, at)}"
@@ -115,6 +115,10 @@ def cutoffs_section(analysis: Analysis) -> Iterator[Block]:
         "The figures and tables of this section are apparent: they come from the fitted rows."
     )
     yield from notes([small_print, *["Counts are weighted."] * analysis.model.recipe.is_sampled])
+
+
+def default_cutoff(at: Cutoff) -> str:
+    return "the event rate" + " rather than 0.5" * (at.cutoff != 0.5)
 
 
 def _held_out_text(analysis: Analysis, at: Cutoff) -> str:
@@ -144,7 +148,7 @@ def calibration_section(analysis: Analysis) -> Iterator[Block]:
     )
     yield f"Both plots use {rows}. {agreement} {_slope_text(analysis)}"
     benefit = (
-        f"{decision.sentence()} That is an estimate without an interval, at an event rate of "
+        f"{decision.sentence()} That rests on a curve with no interval, and an event rate of "
         f"{percent(decision.prevalence)}."
     )
     yield benefit
@@ -153,13 +157,13 @@ def calibration_section(analysis: Analysis) -> Iterator[Block]:
             calibration.plot,
             "Calibration: observed event rates against predicted risks, with 95% intervals.",
             f"Calibration plot. {agreement}",
-            (160, 160),
+            svg.SMALL_SQUARE,
         ),
         svg.figure(
             decision.plot,
             "Decision curve: true positives per case, less false ones weighted by the threshold's odds.",
             f"Decision curve. {decision.sentence()}",
-            (180, 160),
+            svg.WIDE,
         ),
     ]
     yield Panels(figures)
@@ -229,5 +233,5 @@ def _second_opinion(analysis: Analysis) -> tuple[Validation | None, str]:
         return None, f"The bootstrap is left out. {refusal}"
     return found, (
         f"The last column is a second opinion. {upper_first(found.description)} It tends to remain "
-        "too hopeful where the predictors are weak."
+        f"too hopeful where the predictors are weak. {' '.join(found.notes)}".strip()
     )

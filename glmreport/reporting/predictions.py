@@ -126,6 +126,10 @@ def _choose(analysis: Analysis) -> tuple[list[tuple[str, str | None]], list[str]
                     partners.setdefault(column, other)
     crowded = [name for name in evidence if len(counts.get(name, ())) > MOST_LEVELS]
     drawable = [name for name in evidence if name not in crowded]
+    for name in sorted(drawable, key=lambda name: name not in counts):
+        partner = partners.get(name)
+        if partner in drawable and partners.get(partner) == name:
+            drawable.remove(name)  # the partner's plot shows the same two variables
     best = sorted(drawable, key=evidence.__getitem__)[:MOST_CURVES]
     said = []
     if crowded:
@@ -133,7 +137,7 @@ def _choose(analysis: Analysis) -> tuple[list[tuple[str, str | None]], list[str]
         said.append(f"Not drawn, for having more than {MOST_LEVELS} levels: {names}.")
     if len(best) < len(drawable):
         said.append(
-            f"Of {len(drawable):,} predictors, the {len(best)} with the smallest p-values are drawn."
+            f"Of {len(drawable):,} plots, the {len(best)} with the smallest p-values are drawn."
         )
     return [(name, partners.get(name)) for name in drawable if name in best], said
 

@@ -42,6 +42,24 @@ def rows_sentence(model: Model) -> str:
     return text
 
 
+def in_whom(model: Model, names: Names) -> str:
+    """For page one, where the sentence before has named the outcome."""
+    text = f"It rests on {counted(model.rows.nrows, 'row')} of "
+    text += model.frame.path.name if model.frame.path else "data"
+    if "freq" in model.recipe.per_row:
+        text += f" that stand for {counted(model.nobs, 'observation')}"
+    if clusters := model.covariance.clusters:
+        text += f", in {counted(clusters, 'cluster')}"
+    if model.outcome.kind == "numeric":
+        return f"{text}. {outcome_sentence(model, names)}"
+    events, others = model.outcome_counts
+    if model.outcome.kind == "grouped":
+        return (
+            f"{text}, with {count(events)} successes (“events”) in {count(events + others)} trials."
+        )
+    return f"{text}, with {counted(events, 'case')} of that outcome (“events”)."
+
+
 def outcome_sentence(model: Model, names: Names) -> str:
     outcome = model.outcome
     if outcome.kind == "numeric":
@@ -119,7 +137,10 @@ def _correlations(analysis: Analysis) -> Table:
     rows = []
     for place, (name, *values) in enumerate(found.correlations.itertuples()):
         label = f"{place + 1}. {analysis.names.label(name)}"
-        spread = [numbers.significant(frame["all"][name], 4) for frame in (found.means, found.sds)]
+        spread = [
+            numbers.significant(frame["all"][name], 3 + (frame["all"][name] >= 10))
+            for frame in (found.means, found.sds)
+        ]
         rows.append(Row([label, *spread, *map(fixed, values[:place])]))
     header = ["Variable", "Mean", "SD", *map(str, range(1, len(rows)))]
     footnote = "Pearson's correlations. An event, or the second of two categories, counts as 1."
@@ -138,7 +159,7 @@ def _cross_tables(analysis: Analysis) -> Table:
         ):
             level, events, others, risk, odds = line
             cells = [str(level), count(events), count(others), percent(risk)]
-            rows.append(Row([*cells, numbers.significant(odds, 3), *ratio], "nested"))
+            rows.append(Row([*cells, numbers.significant(odds, 2 + (odds >= 1)), *ratio], "nested"))
     header = ["Predictor", *_classes(analysis), "Risk", "Odds", "Crude odds ratio", "95% CI"]
     footnote = "A crude odds ratio takes no account of the other predictors."
     return Table("The outcome by each binary predictor", header, rows, footnote=footnote)

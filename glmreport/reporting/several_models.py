@@ -13,6 +13,7 @@ from glmreport.display.numbers import significant
 from glmreport.display.table import Row, Table
 from glmreport.errors import GlmReportError
 from glmreport.model import model_notes
+from glmreport.plots.risks import plot_decision_curve
 from glmreport.reporting import methods, performance, sample, svg
 from glmreport.reporting.analysis import SIGNIFICANT, Analysis
 from glmreport.reporting.cautions import estimate_cautions, sample_cautions
@@ -28,7 +29,7 @@ from glmreport.reporting.document import (
     write_sections,
 )
 from glmreport.reporting.names import listed, regression, upper_first
-from glmreport.reporting.one_model import size_figures, whom
+from glmreport.reporting.one_model import size_figures
 from glmreport.reporting.options import Options
 from glmreport.reporting.side_by_side import effects_tables
 from glmreport.reporting.subjects import Subjects
@@ -105,8 +106,7 @@ def models_document(subjects: Subjects, options: Options) -> Document:
 def _summary(contest: Contest) -> Iterator[Block]:
     first, names = contest.first.model, contest.first.names
     paragraphs = [
-        f"Each model estimates {names.modelled(first)}, in the same {whom(first)}. "
-        f"{sample.outcome_sentence(first, names)}"
+        f"This report compares {len(contest.analyses)} models of {names.modelled(first)}. {sample.in_whom(first, names)}"
     ]
     doubts = [*sample_cautions(first)]
     by_doubt: dict[str, list[str]] = {}
@@ -118,8 +118,8 @@ def _summary(contest: Contest) -> Iterator[Block]:
         doubts.append(contest.validated)
     footnote = "Picking the best of several models on the same data flatters it a little."
     if contest.grades:
-        paragraphs.append(performance.RISK_MEANING)
-        footnote = f"Grades are on the {contest.grades['Model 1'].scale} scale. {footnote}"
+        scale = contest.grades["Model 1"].scale
+        footnote = f"{performance.RISK_MEANING} Grades are on the {scale} scale. {footnote}"
     figures = size_figures(first)
     if contest.grades:
         best = max(contest.grades, key=lambda name: contest.grades[name].auc)
@@ -159,7 +159,8 @@ def _headline(contest: Contest) -> str:
         return f"These data do not show which model {skill} best on new cases."
     if len(beaten) == len(pairs):
         return f"Model {best} {skill} best on cases that it had not seen."
-    return f"Model {best} {skill} better than {listed(beaten)}, but not clearly best of all."
+    rivals = [f"model {n}" for n in estimates.index if n != best and f"model {n}" not in beaten]
+    return f"Model {best} {skill} better than {listed(beaten)}, but not clearly better than {listed(rivals).replace(' and ', ' or ')}."
 
 
 def _finding(contest: Contest, place: int) -> str:
@@ -225,7 +226,8 @@ def _comparison(contest: Contest) -> Iterator[Block]:
     for block in contest.comparison.blocks():
         if isinstance(block, Table):
             footnote = f"Lower AIC and BIC are better. {block.footnote}".strip()
-            block = replace(block, header=["No.", *block.header[1:]], footnote=footnote)
+            rows = [Row([". ".join(row.cells[:2]), *row.cells[2:]]) for row in block.rows]
+            block = Table(block.title, block.header[1:], rows, footnote=footnote)
         yield block
     yield from notes(contest.comparison.notes)
 
@@ -238,7 +240,7 @@ def _discrimination(contest: Contest) -> Iterator[Block]:
             analysis.curve.plot(ax, band=False, label=name, scale=scale)
 
     if contest.grades:
-        yield "Grades rest on the validated AUCs, since a larger model flatters itself more."
+        yield "Grades rest on the validated AUCs, since apparent ones favour larger models."
         yield performance.scale_table(contest.grades)
     else:
         yield Note(
@@ -246,9 +248,32 @@ def _discrimination(contest: Contest) -> Iterator[Block]:
         )
     areas = listed(format_auc(each.curve.auc, scale) for each in contest.analyses.values())
     apparent = svg.figure(
-        plot, "Apparent ROC curves, on the fitted rows.", f"Apparent ROC curves, with AUCs {areas}."
+        plot,
+        "Apparent ROC curves, on the fitted rows.",
+        f"Apparent ROC curves, with AUCs {areas}.",
+        svg.SMALL_SQUARE,
     )
-    yield Panels([apparent])
+    yield Panels([apparent, *_decision_curves(contest)])
+
+
+def _decision_curves(contest: Contest) -> Iterator[Figure]:
+    found = contest.validated
+    if isinstance(found, str) or not contest.grades:
+        return
+    prevalence = contest.options.prevalence
+    first = found.validations[0].decision_curve(prevalence=prevalence)
+    curves = {
+        name: each.decision_curve(first.thresholds, prevalence=prevalence)
+        for name, each in zip(contest.analyses, found.validations, strict=True)
+    }
+    benefits = {name: curve.net_benefit for name, curve in curves.items()}
+    yield svg.figure(
+        lambda ax: plot_decision_curve(first.thresholds, benefits, first.treat_all, ax),
+        "Net benefit of acting on each model's validated risks, at an event rate of "
+        f"{numbers.percent(first.prevalence)}.",
+        " ".join(f"{name}: {curve.sentence()}" for name, curve in curves.items()),
+        svg.WIDE,
+    )
 
 
 def _cutoffs(contest: Contest) -> Iterator[Block]:
@@ -258,7 +283,9 @@ def _cutoffs(contest: Contest) -> Iterator[Block]:
         cells = map(numbers.count, (at.tp, at.fp, at.fn, at.tn))
         shares = map(numbers.percent, (at.sensitivity, at.specificity, at.ppv, at.npv))
         rows.append(Row([name, *cells, *shares]))
-    origin = "the event rate, not 0.5" if options.cutoff is None else "as chosen for the report"
+    origin = (
+        performance.default_cutoff(at) if options.cutoff is None else "as chosen for the report"
+    )
     footnote = (
         f"Positive when {at.condition}, {origin}. TP, FP, FN and TN are true and false positives "
         "and negatives. The predictive values, PPV and NPV, assume an event rate of "

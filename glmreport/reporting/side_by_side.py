@@ -52,7 +52,9 @@ def _effects(analyses: Mapping[str, Analysis]) -> Table:
         rows += _rows(heading, reference, [by_model.get(name) for name in analyses])
     models = [each.model for each in analyses.values()]
     kinds = [effect_name(model) for model in models]
-    header = [f"{name}: {kind} (95% CI)" for name, kind in zip(analyses, kinds, strict=True)]
+    header = [
+        f"{name}\n{upper_first(kind)} (95% CI)" for name, kind in zip(analyses, kinds, strict=True)
+    ]
     methods = listed(dict.fromkeys(map(interval_method, models)))
     footnotes = effect_footnotes(models[0], [each for own in terms.values() for each in own])
     return Table(

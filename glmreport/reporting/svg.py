@@ -15,12 +15,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # The size of the plotting area in points. Labels and legends are added around it.
-SQUARE, WIDE = (172, 172), (186, 128)
+SQUARE, SMALL_SQUARE, WIDE = (166, 166), (138, 138), (180, 138)
 FONTS = "'Helvetica Neue', Helvetica, Arial, 'Liberation Sans', 'DejaVu Sans', sans-serif"
 ID_PREFIX = "figure-id-"  # the page makes it unique to each figure
 NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
 _MARGIN = 30  # points around the plotting area, into which long axis labels wrap
+_LEGEND_ROOM = 18  # kept above a panel, so that it stands level with its neighbour
 _SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "glmreport", "axes.formatter.useoffset": False}
 _SETTINGS_LOCK = threading.Lock()  # matplotlib's settings belong to the whole process
 
@@ -72,7 +73,8 @@ def draw(plot: Plot, size: tuple[int, int] = SQUARE) -> Drawing:
         renderer.finalize()  # type: ignore[no-untyped-call]
         box = ax.get_tightbbox(RendererSVG(width, height, io.StringIO()))
     assert box is not None
-    view = box.x0 - 2, height - box.y1 - 2, box.width + 6, box.height + 4
+    top = max(box.y1, _MARGIN + size[1] + (0 if size == SQUARE else _LEGEND_ROOM))
+    view = box.x0 - 2, height - top - 2, box.width + 6, top - box.y0 + 4
     return Drawing(_inline(text.getvalue(), view), (ax.get_xlim(), ax.get_ylim()), size)
 
 
