@@ -25,6 +25,10 @@ SCHEMES = {
     "10-fold": lambda fit, new: fit.cross_validate(),
     "one 5-fold": lambda fit, new: fit.cross_validate(5, repeats=1),
     "leave-one-out": lambda fit, new: fit.cross_validate(leave_out=1),
+    "uneven folds": lambda fit, new: fit.cross_validate(
+        np.cbrt(np.arange(fit.nobs) / fit.nobs) // 0.2
+    ),
+    "sampling weights": lambda fit, new: fit.cross_validate(),
     "holdout": lambda fit, new: fit.holdout(),
     "optimism": lambda fit, new: fit.bootstrap(100),
     ".632+": lambda fit, new: fit.bootstrap(100, method=".632+"),
@@ -65,6 +69,8 @@ def settings():
                 yield Setting("10-fold", rows, strength, predictors, intercept)
             for scheme in ("one 5-fold", "leave-one-out", "holdout", "external", *RIVALS):
                 yield Setting(scheme, rows, strength)
+            for scheme in ("uneven folds", "sampling weights"):
+                yield Setting(scheme, rows, strength)
             for scheme in ("optimism", ".632+"):
                 yield Setting(scheme, rows, strength, 15 if rows == 100 else 6)
             for scheme in ("10-fold", "drop one"):
@@ -98,6 +104,13 @@ def draw(setting, rows, rng):
     return pd.DataFrame({**columns, "noise": z[:, -1], "y": y, "mean": mean, "cluster": cluster})
 
 
+def oversampled(setting, rng):
+    """A sample that favours events and high values of x0, with the weights that undo that."""
+    data = draw(setting, 8 * setting.rows, rng)
+    weight = (2 - data["y"]) * np.where(data["x0"] > 0, 1, 2)
+    return data.assign(weight=weight)[rng.random(len(data)) < 1 / weight][: setting.rows]
+
+
 @cache
 def new_sample(setting):
     return draw(setting, NEW_ROWS, np.random.default_rng(0))
@@ -116,9 +129,9 @@ def truth(fit, data, new):
             "mae": errors.mean(),
         }
     if fit.separated:  # its user would be advised to
-        fit = fit.update(method="firth", link="logit", cluster=None)
+        fit = fit.update(method="firth", link="logit", cluster=None, sampling_weights=None)
     risk, true = fit.predict(new).to_numpy().clip(1e-15, 1 - 1e-15), new["mean"].to_numpy()
-    positive = risk >= data["y"].mean()
+    positive = risk >= np.average(data["y"], weights=data.get("weight"))
     intercept, slope = risks.calibration_line(risk, true)
     return {
         "auc": area.auc(risk, true),
@@ -139,7 +152,10 @@ def study(setting, rng):
         data = draw(setting, setting.rows, rng)
     formula = "y ~ " + " + ".join(f"x{j}" for j in range(setting.predictors))
     cluster = "cluster" if setting.cluster_size > 1 else None
-    fit = gr.glm(formula, data, family=setting.family, cluster=cluster)
+    weights = None
+    if setting.scheme == "sampling weights":
+        data, weights = oversampled(setting, rng), "weight"
+    fit = gr.glm(formula, data, family=setting.family, cluster=cluster, sampling_weights=weights)
     true = pd.Series(truth(fit, data, new), dtype=float)
     if setting.scheme in RIVALS:
         rival = RIVALS[setting.scheme](fit)

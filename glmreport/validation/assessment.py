@@ -15,6 +15,7 @@ from glmreport.validation.measures import LABELS, Judge, Predicted, Values
 from glmreport.validation.people import People
 from glmreport.validation.plans import Plan
 from glmreport.validation.refits import Refitter, Tick
+from glmreport.validation.splits import Splits
 from glmreport.validation.variation import Deviations, deviations
 
 
@@ -40,22 +41,13 @@ def assess(model: Model, plan: Plan, judge: Judge, tick: Tick) -> Assessment:
     notes = [*plan.population.notes, *plan.notes, *rule_notes(held.rules, model.family)]
     notes += undefined_notes(by_run, "repeat")
     estimate = {name: finite_mean(values) for name, values in by_run.items()}
-    fold_factor = 1.0
     if plan.pairs is not None:
-        paired = hold_out(refitter, Judge(judge.family, True, 0.5), plan.pairs, tick)
-        pairs = np.multiply(*paired.class_totals(paired.mass))
-        areas = paired.by_split(Predicted.auc)["auc"]
-        estimate["auc"] = min(float(np.average(areas, weights=pairs)), 1.0)
-        notes += rule_notes(paired.rules, model.family, "pair refit")
+        estimate["auc"], remarks = _area_of_pairs(refitter, plan.pairs, tick)
+        notes += remarks
     elif judge.is_yes_no:
-        areas = held.by_split(Predicted.auc)["auc"]
-        estimate["auc"] = finite_mean(areas)
-        if lacking := int(np.isnan(areas).sum()):
-            notes.append(
-                f"{count(lacking)} of {counted(len(areas), 'split')} held out one class only. "
-                "They have no AUC, and count in every other measure."
-            )
-        fold_factor = _fold_factor(held) if plan.scheme == "k-fold" else 1.0
+        estimate["auc"], remarks = _area_of_folds(held)
+        notes += remarks
+    averages_folds = judge.is_yes_no and plan.pairs is None and plan.scheme == "k-fold"
     own_fit = fitted(model, people, judge)
     moves = deviations(held, by_run)
     evidence = Evidence(
@@ -65,10 +57,28 @@ def assess(model: Model, plan: Plan, judge: Judge, tick: Tick) -> Assessment:
         sizes=tested_sizes(held) if plan.scheme == "holdout" else sizes_of(people),
         clusters=tested_clusters(held),
         coefficients=model.estimate.rank,
-        fold_factor=fold_factor,
+        fold_factor=_fold_factor(held) if averages_folds else 1.0,
     )
     own = held.by_split(lambda each, weights: each.own(weights, True)) if judge.own else {}
     return Assessment(evidence, held, moves, float(own_fit.cutoff), own, tuple(notes))
+
+
+def _area_of_folds(held: HeldOut) -> tuple[float, list[str]]:
+    areas = held.by_split(Predicted.auc)["auc"]
+    lacking = int(np.isnan(areas).sum())
+    note = (
+        f"{count(lacking)} of {counted(len(areas), 'split')} held out one class only. "
+        "They have no AUC, and count in every other measure."
+    )
+    return finite_mean(areas), [note] if lacking else []
+
+
+def _area_of_pairs(refitter: Refitter, pairs: Splits, tick: Tick) -> tuple[float, list[str]]:
+    family = refitter.model.family
+    held = hold_out(refitter, Judge(family, True, 0.5), pairs, tick)
+    areas, sizes = held.by_split(Predicted.auc)["auc"], np.multiply(*held.class_totals(held.mass))
+    area = min(float(np.average(areas, weights=sizes)), 1.0)
+    return area, list(rule_notes(held.rules, family, "pair refit"))
 
 
 def fitted(model: Model, people: People, judge: Judge) -> Predicted:

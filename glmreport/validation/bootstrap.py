@@ -1,6 +1,7 @@
 """The bootstrap: Harrell's correction for optimism, and Efron and Tibshirani's .632+."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -28,7 +29,7 @@ from glmreport.validation.people import People
 from glmreport.validation.plans import MOST_SPLITS, Population, population_of
 from glmreport.validation.refits import Refitter
 from glmreport.validation.result import Subject, Validation
-from glmreport.validation.samples import Draw, drawer, resample
+from glmreport.validation.samples import Draw, Resampled, drawer, resample
 from glmreport.validation.schemes import judge_for
 from glmreport.validation.variation import deviations
 from glmreport.validation.views import Views
@@ -73,41 +74,12 @@ def bootstrap_drawn(
     level: float,
     seed: int,
 ) -> Validation:
-    people = population.people
-    refitter, own_fit = Refitter(model, people), assessment.fitted(model, people, judge)
-    found = resample(refitter, judge, draw, samples, method == ".632+")
-    apparent = base = assessment.all_measures(own_fit, people.mass)
-    notes = [*population.notes, *rule_notes(found.rules, model.family, "sample")]
-    procedure = own_fit
-    if model.estimate.separation:
-        procedure = _refitted(refitter, judge)
-        base = assessment.all_measures(procedure, people.mass)
-        notes.append("The fit is separated, so the correction starts from its refit by that rule.")
-    estimate = _corrected(base, found.scores["train"], found.scores["test"])
-    notes += assessment.undefined_notes(found.magnitudes(), "sample")
-    spreads = _spreads(found.first, procedure)
-    if method == ".632+":
-        plus = _plus_632(base, found.scores["out_of_bag"], _no_information(procedure, people))
-        # Near separation, samples' out-of-bag losses soar. The other estimate shows by how much.
-        for name in plus.keys() & {"log_loss", "deviance", "rmse"}:
-            variance, df = spreads[name]
-            spreads[name] = Spread(variance + (plus[name] - estimate[name]) ** 2, df)
-        estimate |= plus
-        notes += ["The calibration line is corrected for optimism instead."] * judge.is_yes_no
-    else:
-        notes.append(
-            "With many predictors for the rows, the bootstrap leaves some optimism in. "
-            "cross_validate() does not."
-        )
-    evidence = Evidence(
-        apparent,
-        estimate,
-        spreads,
-        assessment.sizes_of(people),
-        people.cluster_count,
-        model.estimate.rank,
-        bias=BIAS,
+    """The bootstrap, on whatever samples `draw` gives."""
+    refitter, own_fit = (
+        Refitter(model, population.people),
+        assessment.fitted(model, population.people, judge),
     )
+    found = resample(refitter, judge, draw, samples, method == ".632+")
     held = replace(found.first, judge=replace(judge, own={}))
     index = model.frame.index[model.positions]
     drawn = f"{counted(samples, 'sample')}{population.kept_whole}"
@@ -118,11 +90,45 @@ def bootstrap_drawn(
         level=level,
         cutoff=float(own_fit.cutoff),
         cutoff_text=judge.describe_cutoff(float(own_fit.cutoff)),
-        notes=tuple(notes),
-        _evidence=evidence,
+        notes=(*population.notes, *_notes(model, found, method)),
+        _evidence=_evidence(refitter, own_fit, found, method),
         _subject=Subject.of(model),
         _views=Views(held, index, {}, None, found.table(), found.predictions),
     )
+
+
+def _evidence(refitter: Refitter, own_fit: Predicted, found: Resampled, method: str) -> Evidence:
+    fit, people = refitter.model.estimate, refitter.people
+    apparent = base = assessment.all_measures(own_fit, people.mass)
+    procedure = own_fit
+    if fit.separation:
+        procedure = _refitted(refitter, own_fit.judge)
+        base = assessment.all_measures(procedure, people.mass)
+    estimate = _corrected(base, found.scores["train"], found.scores["test"])
+    spreads = _spreads(found.first, procedure)
+    if method == ".632+":
+        plus = _plus_632(base, found.scores["out_of_bag"], _no_information(procedure, people))
+        # Near separation, samples' out-of-bag losses soar. The other estimate shows by how much.
+        for name in plus.keys() & {"log_loss", "deviance", "rmse"}:
+            variance, df = spreads[name]
+            spreads[name] = Spread(variance + (plus[name] - estimate[name]) ** 2, df)
+        estimate |= plus
+    sizes = assessment.sizes_of(people)
+    return Evidence(apparent, estimate, spreads, sizes, people.cluster_count, fit.rank, bias=BIAS)
+
+
+def _notes(model: Model, found: Resampled, method: str) -> Iterator[str]:
+    yield from rule_notes(found.rules, model.family, "sample")
+    if model.estimate.separation:
+        yield "The fit is separated, so the correction starts from its refit by that rule."
+    yield from assessment.undefined_notes(found.magnitudes(), "sample")
+    if method == "optimism":
+        yield (
+            "With many predictors for the rows, the bootstrap leaves some optimism in. "
+            "cross_validate() does not."
+        )
+    elif model.is_yes_no:
+        yield "The calibration line is corrected for optimism, since .632+ does not suit it."
 
 
 def _refitted(refitter: Refitter, judge: Judge) -> Predicted:

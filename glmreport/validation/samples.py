@@ -45,10 +45,10 @@ def drawer(population: Population, rng: np.random.Generator) -> Draw:
             return drawn, drawn == 0 if counts is None else (drawn == 0) * counts
         if units > MOST_EXPANDED:  # the number missed is then close to what is expected
             totals = rng.multinomial(units, counts / units, samples)
-            return totals / counts, np.asarray(counts * (1 - 1 / counts) ** totals, float)
+            return totals / counts, counts * (1 - 1 / counts) ** totals
         drawn, starts = each_unit(samples), (counts.cumsum() - counts).astype(np.intp)
-        totals = np.array([np.add.reduceat([row, row == 0], starts, 1, float) for row in drawn])
-        return totals[:, 0] / counts, totals[:, 1]
+        sums = np.array([np.add.reduceat([row, row == 0], starts, 1, float) for row in drawn])
+        return sums[:, 0] / counts, sums[:, 1]
 
     return draw
 
