@@ -231,7 +231,7 @@ class NegativeBinomial(Poisson):
         return np.asarray(1 / mean + 1 / (self.shape + mean))
 
     def _slope_over_variance(self, slope: Floats, mean: Floats) -> Floats:
-        return super()._slope_over_variance(slope, mean) / (1 + mean / self.shape)
+        return np.asarray(super()._slope_over_variance(slope, mean) / (1 + mean / self.shape))
 
     def deviance(self, eta: Floats, y: Floats) -> Floats:
         if math.isinf(self.shape):

@@ -16,7 +16,6 @@ from glmreport.engine.solver import (
     TOLERANCE,
     NotConverged,
     newton,
-    rounding_error,
 )
 from glmreport.engine.sweep import inverse_root, sweep
 
@@ -54,7 +53,7 @@ def maximise_penalised(
         if length > 1:  # far from the peak, earlier curvature misleads
             history.clear()
             step *= min(1, LONGEST_STEP * max(1, math.sqrt(rows.nrows) / 10) / math.sqrt(length))
-        worst = here.penalised_deviance + rounding_error(here.deviance, 1e-4)
+        worst = here.penalised_deviance + 1e-11 * (10 + here.deviance)  # allows for rounding
         for _ in range(MOST_HALVINGS):
             found = _evaluate(rows, family, here.theta + step)
             if found is not None and found[0].penalised_deviance <= worst:

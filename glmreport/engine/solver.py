@@ -9,7 +9,7 @@ import numpy as np
 from glmreport.data.columns import Floats
 from glmreport.engine.basis import growth_limits, is_well_conditioned
 from glmreport.engine.batch import step_together
-from glmreport.engine.families import Continuous, Family, Gaussian
+from glmreport.engine.families import Continuous, Family
 from glmreport.engine.rows import Rows
 from glmreport.engine.sweep import Sweep, deviances, inverse_root, scores, sweep
 from glmreport.errors import GlmReportError
@@ -17,6 +17,7 @@ from glmreport.errors import GlmReportError
 # On the squared length of the last step, in standard errors. That step is still taken.
 TOLERANCE = 1e-15
 FINAL_GROWTH = 1e9  # of rounding error in the information; past it, standard errors lose digits
+STILL = 1e-4  # a move of a linear predictor that counts as none
 USUAL_STEPS = 20
 MOST_STEPS = 200
 MOST_HALVINGS = 60
@@ -65,7 +66,10 @@ def newton(
             break
         whitened = here.score @ root
         step, length = root @ whitened, float(whitened @ whitened)
-        unit = _unit(rows, family, here, theta)
+        size = float(theta**2 @ here.information.diagonal())  # of the sums that rounding blurs
+        size += 0.0 if isinstance(family, Continuous) else here.weight
+        unit = _unit(rows, family, here, size)
+        rounding = 1e-11 * here.deviance + 1e-6 * unit + 1e-14 * size
         nearly = length <= 1e-7 * unit
         at_rounding_error = length <= 1e-11 * unit and length >= last_length
         is_short = length <= tolerance * unit or at_rounding_error or rows.hardly_moves(step)
@@ -76,26 +80,27 @@ def newton(
             return Solution(theta + step, root, max(here.deviance - length, 0.0))
         observed = not family.is_canonical and not (observed and nearly)
         last_length = length
-        for _ in range(MOST_HALVINGS):
+        for halvings in range(MOST_HALVINGS):  # noqa: B007
             there = sweep(rows, family, theta + step, observed)
-            if there.deviance <= here.deviance + rounding_error(here.deviance, unit):
+            if there.deviance <= here.deviance + rounding:
                 break
             step = step / 2
         else:
             break
+        if halvings > 8 and there.deviance >= here.deviance - rounding:
+            break  # jammed against the edge of the link's domain
         theta, here = theta + step, there
     raise NotConverged(theta)
 
 
-def rounding_error(deviance: float, unit: float) -> float:
-    """How far a deviance may rise before that means a worse fit."""
-    return 1e-11 * abs(deviance) + 1e-6 * unit
+def _unit(rows: Rows, family: Family, here: Sweep, size: float) -> float:
+    """The deviance that one standard error is worth, and never less than rounding can resolve.
 
-
-def _unit(rows: Rows, family: Family, here: Sweep, theta: Floats) -> float:
-    """The deviance that one standard error is worth, and never less than rounding can resolve."""
-    typical = here.deviance if isinstance(family, Continuous) else here.weight
-    return typical / rows.nrows + 1e-13 * float(theta**2 @ here.information.diagonal())
+    Large weights do not raise it: a row of twelve people counts beside a row of millions.
+    """
+    if isinstance(family, Continuous):
+        return here.deviance / rows.nrows + 1e-13 * size
+    return min(here.weight / rows.nrows, 1.0) + 1e-13 * size
 
 
 def _escaping(rows: Rows, family: Family, here: Sweep, theta: Floats, step: Floats) -> bool:
@@ -104,11 +109,12 @@ def _escaping(rows: Rows, family: Family, here: Sweep, theta: Floats, step: Floa
     A step that hardly moves any row corrects every residual without changing its sign and leaves
     a score of exactly zero, which proves that no direction separates the rows.
     """
-    if not (here.vanishing or (isinstance(family, Gaussian) and not family.is_canonical)):
+    # No row can move by more than the step's length over the root of its own information.
+    if family.link.name == "identity" or step @ here.score < STILL**2 * min(here.least):
         return False
 
     def moving(block: Rows) -> tuple[bool]:
-        moves = np.abs(block.x.times(step)) > 1e-4 * (1 + np.abs(block.eta(theta)))
+        moves = np.abs(block.x.times(step)) > STILL * (1 + np.abs(block.eta(theta)))
         return (bool(moves.any()),)
 
     return bool(rows.total(moving)[0])
@@ -183,7 +189,7 @@ def _start_from_sample(rows: Rows, family: Family, check_columns: bool) -> Float
     return theta if converged[0] or np.isfinite(deviances(rows, family, theta[None])) else None
 
 
-def from_inside(rows: Rows, family: Family) -> Floats:
+def from_inside(rows: Rows, family: Family, start: Floats | None = None) -> Floats:
     """Approach the maximum along a path that keeps clear of the boundary.
 
     Newton steps can jam against the boundary though the maximum lies inside. Moving the outcomes
@@ -193,7 +199,7 @@ def from_inside(rows: Rows, family: Family) -> Floats:
     def soften(amount: float, part: Rows) -> Rows:
         return replace(part, y=family.softened(part.y, amount))
 
-    theta = _best_start(rows, family, [])
+    theta = _best_start(rows, family, []) if start is None else start
     for amount in 10.0 ** -np.arange(1, 11):
         softened = rows.map(partial(soften, amount))
         try:

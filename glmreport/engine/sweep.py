@@ -9,28 +9,26 @@ from glmreport.data.columns import Floats
 from glmreport.engine.families import Family
 from glmreport.engine.rows import Rows
 
-# A row with less information than this, per unit of weight, is fitted all but exactly.
-VANISHING = 1e-10
-
 
 class Sweep(NamedTuple):
     deviance: float
     score: Floats
     information: Floats
     weight: float
-    vanishing: int  # rows with next to no information
+    least: list[float]  # the smallest information that a row has, in each block
 
 
 def sweep(rows: Rows, family: Family, theta: Floats, observed: bool = False) -> Sweep:
-    def sums(block: Rows) -> tuple[float, Floats, Floats, float, int]:
+    def sums(block: Rows) -> tuple[float, Floats, Floats, float, list[float]]:
         eta = block.eta(theta)
         score, information = family.derivatives(eta, block.y, observed)
+        information = block.weigh(information)
         return (
             float(block.weighted_sum(family.deviance(eta, block.y))),
             block.x.sums(block.weigh(score)),
-            block.x.gram(block.weigh(information)),
+            block.x.gram(information),
             block.weight(),
-            int(np.count_nonzero(information < VANISHING)),
+            [information.min(initial=np.inf)],
         )
 
     return Sweep(*rows.total(sums))

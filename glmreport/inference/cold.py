@@ -75,6 +75,8 @@ def _from_possible_start(rows: Rows, family: Family) -> float:
     room, start = _most_room(walls, gaps, np.ones(len(gaps), bool))
     if room > ROOM:
         with suppress(GlmReportError), np.errstate(all="ignore"):
+            if family.has_boundary:
+                return _deviance(rows, family, solver.from_inside(rows, family, start * scales))
             return solver.newton(rows, family, start * scales, solver.MOST_STEPS).deviance
     return math.nan
 

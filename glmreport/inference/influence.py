@@ -80,7 +80,7 @@ def influence(model: Model) -> Influence:
         dispersion *= individuals(model) / model.rows.weight()
     with np.errstate(all="ignore"):
         residual = residual_values(model, eta, "pearson") / np.sqrt(dispersion * room)
-        cooks_distance = residual**2 * leverage / (room * root.shape[1])
+        cooks_distance = residual**2 * leverage / (room * fit.rank)
     notes = []
     if fit.separation:
         notes.append("Rows that separation fits perfectly have no measures of influence.")

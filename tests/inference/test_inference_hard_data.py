@@ -71,7 +71,8 @@ def test_what_rests_on_an_infinite_estimate_has_no_wald_test():
     expected = regular.marginal_effects().loc["age", ["estimate", "se"]] * 188 / 189
     assert list(effects.loc["age", ["estimate", "se"]]) == approx(list(expected))
     influence = fit.influence().table().dropna()
-    np.testing.assert_allclose(influence, regular.influence().table(), 1e-6)
+    # As in R, Cook's distance is over the whole model's 3 coefficients, not the 2 finite ones.
+    np.testing.assert_allclose(influence, regular.influence().table() * [1, 1, 2 / 3], 1e-6)
     crude = fit.describe().cross_tables["three"]
     assert (crude.odds_ratio, crude.lower) == (0, 0)
     assert crude.upper == approx(39 * 130 / 59, rel=1e-6)  # where the one row's chance is 2.5%
@@ -211,3 +212,21 @@ def test_a_held_intercept_is_fitted_though_no_constant_start_is_left(formula, na
     least = minimize(deviance, start, method="Nelder-Mead", tol=1e-11, options={"maxfev": 9999}).fun
     expected = (least - fit.deviance) / fit.dispersion
     assert fit.table("profile").loc["Intercept", "statistic"] == approx(expected)
+
+
+def test_a_profile_that_runs_along_the_boundary_of_the_identity_link():
+    y = np.array([1, 0, 1, 0, 1, 0, 0, 1, 0, 1, 1, 0, 0, 1])
+    b = np.array([1, 0, 1, 0, 1, 0, 1, 1, 0, 1, 1, 0, 0, 0])
+    x = np.array([1.5, 0.4, 0.7, 0.7, 0.1, -1.1, 0.1, 1.1, -0.6, 0.1, 0.6, -0.7, 0.9, -0.7])
+    fit = gr.glm("y ~ x + b", {"y": y, "x": x, "b": b}, link="identity")
+    upper = fit.table("profile").upper["b"]
+
+    def risks(coef):
+        return coef[0] + coef[1] * x + upper * b
+
+    def deviance(coef):
+        return -2 * np.log(np.maximum(np.where(y, risks(coef), 1 - risks(coef)), 1e-300)).sum()
+
+    inside = {"type": "ineq", "fun": lambda coef: np.append(risks(coef), 1 - risks(coef))}
+    best = minimize(deviance, [(1 - upper) / 2, 0], method="SLSQP", constraints=inside, tol=1e-12)
+    assert best.fun - fit.deviance == pytest.approx(3.841459, abs=1e-5)

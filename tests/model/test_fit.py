@@ -154,6 +154,7 @@ def test_dropped_rows_are_counted_by_column():
         ("y ~ x", {"cov": "cluster"}, "cluster="),
         ("y ~ x", {"family": "gamma"}, "positive numbers"),
         ("y ~ cut(x, c(-1, 0, 1))", {"missing": "raise"}, "made by a function"),
+        ("cbind(y, 1 - y) ~ x", {"weights": "size"}, "freq=.*sampling_weights="),
         ("g ~ x", {}, "'a', 'b', 'c'"),
         ("k > 999 ~ x", {}, "False"),
         ("size ~ x", {"family": "poisson"}, "quasipoisson"),

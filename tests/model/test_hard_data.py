@@ -179,3 +179,30 @@ def test_separated_fits_with_raw_years_match_those_with_centred_ones(seed):
     fit, centred = gr.glm("y ~ t * g", raw), gr.glm("y ~ t * g", data)
     assert_agrees(fit.fitted, centred.fitted)
     assert_agrees(fit.predict(raw), centred.fitted)
+
+
+@pytest.mark.parametrize("option", ["freq", "sampling_weights"])
+@pytest.mark.parametrize("size", [1e3, 1e6, 1e9])
+def test_a_small_separated_cell_is_found_beside_huge_ones(option, size):
+    table = {"y": [1, 0, 0, 1, 0], "h": [0, 0, 1, 0, 0], "n": [size, 10 * size, 12, 1, 1]}
+    assert gr.glm("y ~ h", table, **{option: "n"}).separated == ["h"]
+
+
+def test_a_small_cell_keeps_its_digits_beside_huge_ones():
+    fit = gr.glm("cbind(s, f) ~ h", {"s": [5e8, 1], "f": [5e9, 12], "h": [0, 1]})
+    assert_agrees(fit.se["h"], np.sqrt(1 / 5e8 + 1 / 5e9 + 1 + 1 / 12), 1e-7)
+
+
+def test_a_cluster_s_own_effect_does_not_get_a_variance_of_zero():
+    data = dataset("MASS/birthwt")
+    fit = gr.glm("low ~ factor(race)", data, cluster="race")
+    assert_agrees(fit.se, gr.glm("low ~ factor(race)", data, cov="HC0").se)
+    assert "Single clusters alone determine Intercept, factor(race)[2]" in fit.notes[0]
+
+    fit = gr.glm("low ~ age + factor(race)", data, cluster="race")
+    x = pd.get_dummies(data.race).astype(float).assign(age=data.age).to_numpy()
+    bread = np.linalg.inv(x.T * (fit.fitted * (1 - fit.fitted)).to_numpy() @ x)
+    sums = x[:, :3].T @ (x * (data.low - fit.fitted).to_numpy()[:, None])
+    assert_agrees(fit.se["age"], np.linalg.norm(sums @ bread[3]) * np.sqrt(3 / 2))
+    assert "age" not in fit.notes[0]
+    assert not gr.glm("low ~ age + lwt + smoke + ui", data, cluster="race").notes
