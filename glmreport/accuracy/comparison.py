@@ -177,9 +177,10 @@ def compare_all(
 
 def _refuse_nested(curves: Sequence[Roc], paired: bool) -> None:
     models = [curve.model for curve in curves if curve.model is not None]
-    # An added term with missing values changes the rows, which hides the nesting from is_nested.
-    if any(
-        (paired and _terms(small) < _terms(big)) or is_nested(small, big)
+    # A raw score ranks people as the model of that score alone does.
+    scores = {each.source.score for each in curves if each.fitted_rate is None} if paired else set()
+    if any(scores & _columns(model) and len(_columns(model)) > 1 for model in models) or any(
+        is_nested(small, big) or (paired and _nested_but_for_rows(small, big))
         for small, big in permutations(models, 2)
     ):
         raise GlmReportError(
@@ -189,8 +190,13 @@ def _refuse_nested(curves: Sequence[Roc], paired: bool) -> None:
         )
 
 
-def _terms(model: Model) -> set[frozenset[str]]:
-    return set(map(frozenset, model.recipe.formula.terms))
+def _columns(model: Model) -> set[str]:
+    return set(model.recipe.formula.predictor_columns)
+
+
+def _nested_but_for_rows(small: Model, big: Model) -> bool:
+    """An added column with missing values changes the rows, which hides the nesting."""
+    return small.rows.nrows != big.rows.nrows and _columns(small) < _columns(big)
 
 
 def _contrast(

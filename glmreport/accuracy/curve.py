@@ -188,6 +188,12 @@ class Roc(Result):
             cutoff = self.fitted_rate
             notes += ("The cutoff is the event rate of the data that the model was fitted to.",)
         value = options.cutoff_value(cutoff, self.source.score_levels)
+        if prevalence is not None and self.fitted_rate is not None and 0 < value < 1:
+            moved = at_prevalence(np.array(value), self.fitted_rate, prevalence)
+            notes += (
+                "The cutoff is on the risks as fitted. On risks corrected to this prevalence it "
+                f"is {numbers.significant(float(moved))}.",
+            )
         return at_cutoff(self.sample, self.source, self.sign, value, prevalence, level, notes)
 
     def best_cutoff(
@@ -230,6 +236,8 @@ class Roc(Result):
     ) -> LikelihoodRatios:
         """Of each band of values. A value at a cutoff joins the band on its positive side."""
         options.check_prevalence(prevalence)
+        if (levels := self.source.score_levels) and isinstance(cutoffs, list | tuple):
+            cutoffs = [options.cutoff_value(each, levels) for each in cutoffs]
         edges = None if cutoffs is None else options.number_list("cutoffs", cutoffs)
         found = likelihood_ratios(self.sample, self.source, self.sign, edges, prevalence, level)
         return replace(found, notes=self._inherited)

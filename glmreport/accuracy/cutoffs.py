@@ -1,5 +1,7 @@
 """How a test does at one cutoff, and at every cutoff."""
 
+import decimal
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -140,6 +142,7 @@ def at_cutoff(
     if tp + fp == 0 or tn + fn == 0:
         side = "positive" if tp + fp == 0 else "negative"
         notes = (*notes, f"Nobody is {side} at this cutoff, so some measures do not exist.")
+    text = cutoff_text(counts, source, sign, cutoff)
     return Cutoff(
         cutoff=cutoff,
         tp=tp,
@@ -150,10 +153,25 @@ def at_cutoff(
         intervals={name: (each.lower, each.upper) for name, each in measures.items()},
         level=level,
         prevalence=prevalence or counts.event_rate,
-        condition=f"{source.score} {'≥' if sign > 0 else '≤'} {source.score_text(cutoff)}",
+        condition=f"{source.score} {'≥' if sign > 0 else '≤'} {text}",
         source=source,
         notes=notes,
     )
+
+
+def cutoff_text(counts: ScoreCounts, source: Source, sign: int, cutoff: float) -> str:
+    """The cutoff in few digits, but only such as class everyone as the cutoff itself does."""
+    shown = source.score_text(cutoff)
+    if source.score_levels or not math.isfinite(cutoff) or float(shown) == cutoff:
+        return shown
+    lenient = decimal.ROUND_FLOOR if sign > 0 else decimal.ROUND_CEILING
+    roundings = (
+        float(decimal.Context(digits, rounding).create_decimal(cutoff))
+        for digits in range(4, 18)
+        for rounding in (decimal.ROUND_HALF_EVEN, lenient)
+    )
+    first = counts.first_positive(sign * cutoff)
+    return str(next(each for each in roundings if counts.first_positive(sign * each) == first))
 
 
 def all_cutoffs(counts: ScoreCounts, sign: int, prevalence: float | None) -> pd.DataFrame:

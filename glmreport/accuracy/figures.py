@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from glmreport.accuracy import options
+from glmreport.accuracy.cutoffs import cutoff_text
 from glmreport.accuracy.grades import ScaleLike, format_auc
 from glmreport.accuracy.rules import CutoffRule
 from glmreport.errors import GlmReportError
@@ -56,8 +57,12 @@ def roc(
 
 def _point(curve: "Roc", cutoff: object) -> Point:
     at = curve.at(cutoff)
-    label = f"{'≥' if curve.sign > 0 else '≤'} {curve.source.score_text(at.cutoff)}"
+    label = f"{'≥' if curve.sign > 0 else '≤'} {_text(curve, at.cutoff)}"
     return Point(label, at.false_positive_rate, at.sensitivity)
+
+
+def _text(curve: "Roc", cutoff: float) -> str:
+    return cutoff_text(curve.counts, curve.source, curve.sign, cutoff)
 
 
 def _axis(curve: "Roc", log: bool) -> ScoreAxis:
@@ -78,7 +83,7 @@ def tradeoff(curve: "Roc", ax: "Axes | None", cutoff: object, log: bool) -> "Axe
         cutoffs[finite],
         true_rates[finite],
         1 - false_rates[finite],
-        (f"Closest at {source.score_text(at.cutoff)}", at.cutoff, height),
+        (f"Closest at {_text(curve, at.cutoff)}", at.cutoff, height),
         _axis(curve, log),
         None if cutoff is None else options.cutoff_value(cutoff, source.score_levels),
         ax,

@@ -70,9 +70,9 @@ def model_roc(model: Model, new: object = None) -> Roc:
     return Roc.of(
         Sample.of(risk_rows(found.rows, risks, found.positions)),
         model_source(model, found.frame, len(risks)),
-        kind="apparent" if new is None else "validated",
+        kind="apparent" if found.is_apparent else "validated",
         fitted_rate=model.mean_outcome,
-        model=model if new is None else None,
+        model=model if found.is_apparent else None,
         notes=notes,
     )
 

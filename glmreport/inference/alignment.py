@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from glmreport.data.columns import Column, Factor, Floats, Numbers
+from glmreport.data.columns import Column, Factor, Floats, Ints, Numbers
 from glmreport.display.numbers import count, counted
 from glmreport.engine.families import Continuous
 from glmreport.engine.rows import Rows
@@ -24,11 +25,9 @@ def on_shared_rows(models: Sequence[Model]) -> tuple[list[Model], tuple[str, ...
         if not shared.any():
             raise GlmReportError("The models share no complete row. Fill in the missing values.")
         kept = [np.flatnonzero(shared[model.positions]) for model in models]
-        aligned = [
-            model if len(rows) == model.rows.nrows else refit(model, rows)
-            for model, rows in zip(models, kept, strict=True)
-        ]
-        if any(new is not old for new, old in zip(aligned, models, strict=True)):
+        if any(len(rows) < model.rows.nrows for model, rows in zip(models, kept, strict=True)):
+            # All of them, so that knots and cut points come from the same rows too.
+            aligned = [refit(model, rows) for model, rows in zip(models, kept, strict=True)]
             used = ", ".join(count(model.rows.nrows) for model in models)
             notes.append(
                 f"The models lost different rows to missing values (they used {used}), so they "
@@ -81,10 +80,21 @@ def _check_data(first: Model, second: Model, pair: str) -> None:
         )
     if not np.array_equal(_weights(first.rows), _weights(second.rows)):
         raise GlmReportError(f"{pair} have different weights. Fit both with the same ones.")
+    clusters = first.rows.cluster, second.rows.cluster
+    if (
+        clusters[0] is not None
+        and clusters[1] is not None
+        and not _same_groups(clusters[0], clusters[1])
+    ):
+        raise GlmReportError(f"{pair} have different clusters. Fit both with the same cluster=.")
     ours, theirs = first.used_columns(), second.used_columns()
     for name in ours.keys() & theirs.keys():
         if _differ(ours[name], theirs[name]):
             raise different_data
+
+
+def _same_groups(first: Ints, second: Ints) -> bool:
+    return np.array_equal(pd.factorize(first)[0], pd.factorize(second)[0])
 
 
 def _weights(rows: Rows) -> list[Floats]:

@@ -17,6 +17,8 @@ class Covariance:
     root: Floats  # root @ root.T is the covariance of the working coefficients
     df: float  # of the t distribution for tests and intervals; infinite for the normal
     clusters: int | None = None
+    # Columns of working coefficients that one cluster alone determines; see `_within_one_cluster`.
+    lone: Floats | None = None
 
 
 @serial_blas
@@ -35,8 +37,35 @@ def sandwich(fit: Estimate, kind: str, nobs: int) -> Covariance:
             raise GlmReportError("cluster= has one value in the rows used. It needs many.")
         df = clusters - 1
         meat = meat * clusters / df * ((nobs - 1) / df_resid if kind == "HC1" else 1)
-    spread, axes = np.linalg.eigh(fit.root.T @ meat @ fit.root)
-    return Covariance(fit.root @ axes * np.sqrt(np.maximum(spread, 0)), df, clusters)
+    whitened, lone = fit.root.T @ meat @ fit.root, None
+    spread, axes = np.linalg.eigh(whitened)
+    if clusters and len(spread) and spread[0] <= 1e-9 * max(spread[-1], fit.deviance / nobs):
+        directions = _within_one_cluster(fit)
+        if directions.size:  # these get the variance that they would have without clusters
+            lone, onto = fit.root @ directions, directions @ directions.T
+            unclustered = fit.root.T @ _meat(fit, "HC0") @ fit.root
+            spread, axes = np.linalg.eigh(whitened + onto @ unclustered @ onto)
+    return Covariance(fit.root @ axes * np.sqrt(np.maximum(spread, 0)), df, clusters, lone)
+
+
+def _within_one_cluster(fit: Estimate) -> Floats:
+    """Whitened directions that move the rows of a single cluster, as a cluster's own dummy does.
+
+    That cluster's score along one is zero at the estimate, so the sandwich gives it no variance
+    at all. Such a column, and no other, stays in the design's span when each cluster is given an
+    arbitrary multiplier of its own. Two sets of multipliers rule out coincidence.
+    """
+
+    def sums(block: Rows) -> tuple[Floats, Floats]:
+        assert block.cluster is not None
+        weights = block.weigh(fit.family.derivatives(block.eta(fit.theta), block.y)[1])
+        multipliers = np.sin(np.outer([12.9898, 78.233], block.cluster + 0.5))
+        grams = np.array([block.x.gram(weights * each) for each in multipliers])
+        return grams, block.x.gram(weights * (multipliers**2).sum(axis=0))
+
+    grams, squares = (fit.root.T @ each @ fit.root for each in fit.regular_rows.total(sums))
+    outside, directions = np.linalg.eigh(squares - (grams @ grams).sum(axis=0))
+    return np.asarray(directions[:, outside < 1e-8])
 
 
 def _meat(fit: Estimate, kind: str) -> Floats:

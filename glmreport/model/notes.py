@@ -79,9 +79,12 @@ def separation(model: Model) -> Iterator[str]:
     else:
         cause = f"Separation: the model can give a mean of zero to {rows} with no counts"
         mend = 'Merge or drop those groups (method="firth" is the mend for yes/no outcomes).'
+    tests = ", and likelihood-ratio tests still hold"
+    if model.recipe.cov != "model":
+        tests, mend = "", 'Merge or drop those terms, or use method="firth" without a sandwich.'
     yield (
         f"{cause}, so the estimate is infinite for {infinite}. Any other estimates are their "
-        f"limiting values, and likelihood-ratio tests still hold. {mend}"
+        f"limiting values{tests}. {mend}"
     )
     if (open_ended := np.isnan(coef) & ~model.estimate.basis.aliased).any():
         yield f"Under this separation the data do not determine {_named(model, open_ended)}."
@@ -98,6 +101,13 @@ def _method(model: Model) -> Iterator[str]:
         yield (
             "With sampling weights the standard errors are sandwich estimates, and there is no "
             "likelihood-ratio test or AIC."
+        )
+    if model.recipe.cov != "model" and (lone := model.covariance.lone) is not None:
+        shares = np.linalg.norm(model.estimate.basis.to_design(lone), axis=1) / model.se()
+        yield (
+            f"Single clusters alone determine {_named(model, shares > 1e-4)}, wholly or in part, "
+            "so variation between clusters cannot be measured there. Those standard errors "
+            "take the clusters' own effects as fixed, and their rows as independent."
         )
     if model.recipe.method == "firth":
         yield (

@@ -49,6 +49,8 @@ def response_of(
         return _binary(recipe, first, weights)
     response = _measured(recipe, sides, weights, rows)
     y = response.y
+    if len(sides) == 2 and weights is not None and np.all(response.trials == 1):
+        raise _ambiguous_weights(name)
     if not isinstance(recipe.family, Continuous) and y.min() == y.max() in recipe.family.range:
         lacking = "failures" if y[0] else "successes" if len(sides) == 2 else "counts above 0"
         raise GlmReportError(
@@ -129,12 +131,16 @@ def _binary(recipe: Recipe, column: Column, weights: Floats | None) -> Response:
         )
     y, event, other = resolve_event(column, recipe.event, name)
     if weights is not None and not isinstance(family, Gaussian):
-        raise GlmReportError(
-            f"On the yes/no outcome {name!r}, weights= could mean two things with very different "
-            "p-values. Use freq= for counts of identical rows, or sampling_weights= for survey "
-            "or inverse-probability weights."
-        )
+        raise _ambiguous_weights(name)
     return Response(Outcome(name, "binary", event, other), y)
+
+
+def _ambiguous_weights(name: str) -> GlmReportError:
+    return GlmReportError(
+        f"On the yes/no outcome {name!r}, weights= could mean two things with very different "
+        "p-values. Use freq= for counts of identical rows, or sampling_weights= for survey "
+        "or inverse-probability weights."
+    )
 
 
 def _shares(recipe: Recipe, y: Floats, weights: Floats | None) -> Response:

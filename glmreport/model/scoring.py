@@ -31,6 +31,7 @@ class Scored:
     frame: Frame
     positions: Ints  # of the rows in `frame`
     notes: tuple[str, ...] = ()
+    is_apparent: bool = True  # whether these are the rows that the model was fitted to
 
 
 def scored(model: Model, new: object = None) -> Scored:
@@ -57,12 +58,29 @@ def scored(model: Model, new: object = None) -> Scored:
     if incomplete := sample.nrows - len(positions) - sample.count_weightless(sides):
         dropped, lacking = counted(incomplete, "row"), missing_by_column(model.recipe, sample)
         notes.append(f"{dropped} of the new data dropped for missing values ({lacking}).")
+    if is_apparent := _are_fitted_rows(model, rows):
+        notes.append("These are the rows that the model was fitted to, so this is no validation.")
     if not (known := ~np.isnan(mean)).all():
         if not known.any():
             raise GlmReportError(f"No row of the new data can be scored: {UNDETERMINED}.")
         notes.append(f"{counted(int((~known).sum()), 'row')} left out: {UNDETERMINED}.")
         rows, eta, mean, positions = rows.take(known), eta[known], mean[known], positions[known]
-    return Scored(rows, eta, mean, frame, positions, tuple(notes))
+    return Scored(rows, eta, mean, frame, positions, tuple(notes), is_apparent)
+
+
+def _are_fitted_rows(model: Model, rows: Rows) -> bool:
+    """In any order and under any index, judged by sums over an arbitrary mix of the columns."""
+    if rows.nrows != model.rows.nrows:
+        return False
+
+    def fingerprint(of: Rows, mix: Floats) -> Floats:
+        return np.array(
+            of.total(lambda part: (part.x.times(mix) ** 2 @ (part.y + 1), part.y.sum()))
+        )
+
+    mix = np.random.default_rng(0).standard_normal(model.estimate.rank)
+    theirs = fingerprint(rows, model.estimate.basis.to_design(mix))
+    return bool(np.allclose(fingerprint(model.rows, mix), theirs, rtol=1e-10, atol=0))
 
 
 def encode_rows(

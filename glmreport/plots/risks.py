@@ -55,7 +55,10 @@ def plot_decision_curve(
     (everyone,) = ax.plot(thresholds, treat_all, **{**style.guide(), "linewidth": 1.2})
     nobody = ax.axhline(0, color=style.INK, linewidth=0.8)
     # Treating all plunges without limit; what lies far below zero is of no interest.
-    ax.set(xlim=(0, min(1.0, 1.01 * thresholds.max())), ylim=(-0.2 * top, 1.08 * top))
+    # Nor are the thresholds far beyond the last at which anything differs from treating none.
+    acts = np.any([treat_all > 0, *(values != 0 for values in net_benefits.values())], axis=0)
+    reach = min(1.01 * thresholds.max(), 1.25 * thresholds[acts].max(initial=0) or 1.0, 1.0)
+    ax.set(xlim=(0, reach), ylim=(-0.2 * top, 1.08 * top))
     style.legend(ax, [*entries, (everyone, "Treat all"), (nobody, "Treat none")], "upper right")
     return ax
 
