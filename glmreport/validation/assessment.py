@@ -37,30 +37,40 @@ def assess(model: Model, plan: Plan, judge: Judge, tick: Tick) -> Assessment:
     people = plan.population.people
     refitter = Refitter(model, people)
     held = hold_out(refitter, judge, plan.splits, tick)
-    by_run = held.by_run(Predicted.pooled)
+    own_fit = fitted(model, people, judge)
+    paired = None if plan.pairs is None else _area_of_pairs(refitter, plan.pairs, tick)
+    evidence, moves, notes = sum_up(model, plan, held, all_measures(own_fit, people.mass), paired)
+    own = held.by_split(lambda each, weights: each.own(weights, True)) if judge.own else {}
+    return Assessment(evidence, held, moves, float(own_fit.cutoff), own, tuple(notes))
+
+
+def sum_up(
+    model: Model,
+    plan: Plan,
+    held: HeldOut,
+    apparent: dict[str, float],
+    paired: tuple[float, list[str]] | None = None,
+) -> tuple[Evidence, Deviations, list[str]]:
+    """`paired` is the AUC, with its notes, where it does not come from the plan's own splits."""
+    judge, by_run = held.judge, held.by_run(Predicted.pooled)
     notes = [*plan.population.notes, *plan.notes, *rule_notes(held.rules, model.family)]
     notes += undefined_notes(by_run, "repeat")
     estimate = {name: finite_mean(values) for name, values in by_run.items()}
-    if plan.pairs is not None:
-        estimate["auc"], remarks = _area_of_pairs(refitter, plan.pairs, tick)
-        notes += remarks
-    elif judge.is_yes_no:
-        estimate["auc"], remarks = _area_of_folds(held)
+    if judge.is_yes_no:
+        estimate["auc"], remarks = paired or _area_of_folds(held)
         notes += remarks
     averages_folds = judge.is_yes_no and plan.pairs is None and plan.scheme == "k-fold"
-    own_fit = fitted(model, people, judge)
     moves = deviations(held, by_run)
     evidence = Evidence(
-        apparent=all_measures(own_fit, people.mass),
+        apparent=apparent,
         estimate={name: estimate[name] for name in judge.names},
         spreads=moves.spreads(),
-        sizes=tested_sizes(held) if plan.scheme == "holdout" else sizes_of(people),
+        sizes=tested_sizes(held) if plan.scheme == "holdout" else sizes_of(held.people),
         clusters=tested_clusters(held),
         coefficients=model.estimate.rank,
         fold_factor=_fold_factor(held) if averages_folds else 1.0,
     )
-    own = held.by_split(lambda each, weights: each.own(weights, True)) if judge.own else {}
-    return Assessment(evidence, held, moves, float(own_fit.cutoff), own, tuple(notes))
+    return evidence, moves, notes
 
 
 def _area_of_folds(held: HeldOut) -> tuple[float, list[str]]:

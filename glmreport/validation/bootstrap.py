@@ -56,6 +56,7 @@ def bootstrap(
 
     method: "optimism", as rms::validate, or ".632+". The other options are `cross_validate`'s.
     """
+    model.require_rows("The bootstrap", "Use cross_validate().")
     check_count("samples", samples, 2, MOST_SPLITS)
     check_choice("method", method, _NAMES)
     check_count("seed", seed, 0)

@@ -18,12 +18,13 @@ from glmreport.errors import GlmReportError
 from glmreport.inference.alignment import on_shared_rows
 from glmreport.model import Model
 from glmreport.validation.assessment import Assessment, assess, refits_in
-from glmreport.validation.intervals import difference_interval
+from glmreport.validation.intervals import Spread, difference_interval
 from glmreport.validation.measures import LABELS, OwnMeasures
 from glmreport.validation.plans import plan_folds
 from glmreport.validation.progress import progress
 from glmreport.validation.result import Subject, Validation, format_line, format_measure
 from glmreport.validation.schemes import conclude, judge_for
+from glmreport.validation.variation import expected_log_loss_variance
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -113,6 +114,11 @@ def cross_validate_together(
     seed: int = 0,
 ) -> ValidationComparison:
     """Cross-validate several models on the same splits. The options are `cross_validate`'s."""
+    for model in models:
+        model.require_rows(
+            "A paired comparison by cross-validation",
+            "Cross-validate each model: with one seed they get the same folds.",
+        )
     aligned, notes = on_shared_rows(models)
     _check_alike(aligned, groups)
     first = aligned[0]
@@ -175,7 +181,7 @@ def _differences(
     models: Sequence[Model], found: Sequence[Assessment], level: float
 ) -> pd.DataFrame:
     pairs = list(combinations(range(len(models)), 2))
-    spreads = [(found[b].deviations - found[a].deviations).spreads() for a, b in pairs]
+    spreads = [_paired_spreads(found[a], found[b]) for a, b in pairs]
     rows = []
     for name in found[0].evidence.estimate:
         for (a, b), paired in zip(pairs, spreads, strict=True):
@@ -184,3 +190,12 @@ def _differences(
             bounds = difference_interval(*evidence, name, paired[name], unshared, level)
             rows.append((name, b + 1, a + 1, *bounds))
     return pd.DataFrame(rows, columns=_DIFFERENCE_COLUMNS)
+
+
+def _paired_spreads(first: Assessment, second: Assessment) -> dict[str, Spread]:
+    spreads = (second.deviations - first.deviations).spreads()
+    if "log_loss" in spreads:
+        variance, df = spreads["log_loss"]
+        expected = expected_log_loss_variance(first.held, second.held)
+        spreads["log_loss"] = Spread(max(variance, expected), df)
+    return spreads

@@ -41,6 +41,7 @@ def validate(
 
     A rule in `cutoff` is applied to the fitted rows. The other options are `cross_validate`'s.
     """
+    model.require_rows("validate()", "Use roc(new) and calibration(new).")
     if new is None:
         raise GlmReportError("validate() needs new data. Without any, use cross_validate().")
     judge, found = judge_for(model, cutoff, measures, level), scored(model, new)

@@ -1,6 +1,7 @@
 """Cross-validation and the holdout, for one model."""
 
 from dataclasses import replace
+from functools import singledispatch
 
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import check_fraction
@@ -13,6 +14,7 @@ from glmreport.validation.result import Subject, Validation
 from glmreport.validation.views import Views
 
 
+@singledispatch
 @serial_blas
 def cross_validate(
     model: Model,
@@ -55,6 +57,7 @@ def holdout(
     seed: int = 0,
 ) -> Validation:
     """Performance on one random share of the rows. The options are `cross_validate`'s."""
+    model.require_rows("A holdout", "Use cross_validate().")
     judge = judge_for(model, cutoff, measures, level)
     return _carry_out(model, plan_holdout(model, test, stratify, groups, seed), judge, level)
 

@@ -63,6 +63,20 @@ def deviations(held: HeldOut, by_run: Values) -> Deviations:
     return Deviations(joined, np.concatenate(copies))
 
 
+def expected_log_loss_variance(first: HeldOut, second: HeldOut) -> float:
+    """The variance of a difference in log loss, were outcomes drawn from the predicted risks.
+
+    Links differ most on confident mistakes, of which a small sample may happen to hold none.
+    """
+    entries = slice(first.splits.run_starts[1])
+    risks = np.array([held.predicted(entries).open_risks for held in (first, second)])
+    risk, gap = risks.mean(axis=0), np.subtract(*logit(np.maximum(risks, 1e-300)))
+    mass = np.ones(len(gap)) if first.mass is None else first.mass[entries]
+    amounts = np.ones(len(gap)) if first.amounts is None else first.amounts[entries]
+    squares = (mass**2 / amounts) @ (risk * (1 - risk) * gap**2)
+    return float(squares / mass.sum() ** 2 * amounts.sum() / first.people.total)
+
+
 def _averaged(runs: list[Floats]) -> Floats:
     """Deviations whose squares add up to the mean variance of the runs that have one."""
     finite = [np.isfinite(run).all() for run in runs]
