@@ -8,7 +8,7 @@ from operator import attrgetter
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -123,6 +123,8 @@ class Fit(Result):
     def fitted(self) -> "pd.Series[float]":
         """The fitted means of the rows used, under their own index."""
         model = self._model
+        if model.is_partitioned:
+            return cast("pd.Series[float]", self.predict().rename("fitted"))
         return pd.Series(model.fitted(), model.frame.index[model.positions], name="fitted")
 
     @property
@@ -154,9 +156,11 @@ class Fit(Result):
         """A Series of predictions under `new`'s index, NaN where a predictor is missing.
 
         `interval=True` gives a frame of `estimate se lower upper`. `prevalence` corrects the risks
-        of a logit model fitted to a case-control sample.
+        of a logit model fitted to a case-control sample. Of partitions, the result is lazy.
         """
-        return predict(self._model, new, type, interval, level, prevalence)
+        is_lazy = self._model.is_partitioned if new is None else is_partitioned(new)
+        of_rows = _partitioned().predict if is_lazy else predict
+        return of_rows(self._model, new, type, interval, level, prevalence)
 
     def table(
         self, method: str | None = None, level: float = 0.95, exponentiate: bool = False
@@ -248,15 +252,16 @@ class Fit(Result):
 
     def roc(self, new: object = None) -> "accuracy.Roc":
         """The ROC curve of the predicted risks: apparent, or on new data."""
-        return accuracy.model_roc(self._model, new)
+        curve_of = _partitioned().roc_on if is_partitioned(new) else accuracy.model_roc
+        return curve_of(self._model, new)
 
     def calibration(self, new: object = None, **options: Any) -> "accuracy.Calibration":
         """How well predicted risks match observed ones."""
-        return accuracy.model_calibration(self._model, new, **options)
+        return self.roc(new).calibration(**options)
 
     def decision_curve(self, new: object = None, **options: Any) -> "accuracy.DecisionCurve":
         """The net benefit of acting on the predicted risks."""
-        return accuracy.model_decision_curve(self._model, new, **options)
+        return self.roc(new).decision_curve(**options)
 
     def cross_validate(self, folds: object = 10, **options: Any) -> "validation.Validation":
         """Performance on rows left out of the fit, beside the apparent performance."""

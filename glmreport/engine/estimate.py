@@ -1,6 +1,7 @@
 """From a design to its estimate, whatever the data: aliased, separated or on a boundary."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,7 +18,7 @@ from glmreport.engine.basis import (
 from glmreport.engine.families import Family, NegativeBinomial
 from glmreport.engine.hard_cases import hard_case, limiting_fit, persist
 from glmreport.engine.matrix import Matrix
-from glmreport.engine.rows import Rows
+from glmreport.engine.rows import Rows, Sums
 from glmreport.engine.separation import Separation
 from glmreport.engine.shape import best_shape
 from glmreport.engine.solver import IllConditioned, NotConverged
@@ -72,6 +73,12 @@ class Estimate:
             signs = self.separation.signs
             return np.where(signs == 0, eta, np.copysign(np.inf, signs))
         return eta
+
+    def total(self, work: Callable[[Rows, Floats], Sums]) -> Sums:
+        """`Rows.total`, for work that also takes the block's fitted linear predictor."""
+        if self.separation:
+            return work(self.rows, self.eta())
+        return self.rows.total(lambda block: work(block, block.eta(self.theta) + self.shift))
 
     def linear(self, x: Matrix) -> Floats:
         """`x @ coef` for rows of design columns: NaN where the data do not determine it."""

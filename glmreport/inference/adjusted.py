@@ -97,6 +97,7 @@ def adjusted_predictions(
     others: str = "average",
     level: float = 0.95,
 ) -> AdjustedPredictions:
+    model.require_rows("A curve of adjusted predictions", "Use predict() on chosen values.")
     check_choice("others", others, _OTHERS)
     check_fraction("level", level)
     if by == variable:

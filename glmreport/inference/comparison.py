@@ -12,8 +12,9 @@ from glmreport.data.columns import Floats
 from glmreport.display.numbers import MISSING, count, fixed, p_value
 from glmreport.display.result import Block, Result
 from glmreport.display.table import Row, Table
+from glmreport.engine.rows import Rows
 from glmreport.engine.sweep import gram, inverse_root
-from glmreport.engine.threads import map_in_order, serial_blas
+from glmreport.engine.threads import serial_blas
 from glmreport.errors import GlmReportError
 from glmreport.inference.alignment import contains, on_shared_rows
 from glmreport.inference.hypothesis import Hypothesis, score_statistic, wald_statistic
@@ -146,7 +147,7 @@ def _method(small: Model, big: Model, models: Sequence[Model], test: str | None)
 
 def _covers(big: Model, small: Model) -> bool:
     return big.recipe.cov != "model" and (
-        small.rows.cluster is None or big.rows.cluster is not None
+        "cluster" not in small.recipe.per_row or "cluster" in big.recipe.per_row
     )
 
 
@@ -174,14 +175,13 @@ def _embedding(small: Model, big: Model) -> tuple[Hypothesis, Floats]:
     root, small_root = (inverse_root(gram(model.rows)) for model in (big, small))
     assert root is not None and small_root is not None  # working columns are independent
 
-    def overlap(span: slice) -> Floats:
-        outer, inner = big.rows.take(span), small.rows.take(span)
+    def overlap(outer: Rows, inner: Rows) -> tuple[Floats]:
         offset = inner.eta(np.zeros(inner.ncols)) - outer.eta(np.zeros(outer.ncols))
         columns = [inner.x.times(small_root.T), inner.x.times(small.estimate.theta), offset]
-        return outer.x.sums(outer.weigh(np.vstack(columns)))
+        return (outer.x.sums(outer.weigh(np.vstack(columns))),)
 
     # In coordinates that make the big model's columns orthonormal.
-    coordinates = sum(map_in_order(overlap, big.rows.spans(small.estimate.rank + 2))) @ root
+    coordinates = big.rows.total_beside(small.rows, overlap, small.estimate.rank + 2)[0] @ root
     directions, fitted, offset = coordinates[:-2], coordinates[-2], coordinates[-1]
     normals = null_space(directions).T if len(directions) else np.eye(len(root))
     hypothesis = Hypothesis(solve_triangular(root, normals.T, trans="T").T, normals @ offset)

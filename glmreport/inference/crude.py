@@ -69,7 +69,10 @@ def cross_table(
     is_plain = model.recipe.cov == "model" and not (
         model.family.estimates_dispersion and model.outcome.kind == "grouped"
     )
-    if counts.all():
+    if model.is_partitioned and not is_plain:
+        bounds = math.nan, math.nan
+        notes = (f"On partitioned data the crude odds ratio of {name} has no robust interval.",)
+    elif counts.all():
         se, df = math.sqrt((1 / counts).sum()), math.inf
         if not is_plain:
             se, df = _by_fitting(model, groups)

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import singledispatch
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from glmreport.data.columns import Floats, Numbers
+from glmreport.data.columns import Column, Floats, Numbers
 from glmreport.display.numbers import count, fixed, percent, significant
 from glmreport.display.result import Block, Result
 from glmreport.display.table import Row, Table
+from glmreport.engine.rows import Rows
 from glmreport.engine.threads import map_in_order, serial_blas
 from glmreport.errors import check_fraction
 from glmreport.inference.crude import CrossTable, cross_table
@@ -75,55 +78,115 @@ def _day(days: float) -> str:
     return str(np.datetime64(round(days), "D")) if np.isfinite(days) else significant(days)
 
 
+@dataclass(frozen=True, eq=False)
+class Described:
+    """A predictor column in the fitted rows. It is a quantity, has groups, or both."""
+
+    name: str
+    column: Column
+    groups: Groups | None
+    is_number: bool
+    is_binary: bool  # two groups that take in every row
+
+    @property
+    def quantity(self) -> Floats | None:
+        if self.is_number and isinstance(self.column, Numbers):
+            return self.column.values
+        return self.groups.codes.astype(float) if self.groups and self.is_binary else None
+
+
+class Totals(NamedTuple):
+    """Sums over rows, for everyone and then for any events and non-events."""
+
+    sizes: Floats
+    weights: Floats
+    moments: Floats  # sums and squares about `centres` for each of those, then cross-products
+    centres: Floats  # of the outcome and the quantities
+    levels: dict[str, Floats]  # each grouped variable's sizes, then its weights
+
+
 @serial_blas
 def describe(model: Model, level: float = 0.95) -> Description:
     check_fraction("level", level)
-    rows = model.rows
-    parts = {"all": np.ones(rows.nrows)}
-    if model.outcome.kind != "numeric":
-        parts |= {"events": rows.y, "non_events": 1 - rows.y}
-    names = list(parts)
-    tally = np.array(list(parts.values())) * rows.individuals()
-    weights = tally * (people(model, rows) / tally[0]) if model.recipe.is_sampled else tally
-
-    quantities, counts, shares, tables, dates = {model.outcome.name: rows.y}, {}, {}, {}, set()
-    for name in predictor_names(model):
-        subject = predictor(model, name)
-        groups = _groups(subject)
-        if isinstance(subject.column, Numbers) and (groups is None or len(groups.levels) == 2):
-            quantities[name] = subject.column.values
-            dates |= {name} if subject.column.is_date else set()
-        if groups is None:
+    variables, totals = totalled(model)
+    names = ["all", "events", "non_events"][: len(totals.sizes)]
+    counts, shares, tables = {}, {}, {}
+    for each in variables:
+        if (groups := each.groups) is None:
             continue
-        found = _by_level(groups, tally).round(6)
-        weighted = _by_level(groups, weights) if model.recipe.is_sampled else found
+        name, (found, weighted) = each.name, totals.levels[each.name]
+        found = found.round(6)
+        weighted = weighted if model.recipe.is_sampled else found
         index = pd.Index(groups.levels, dtype=object, name=name)
         counts[name] = pd.DataFrame(found, index, names)
         shares[name] = pd.DataFrame(weighted, index, names).pipe(lambda frame: frame / frame.sum())
-        if len(groups.levels) == 2 and groups.codes.min() == 0:
-            quantities.setdefault(name, groups.codes.astype(float))
-            if len(names) > 1:
-                tables[name] = cross_table(
-                    model, name, groups, found[:, 1:], weighted[:, 1:], level
-                )
+        if each.is_binary and len(names) > 1:
+            tables[name] = cross_table(model, name, groups, found[:, 1:], weighted[:, 1:], level)
 
-    sizes = tally.sum(axis=1).round(6)
-    means, sds, correlations = _moments(model, list(quantities.values()), weights, sizes)
+    sizes = totals.sizes.round(6)
+    quantities = [model.outcome.name, *(v.name for v in variables if v.is_number or v.is_binary)]
+    means, sds, correlations = _moments(totals, sizes)
     notes = [note for table in tables.values() for note in table.notes]
     if model.recipe.is_sampled:
         notes.append("Numbers are of the sample. Means, shares and risks use the sampling weights.")
     return Description(
-        tuple(predictor_names(model)),
+        tuple(each.name for each in variables),
         pd.Series(sizes, names, name="size"),
-        pd.DataFrame(means.T, list(quantities), names),
-        pd.DataFrame(sds.T, list(quantities), names),
+        pd.DataFrame(means.T, quantities, names),
+        pd.DataFrame(sds.T, quantities, names),
         counts,
         shares,
-        pd.DataFrame(correlations, list(quantities), list(quantities)),
+        pd.DataFrame(correlations, quantities, quantities),
         tables,
-        frozenset(dates),
+        frozenset(v.name for v in variables if v.is_number and getattr(v.column, "is_date", False)),
         tuple(notes),
     )
+
+
+@singledispatch
+def totalled(model: Model) -> tuple[list[Described], Totals]:
+    variables = described(model)
+    return variables, totals_of(model, model.rows, variables)
+
+
+def described(model: Model) -> list[Described]:
+    variables = []
+    for name in predictor_names(model):
+        subject = predictor(model, name)
+        groups = _groups(subject)
+        has_two = groups is not None and len(groups.levels) == 2
+        is_number = isinstance(subject.column, Numbers) and (groups is None or has_two)
+        is_binary = has_two and groups is not None and groups.codes.min() == 0
+        variables.append(Described(name, subject.column, groups, is_number, bool(is_binary)))
+    return variables
+
+
+def totals_of(
+    model: Model, rows: Rows, variables: Sequence[Described], centres: Floats | None = None
+) -> Totals:
+    classes = [] if model.outcome.kind == "numeric" else [rows.y, 1 - rows.y]
+    tally = np.array([np.ones(rows.nrows), *classes]) * rows.individuals()
+    weights = tally * (people(model, rows) / tally[0]) if model.recipe.is_sampled else tally
+    levels = {}
+    for each in variables:
+        if each.groups is not None:
+            found = _by_level(each.groups, tally)
+            weighted = _by_level(each.groups, weights) if model.recipe.is_sampled else found
+            levels[each.name] = np.array([found, weighted])
+
+    columns = [rows.y, *(values for each in variables if (values := each.quantity) is not None)]
+    totals = weights.sum(axis=1)
+    about = np.array([c @ weights[0] for c in columns]) / totals[0] if centres is None else centres
+
+    def sums(span: slice) -> Floats:
+        centred = np.array([column[span] for column in columns]) - about[:, None]
+        scaled = centred * np.sqrt(weights[0, span])
+        by_group = [weights[:, span] @ power.T for power in (centred, centred**2)]
+        return np.vstack([*by_group, scaled @ scaled.T])
+
+    with np.errstate(all="ignore"):
+        moments = np.asarray(sum(map_in_order(sums, rows.spans(len(columns) // 8 + 1))))
+    return Totals(tally.sum(axis=1), totals, moments, about, levels)
 
 
 def _groups(subject: Predictor) -> Groups | None:
@@ -146,24 +209,14 @@ def _by_level(groups: Groups, weights: Floats) -> Floats:
     return np.array(totals, dtype=float).T
 
 
-def _moments(
-    model: Model, columns: Sequence[Floats], weights: Floats, sizes: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Means and SDs under each row of `weights`, and correlations under the first."""
-    totals = weights.sum(axis=1, keepdims=True)
-    centres = np.array([column @ weights[0] for column in columns]) / totals[0]
-
-    def sums(span: slice) -> Floats:
-        centred = np.array([column[span] for column in columns]) - centres[:, None]
-        scaled = centred * np.sqrt(weights[0, span])
-        by_group = [weights[:, span] @ power.T for power in (centred, centred**2)]
-        return np.vstack([*by_group, scaled @ scaled.T])
-
+def _moments(found: Totals, sizes: Floats) -> tuple[Floats, Floats, Floats]:
+    """Means and SDs for everyone and in each class, and correlations for everyone."""
+    totals, centres, classes = found.weights[:, None], found.centres, len(sizes)
     with np.errstate(all="ignore"):
-        found = np.asarray(sum(map_in_order(sums, model.rows.spans(len(columns) // 8 + 1))))
-        first, second, products = np.split(found, [len(weights), 2 * len(weights)])
+        first, second, products = np.split(found.moments, [classes, 2 * classes])
+        products = products - np.outer(first[0], first[0]) / totals[0]
         means, variances = centres + first / totals, second / totals - (first / totals) ** 2
-        if len(weights) > 1:  # the outcome of each trial is 0 or 1, whatever its row's share
+        if classes > 1:  # the outcome of each trial is 0 or 1, whatever its row's share
             means[1:, 0] = 1, 0
             variances[:, 0] = means[:, 0] * (1 - means[:, 0])
             products[0, 0] = variances[0, 0] * totals[0, 0]

@@ -25,6 +25,7 @@ def marginal_effects(
     model: Model, variables: str | Sequence[str] | None = None, level: float = 0.95
 ) -> pd.DataFrame:
     """`variable contrast estimate se statistic p lower upper`, labelled like the coefficients."""
+    model.require_rows("An average marginal effect")
     check_fraction("level", level)
     if variables is None:
         variables = predictor_names(model)

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from glmreport.data.columns import Floats
 from glmreport.display.numbers import fixed, significant
 from glmreport.display.result import Block, Result
 from glmreport.display.table import Row, Table
 from glmreport.engine.families import Binomial
 from glmreport.engine.links import LINKS
+from glmreport.engine.rows import Rows
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import GlmReportError, check_choice
 from glmreport.inference.moments import column_sds, people
@@ -43,8 +45,15 @@ def mckelvey_zavoina(model: Model) -> float:
 def _predictor_variance(model: Model) -> float:
     if model.estimate.separation:
         return math.nan
-    eta, shares = model.estimate.eta(), people(model, model.rows)
-    return float(np.average((eta - np.average(eta, weights=shares)) ** 2, weights=shares))
+    # The link of the mean outcome is near enough the mean that no digits cancel.
+    (typical,) = model.family.link.eta(np.array([model.mean_outcome]))
+
+    def sums(block: Rows, eta: Floats) -> tuple[float, float, float]:
+        shares, gaps = people(model, block), eta - typical
+        return shares.sum(), shares @ gaps, shares @ gaps**2
+
+    size, total, squares = model.estimate.total(sums)
+    return max(float(squares / size - (total / size) ** 2), 0.0)
 
 
 @serial_blas
@@ -99,6 +108,7 @@ class LinkComparison(Result):
 
 @serial_blas
 def compare_links(model: Model, links: Sequence[str] = ("logit", "probit")) -> LinkComparison:
+    model.require_rows("compare_links()", "Fit each link, and use compare().")
     if not isinstance(model.family, Binomial) or model.recipe.method == "firth":
         raise GlmReportError(
             "compare_links() needs a binomial model fitted by maximum likelihood. Fit each link, "

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
+from glmreport.data.columns import Floats
 from glmreport.engine.families import Continuous
 from glmreport.engine.matrix import Matrix
 from glmreport.engine.rows import Rows
@@ -29,15 +30,22 @@ def pseudo_r2(model: Model) -> "pd.Series[float]":
         found["cox_snell"] = cox_snell
         found["nagelkerke"] = cox_snell / -math.expm1(2 * null / size)
     if model.is_yes_no:
-        shares, y, risks = people(model, model.rows), model.rows.y, model.fitted()
-        among_events, among_others = (np.average(risks, weights=shares * w) for w in (y, 1 - y))
-        found["tjur"] = float(among_events - among_others)
+        found["tjur"] = _tjur(model)
     if has_latent_scale(model):
         found["mckelvey_zavoina"] = mckelvey_zavoina(model)
     found["deviance"] = (
         1 - model.deviance / model.null_deviance if model.null_deviance else math.nan
     )
     return pd.Series(found, name="pseudo_r2")
+
+
+def _tjur(model: Model) -> float:
+    def sums(block: Rows, eta: Floats) -> tuple[Floats, Floats]:
+        classes = people(model, block) * np.array([block.y, 1 - block.y])
+        return classes @ model.family.mean(eta), classes.sum(axis=1)
+
+    among_events, among_others = np.divide(*model.estimate.total(sums))
+    return float(among_events - among_others)
 
 
 def _logliks(model: Model) -> tuple[float, float]:

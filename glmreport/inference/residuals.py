@@ -44,6 +44,7 @@ def precisions(model: Model) -> Floats:
 
 @serial_blas
 def residuals(model: Model, type: str = "deviance", seed: int = 0) -> "pd.Series[float]":
+    model.require_rows("A residual for each row")
     check_choice("type", type, TYPES)
     check_count("seed", seed, least=0)
     return by_row(model, residual_values(model, model.estimate.eta(), type, seed), type)
@@ -161,6 +162,7 @@ class BinnedResiduals(Result):
 @serial_blas
 def binned_residuals(model: Model, bins: int | None = None) -> BinnedResiduals:
     """By default the square root of the number of rows, up to `MOST_BINS`."""
+    model.require_rows("A check of residuals")
     if bins is None:
         bins = min(max(math.isqrt(model.nobs), 1), MOST_BINS)
     check_count("bins", bins, most=10_000)

@@ -26,6 +26,7 @@ def alike(first: Rows, second: Rows) -> bool:
     return np.array_equal(first.y, second.y) and np.array_equal(weights[0], weights[1])
 
 
+@singledispatch
 @serial_blas
 def is_nested(small: Model, big: Model) -> bool:
     """Whether `big` can give every linear predictor that `small` can, on the same rows.

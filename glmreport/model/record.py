@@ -15,7 +15,7 @@ from glmreport.engine.families import Binomial, Family, NegativeBinomial
 from glmreport.engine.matrix import Matrix
 from glmreport.engine.rows import Rows
 from glmreport.engine.sweep import deviances
-from glmreport.errors import GlmReportError
+from glmreport.errors import GlmReportError, NotOnPartitions
 from glmreport.formula import Design
 from glmreport.model.covariance import Covariance, sandwich
 from glmreport.model.outcome import Outcome
@@ -37,6 +37,11 @@ class Model:
     estimate: Estimate
 
     is_partitioned: ClassVar[bool] = False  # if so, rows can be summed over but not handed out
+
+    def require_rows(self, what: str, *mend: str) -> None:
+        """Refuse, before any pass, what needs all the rows at once."""
+        if self.is_partitioned:
+            raise NotOnPartitions(what, *mend)
 
     @property
     def family(self) -> Family:
