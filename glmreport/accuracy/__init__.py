@@ -8,8 +8,6 @@ from glmreport.accuracy.curve import Roc
 from glmreport.accuracy.cutoffs import Cutoff
 from glmreport.accuracy.decision import DecisionCurve
 from glmreport.accuracy.fitted import (
-    model_calibration,
-    model_decision_curve,
     model_precision_recall,
     model_roc,
 )
@@ -35,8 +33,6 @@ __all__ = [
     "format_auc",
     "grade",
     "grade_table",
-    "model_calibration",
-    "model_decision_curve",
     "model_precision_recall",
     "model_roc",
     "roc",

@@ -1,12 +1,11 @@
 """The accuracy of a fitted model's risks, on its own rows or on new ones."""
 
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
 
-from glmreport.accuracy.calibration import Calibration
 from glmreport.accuracy.curve import Roc
-from glmreport.accuracy.decision import DecisionCurve
 from glmreport.accuracy.precision import PrecisionRecall
 from glmreport.accuracy.risks import restore_ties
 from glmreport.accuracy.sample import Rows, Sample
@@ -50,23 +49,32 @@ def model_source(model: Model, frame: Frame, rows_used: int) -> Source:
     )
 
 
-def model_roc(model: Model, new: object = None) -> Roc:
+def require_risks(model: Model) -> None:
     if not model.is_yes_no:
         raise GlmReportError(
             f"ROC curves, calibration and decision curves need risks of a yes/no outcome, which "
             f"this {model.family.name} model of {model.outcome.name!r} does not give. Fit such an "
             "outcome with family='binomial', or use cross_validate()."
         )
-    found = scored(model, new)
-    notes = [*(dropped_rows(model) if new is None else found.notes)]
-    risks = found.mean
+
+
+def bounded_risks(risks: Floats, eta: Floats) -> tuple[Floats, list[str]]:
     if risks.min() < 0 or risks.max() > 1:
-        risks = np.clip(risks, 0, 1)
-        notes.append("The link gives some predictions outside 0 to 1, which count as 0 or 1.")
-    elif risks.min() == 0 or risks.max() == 1:
+        note = "The link gives some predictions outside 0 to 1, which count as 0 or 1."
+        return np.clip(risks, 0, 1), [note]
+    if risks.min() == 0 or risks.max() == 1:
         # A risk that only rounds to 0 or 1 must stay in the calibration, above all if wrong.
         inside = np.clip(risks, np.finfo(float).tiny, np.nextafter(1, 0))
-        risks = np.where(np.isfinite(found.eta), inside, risks)
+        risks = np.where(np.isfinite(eta), inside, risks)
+    return risks, []
+
+
+@singledispatch
+def model_roc(model: Model, new: object = None) -> Roc:
+    require_risks(model)
+    found = scored(model, new)
+    risks, remarks = bounded_risks(found.mean, found.eta)
+    notes = [*(dropped_rows(model) if new is None else found.notes), *remarks]
     return Roc.of(
         Sample.of(risk_rows(found.rows, risks, found.positions)),
         model_source(model, found.frame, len(risks)),
@@ -75,14 +83,6 @@ def model_roc(model: Model, new: object = None) -> Roc:
         model=model if found.is_apparent else None,
         notes=notes,
     )
-
-
-def model_calibration(model: Model, new: object = None, **options: Any) -> Calibration:
-    return model_roc(model, new).calibration(**options)
-
-
-def model_decision_curve(model: Model, new: object = None, **options: Any) -> DecisionCurve:
-    return model_roc(model, new).decision_curve(**options)
 
 
 def model_precision_recall(model: Model, new: object = None, **options: Any) -> PrecisionRecall:

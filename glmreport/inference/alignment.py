@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import singledispatch
 
 import numpy as np
 import pandas as pd
@@ -13,30 +14,40 @@ from glmreport.engine.rows import Rows
 from glmreport.errors import GlmReportError
 from glmreport.model import Model, is_nested, refit
 
+NO_SHARED_ROW = "The models share no complete row. Fill in the missing values."
+
 
 def on_shared_rows(models: Sequence[Model]) -> tuple[list[Model], tuple[str, ...]]:
     """The models, refitted where they lost different rows, and a note if they were."""
-    first, aligned, notes = models[0], list(models), []
     for number, model in enumerate(models[1:], 2):
-        _check_kind(first, model, number)
+        _check_kind(models[0], model, number)
+    aligned = aligned_with(max(models, key=lambda model: model.is_partitioned), models)
+    if aligned[0] is models[0]:
+        return aligned, ()
+    used = ", ".join(count(model.rows.nrows) for model in models)
+    note = (
+        f"The models lost different rows to missing values (they used {used}), so they "
+        f"were refitted on the {counted(aligned[0].rows.nrows, 'row')} that they share."
+    )
+    return aligned, (note,)
+
+
+@singledispatch
+def aligned_with(first: Model, models: Sequence[Model]) -> list[Model]:
+    """If any model is refitted all are, so that knots and cut points come from the same rows."""
+    aligned = list(models)
     if all(model.frame.index.equals(first.frame.index) for model in models):
         times_used = np.bincount(np.concatenate([model.positions for model in models]))
         shared = times_used == len(models)
         if not shared.any():
-            raise GlmReportError("The models share no complete row. Fill in the missing values.")
+            raise GlmReportError(NO_SHARED_ROW)
         kept = [np.flatnonzero(shared[model.positions]) for model in models]
         if any(len(rows) < model.rows.nrows for model, rows in zip(models, kept, strict=True)):
-            # All of them, so that knots and cut points come from the same rows too.
             aligned = [refit(model, rows) for model, rows in zip(models, kept, strict=True)]
-            used = ", ".join(count(model.rows.nrows) for model in models)
-            notes.append(
-                f"The models lost different rows to missing values (they used {used}), so they "
-                f"were refitted on the {counted(int(shared.sum()), 'row')} that they share."
-            )
     for later, model in enumerate(aligned):
         for earlier in range(later):
             _check_data(aligned[earlier], model, f"Models {earlier + 1} and {later + 1}")
-    return aligned, tuple(notes)
+    return aligned
 
 
 def contains(big: Model, small: Model) -> bool:

@@ -66,6 +66,7 @@ class Influence(Result):
 
 @serial_blas
 def influence(model: Model) -> Influence:
+    model.require_rows("The influence of each row")
     fit, root = model.estimate, plain_root(model)
 
     def own_weight(block: Rows) -> Floats:

@@ -17,10 +17,15 @@ from glmreport.model.recipe import Recipe
 from glmreport.model.record import Model
 from glmreport.model.sample import Sample, read_sample
 
+NO_VALIDATION = "These are the rows that the model was fitted to, so this is no validation."
 UNDETERMINED = (
     "the fitted data do not determine a prediction there, because of aliased or separated terms "
     "or a mean outside the link's range"
 )
+
+
+class NothingToScore(GlmReportError):
+    """No row of the new data has both an outcome and a prediction."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +50,7 @@ def scored(model: Model, new: object = None) -> Scored:
     rows, encoded = encode_rows(model.recipe, model.design, model.outcome, sample)
     positions = np.arange(sample.nrows) if encoded.rows is None else encoded.rows
     if not len(positions):
-        raise GlmReportError("No row of the new data is complete. Fill in the missing values.")
+        raise NothingToScore("No row of the new data is complete. Fill in the missing values.")
     eta = linear_predictor(model, encoded)
     mean = model.family.mean(eta)
 
@@ -58,17 +63,17 @@ def scored(model: Model, new: object = None) -> Scored:
     if incomplete := sample.nrows - len(positions) - sample.count_weightless(sides):
         dropped, lacking = counted(incomplete, "row"), missing_by_column(model.recipe, sample)
         notes.append(f"{dropped} of the new data dropped for missing values ({lacking}).")
-    if is_apparent := _are_fitted_rows(model, rows):
-        notes.append("These are the rows that the model was fitted to, so this is no validation.")
+    if is_apparent := are_fitted_rows(model, rows):
+        notes.append(NO_VALIDATION)
     if not (known := ~np.isnan(mean)).all():
         if not known.any():
-            raise GlmReportError(f"No row of the new data can be scored: {UNDETERMINED}.")
+            raise NothingToScore(f"No row of the new data can be scored: {UNDETERMINED}.")
         notes.append(f"{counted(int((~known).sum()), 'row')} left out: {UNDETERMINED}.")
         rows, eta, mean, positions = rows.take(known), eta[known], mean[known], positions[known]
     return Scored(rows, eta, mean, frame, positions, tuple(notes), is_apparent)
 
 
-def _are_fitted_rows(model: Model, rows: Rows) -> bool:
+def are_fitted_rows(model: Model, rows: Rows) -> bool:
     """In any order and under any index, judged by sums over an arbitrary mix of the columns."""
     if rows.nrows != model.rows.nrows:
         return False
