@@ -12,6 +12,7 @@ _CELL = re.compile(
 )
 # Widths in digits, which tabular figures make equal.
 _WIDTHS = dict.fromkeys(" .,t", 0.5) | dict.fromkeys("()", 0.6) | {"%": 1.6, "∞": 1.3}
+_LINE_LETTERS = 45
 
 
 class Cell(NamedTuple):
@@ -22,6 +23,11 @@ class Cell(NamedTuple):
 def signs(text: str) -> str:
     """Minus and infinity signs, in text that holds nothing but formatted numbers."""
     return re.sub(r"-(?=[\d∞])", "−", re.sub(r"\bInf\b", "∞", text))
+
+
+def lines(table: Table) -> int:
+    """Roughly how many lines its rows take."""
+    return sum(1 + max(map(len, row.cells)) // _LINE_LETTERS for row in table.rows)
 
 
 def typeset(table: Table) -> list[tuple[Row, list[Cell]]]:

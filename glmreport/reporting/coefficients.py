@@ -17,6 +17,7 @@ from glmreport.reporting.names import upper_first
 
 MOST_LISTED = 60  # coefficients of one term, in the table of effects
 MOST_COEFFICIENTS = 500
+TOO_MANY_COEFFICIENTS = f"Above {MOST_COEFFICIENTS} coefficients, only fit.table() lists them."
 
 Line = tuple[Row, Effect | None]
 
@@ -37,9 +38,7 @@ def coefficients_section(
     if len(model.design.labels) <= MOST_COEFFICIENTS:
         yield _raw_table(analysis)
     else:
-        yield Note(
-            f"More than {MOST_COEFFICIENTS} coefficients are not listed; fit.table() has them."
-        )
+        yield Note(TOO_MANY_COEFFICIENTS)
 
 
 def effect_name(model: Model) -> str:

@@ -50,7 +50,7 @@ def areas_table(results: Mapping[str, tuple[Roc, Grade, Binormal | str]]) -> Tab
     )
 
 
-def cutoffs_table(curve: Roc, chosen: Cutoff, prevalence: float | None, suffix: str) -> Table:
+def cutoffs_table(curve: Roc, chosen: Cutoff, prevalence: float | None) -> Table:
     counts = curve.counts
     # The most lenient cutoff calls everyone positive.
     scores = counts.scores[counts.bin_starts(MOST_CUTOFFS)][1:]
@@ -65,17 +65,17 @@ def cutoffs_table(curve: Roc, chosen: Cutoff, prevalence: float | None, suffix: 
         cells = [condition, count(at.tp), count(at.fp), *shares, *ratios]
         rows.append(Row(cells, "marked" if at is chosen else "plain"))
     footnote = (
-        "TP and FP: true and false positives. PPV and NPV: positive and negative predictive values, "
+        "TP and FP: true and false positives. PPV and NPV: the two predictive values, "
         f"at an event rate of {percent(chosen.prevalence)}. LR: likelihood ratio of a positive or "
         "negative result. The report's cutoff is marked."
     )
     if len(counts) > MOST_CUTOFFS:
         footnote += f" These are some of {len(counts):,} possible cutoffs."
     header = ["Positive when", "TP", "FP", "Sensitivity", "Specificity", "PPV", "NPV", "LR+", "LR−"]
-    return Table(f"Accuracy at each cutoff{suffix}", header, rows, footnote=footnote)
+    return Table("Accuracy at each cutoff", header, rows, footnote=footnote)
 
 
-def bands_table(curve: Roc, prevalence: float | None, suffix: str) -> Table:
+def bands_table(curve: Roc, prevalence: float | None) -> Table:
     (table,) = curve.likelihood_ratios(prevalence=prevalence).blocks()
     footnote = f"A result in a band multiplies the odds of the event by its ratio. {table.footnote}"
-    return replace(table, title=table.title + suffix, footnote=footnote)
+    return replace(table, footnote=footnote)

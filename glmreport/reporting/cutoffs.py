@@ -50,7 +50,7 @@ def explorer(curve: Roc, chosen: Cutoff, options: Options) -> Explorer:
     figures = [
         Figure(
             "The cutoff's place on the ROC curve.",
-            f"ROC curve with a point at the cutoff. At {chosen.condition}, {measures_text(chosen)}.",
+            f"ROC curve with the cutoff marked. At {chosen.condition}, {measures_text(chosen)}.",
             roc.svg,
         ),
         Figure(

@@ -10,6 +10,11 @@ from glmreport.reporting.options import SECTIONS, Options
 
 
 @dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
 class Note:
     """Small print: a qualification, or why a part is left out."""
 
@@ -87,7 +92,7 @@ class Summary:
     grade: Grade | None = None
 
 
-Block = str | Note | Formulas | Code | Table | Panels | Forest | Explorer | Summary
+Block = str | Heading | Note | Formulas | Code | Table | Panels | Forest | Explorer | Summary
 Writer = Callable[[], Iterable[Block]]
 
 

@@ -152,7 +152,8 @@ def _single(analysis: Analysis, each: TermEffects, statement: Statement) -> str:
         change = f"{'an' if re.match(r'8|1[18]%', change) else 'a'} {change}"
     if each.reference:
         level = quoted_level(each.effects[0].label)
-        subject = f"{'A value of ' * (level[0] != '“')}{level}, compared with {quoted_level(each.reference)},"
+        lead = "" if level.startswith("“") else "A value of "
+        subject = f"{lead}{level}, compared with {quoted_level(each.reference)},"
     elif statement.contrast == "per doubling":
         subject = "Each doubling"
     else:

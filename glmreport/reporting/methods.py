@@ -43,6 +43,7 @@ def methods_section(analysis: Analysis) -> Iterator[Block]:
 
 def fitting_sentences(analysis: Analysis) -> Iterator[str]:
     model, names = analysis.model, analysis.names
+    rows = counted(model.rows.nrows, "row")
     fitted = "maximum likelihood" if model.family.has_likelihood else "quasi-likelihood"
     if model.recipe.method == "firth":
         fitted = "penalised likelihood"
@@ -50,7 +51,7 @@ def fitting_sentences(analysis: Analysis) -> Iterator[str]:
         fitted = "weighted pseudo-likelihood"
     yield (
         f"We modelled {names.modelled(model)} by {regression(model)}, with the formula "
-        f"{model.recipe.formula.expanded}, fitted by {fitted} to {counted(model.rows.nrows, 'row')}."
+        f"{model.recipe.formula.expanded}, fitted by {fitted} to {rows}."
     )
     yield from sample_sentences(model)
     errors = "" if model.recipe.cov == "model" else f", from {sandwich_name(model)}"
@@ -74,7 +75,8 @@ def validation_sentences(
     if validation is None:
         yield "Performance was not validated."
     else:
-        yield f"Performance on new data was estimated as follows. {validation.description}"
+        how = validation.description
+        yield f"Performance on new data was estimated by {how[0].lower()}{how[1:]}"
         if validation.scheme != "external":
             yield (
                 "Each refit used the same formula, so the validation takes the predictors as "

@@ -9,7 +9,8 @@ from glmreport.formula import Term, Variable
 from glmreport.model import Model
 from glmreport.reporting.options import Options
 
-LONGEST_HEADING = 32  # characters of a class's name that a column can carry
+LONGEST_HEADING = 32  # characters of a name that a column's heading or a legend can carry
+LONGEST_AXIS_LABEL = 70
 
 _REGRESSIONS = {
     ("binomial", "logit"): "logistic regression",
@@ -36,9 +37,16 @@ class Names:
     def label(self, name: str) -> str:
         return self.labels.get(name) or name
 
+    def short(self, name: str) -> str:
+        """For where a name is repeated in a small space: a long label gives way to it."""
+        return self.label(name) if len(self.label(name)) <= LONGEST_HEADING else name
+
     def with_unit(self, name: str) -> str:
         unit = self.units.get(name)
         return f"{self.label(name)} ({unit})" if unit else self.label(name)
+
+    def axis(self, name: str) -> str:
+        return self.with_unit(name) if len(self.with_unit(name)) <= LONGEST_AXIS_LABEL else name
 
     def variable(self, variable: Variable) -> str:
         """A column's label, alone where the formula only recodes it, and else in its place."""
@@ -77,8 +85,8 @@ class Names:
         """The curve, with these names in the tables and plots that it makes."""
         source = curve.source
         is_short = self.classes(source.outcome, source.event, source.other)[0] != "Events"
-        score = source.score if source.formula else self.label(source.score)
-        axis = source.label(score) if source.formula else self.with_unit(source.score)
+        score = source.score if source.formula else self.short(source.score)
+        axis = source.label(score) if source.formula else self.axis(source.score)
         renamed = replace(
             source,
             outcome=self.label(source.outcome),
@@ -96,6 +104,18 @@ def regression(model: Model) -> str:
         return "Firth logistic regression"
     general = family.replace("_", " ").replace("gaussian", "Gaussian")
     return _REGRESSIONS.get((family, link), f"{general} regression with the {link} link")
+
+
+def attributed(remarks: Mapping[str, Iterable[str]]) -> list[str]:
+    """Each remark once, after the names of those that it is about, unless that is all of them."""
+    about: dict[str, list[str]] = {}
+    for name, texts in remarks.items():
+        for text in dict.fromkeys(texts):
+            about.setdefault(text, []).append(name)
+    return [
+        text if len(names) == len(remarks) else f"{listed(names)}: {text}"
+        for text, names in about.items()
+    ]
 
 
 def quoted_level(level: str) -> str:

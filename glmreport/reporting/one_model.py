@@ -52,7 +52,7 @@ def model_document(subjects: Subjects, options: Options) -> Document:
         writers[name] = partial(attempt, SECTIONS[name].lower(), partial(section, analysis))
     kind = upper_first(regression(model))
     title = options.title or f"{kind} of {analysis.names.label(model.outcome.name)}"
-    formula = model.recipe.formula.text
+    formula = model.recipe.formula.expanded
     subtitle = f"{kind}: {formula}" if options.title else formula
     return Document(title, subtitle, write_sections(writers, options, "this model"))
 
@@ -145,7 +145,7 @@ def _performance_figures(analysis: Analysis) -> list[KeyFigure]:
         explained = percent(round(analysis.r_squared["deviance"], 12), 0)
         figures.append(("Deviance explained", explained, "on the fitted rows"))
     if validation:
-        apparent_error, error, *_ = validation.table().loc["rmse"]
+        apparent_error, error, *_ = validation.table().loc[["rmse"]].to_numpy()[0]
         remark = f"root mean square; apparent {significant(apparent_error, 3)}"
         figures.append(("Validated error", significant(error, 3), remark))
     return figures

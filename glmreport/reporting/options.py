@@ -58,7 +58,7 @@ def read_options(given: Mapping[str, Any], columns: Collection[str]) -> Options:
             raise GlmReportError(f"{name}= must be text, not {chosen[name]!r}.")
     for name in chosen.keys() & {"labels", "units"}:
         _check_texts(name, chosen[name], columns)
-    readers = {"sections": _sections, "paper": _paper, "templates": _folder}
+    readers: dict[str, Any] = {"sections": _sections, "paper": _paper, "templates": _folder}
     options = Options(**chosen | {n: read(chosen[n]) for n, read in readers.items() if n in chosen})
     as_scale(options.scale)
     check_count("seed", options.seed, least=0)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from glmreport.accuracy import Cutoff, Grade, Roc, format_auc, grade_table
+from glmreport.accuracy.grades import ScaleLike
 from glmreport.display import numbers
 from glmreport.display.numbers import fixed, percent
 from glmreport.display.table import Row, Table
@@ -15,7 +16,6 @@ from glmreport.reporting import svg
 from glmreport.reporting.analysis import MANY_ROWS, Analysis
 from glmreport.reporting.cutoffs import explorer, measures_text, predictive_text
 from glmreport.reporting.document import Block, Figure, Note, Panels, notes
-from glmreport.reporting.names import upper_first
 from glmreport.validation import Validation, bootstrap
 
 if TYPE_CHECKING:
@@ -42,33 +42,48 @@ def leading_figure(analysis: Analysis) -> Figure | None:
             validation.plot, caption, f"{caption} Good predictions lie on the diagonal."
         )
 
+    remarks = ["The diagonal is chance."]
+
     def plot(ax: "Axes") -> None:
         if validation and analysis.grade:
-            validation.plot_mean(ax, "Validated", scale)
+            remarks.extend(plot_validated(ax, validation, "Validated", scale))
         analysis.curve.plot(ax, band=False, scale=scale)
 
-    caption = "ROC curve on the fitted rows (apparent)"
+    drawing = svg.draw(plot)
+    caption = "ROC curve on the fitted rows."
     alt = f"ROC curve. The apparent AUC is {format_auc(analysis.curve.auc, scale)}."
     if analysis.grade:
-        caption = (
-            "ROC curves on rows that the model had not seen (validated) and on its own (apparent)"
-        )
+        caption = "ROC curves on rows that the model had not seen (validated) and on its own rows."
         alt += f" The validated AUC is {analysis.grade.auc_text()}."
-    return svg.figure(plot, f"{caption}. The diagonal is chance.", alt)
+    return Figure(" ".join([caption, *remarks]), alt, drawing.svg)
+
+
+def plot_validated(ax: "Axes", validation: Validation, name: str, scale: ScaleLike) -> list[str]:
+    """The legend stays short, so any qualification of it is returned for the caption."""
+    legend = validation.plot_mean(ax, name, scale).get_legend()
+    assert legend is not None
+    entry, area = legend.get_texts()[-1], f"AUC {format_auc(validation.auc, scale)}"
+    is_plain = entry.get_text() == f"{name} ({area})"
+    entry.set_text(f"{name}, {area}")
+    pooled = "A validated curve is drawn from pooled predictions, so its area is not quite its AUC."
+    return [] if is_plain else [pooled]
 
 
 def roc_section(analysis: Analysis) -> Iterator[Block]:
     curve, grade, scale = analysis.curve, analysis.grade, analysis.options.scale
     apparent = curve.grade(scale)
-    yield f"On its own rows the model has an apparent AUC of {apparent.auc_text()}. {pairs_text(curve)}"
+    yield (
+        f"On its own rows the model has an apparent AUC of {apparent.auc_text()}. "
+        f"{pairs_text(curve)}"
+    )
     if grade is None:
         yield Note(
             "An apparent AUC flatters the model, so without a validated one it has no grade."
         )
     else:
         yield (
-            "A model tends to do better on the rows that it was fitted to than on new ones, so the grade "
-            f"rests on the validated AUC of {grade.auc_text()}. {grade_text(grade)}"
+            "A model tends to do better on the rows that it was fitted to than on new ones, so "
+            f"the grade rests on the validated AUC of {grade.auc_text()}. {grade_text(grade)}"
         )
         yield scale_table({"This model, validated": grade})
     if analysis.options.sections and "summary" not in analysis.options.sections:
@@ -83,8 +98,10 @@ def pairs_text(curve: Roc) -> str:
     )
 
 
-def grade_name(grade: Grade) -> str:
-    return f"{grade.label} ({grade.letter})" if grade.letter else grade.label
+def graded_text(grade: Grade) -> str:
+    """An AUC with its grade, for a list of several."""
+    chance = " (it cannot be told from chance)" * grade.includes_chance
+    return f"AUC {grade.auc_text()}, graded “{grade.label}”{chance}"
 
 
 def grade_text(grade: Grade) -> str:
@@ -161,7 +178,7 @@ def calibration_section(analysis: Analysis) -> Iterator[Block]:
         ),
         svg.figure(
             decision.plot,
-            "Decision curve: true positives per case, less false ones weighted by the threshold's odds.",
+            "Net benefit: true positives per case, less false ones at the threshold's odds.",
             f"Decision curve. {decision.sentence()}",
             svg.WIDE,
         ),
@@ -172,7 +189,7 @@ def calibration_section(analysis: Analysis) -> Iterator[Block]:
 def _slope_text(analysis: Analysis) -> str:
     if analysis.validation is None or not analysis.model.design.terms:
         return ""
-    _, slope, lower, upper = analysis.validation.table().loc["calibration_slope"]
+    _, slope, lower, upper = analysis.validation.table().loc[["calibration_slope"]].to_numpy()[0]
     if not math.isfinite(slope):
         return "The calibration slope has no finite value here."
     bounds = signs(numbers.interval(fixed(lower), fixed(upper)))
@@ -231,7 +248,6 @@ def _second_opinion(analysis: Analysis) -> tuple[Validation | None, str]:
         )
     except GlmReportError as refusal:
         return None, f"The bootstrap is left out. {refusal}"
-    return found, (
-        f"The last column is a second opinion. {upper_first(found.description)} It tends to remain "
-        f"too hopeful where the predictors are weak. {' '.join(found.notes)}".strip()
+    return found, " ".join(
+        ["The last column is a second opinion.", found.description, *found.notes]
     )

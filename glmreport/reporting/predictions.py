@@ -17,7 +17,6 @@ from glmreport.reporting.names import listed
 MOST_TERMS = 30
 MOST_CURVES = 6
 MOST_LEVELS, MOST_STRATA = 12, 4
-LONGEST_AXIS_LABEL = 70
 
 # Each link of m, and its inverse.
 _LINKS = {
@@ -103,8 +102,8 @@ def curves_section(analysis: Analysis) -> Iterator[Block]:
         if analysis.is_large:
             how = "with other quantities at their means and other groups at the most common"
         yield (
-            f"Each plot shows {analysis.names.modelled(analysis.model)} along one predictor, {how}. Bands and bars "
-            "are 95% intervals."
+            f"Each plot shows {analysis.names.modelled(analysis.model)} along one predictor, "
+            f"{how}. Bands and bars are 95% intervals."
         )
         yield Panels(figures)
         small_print += event_rate_note(analysis)
@@ -151,11 +150,10 @@ def _curve(analysis: Analysis, found: inference.AdjustedPredictions) -> Figure:
         caption += f" and {quartiles}{names.label(found.by)}"
     show = percent if found.is_risk else significant
     ends = [f"from {show(c.estimate[0])} to {show(c.estimate[-1])}" for c in found.curves]
-    axis = names.with_unit(found.variable)
     labelled = replace(
         found,
-        variable=axis if len(axis) <= LONGEST_AXIS_LABEL else found.variable,
-        by=found.by and min(names.label(found.by), found.by, key=lambda text: len(text) > 20),
+        variable=names.axis(found.variable),
+        by=found.by and names.short(found.by),
         quantity=quantity,
     )
     alt = f"{caption}. From left to right it goes {listed(ends)}."

@@ -1,6 +1,6 @@
 """The section on the data: which rows, and what they hold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -73,21 +73,25 @@ def outcome_sentence(model: Model, names: Names) -> str:
     return f"The event is {names.event(model)}, seen in {share} ({rate})."
 
 
-def describe(analysis: Analysis) -> Iterator[Block]:
-    found = analysis.description
-    if not found.variables:
+def describe(first: Analysis, *others: Analysis) -> Iterator[Block]:
+    """Of the variables of all the models, which share their rows. The first gives correlations."""
+    descriptions = [each.description for each in (first, *others)]
+    by_variable = {name: each for each in descriptions for name in each.variables}
+    if not by_variable:
         return
-    yield _variables(analysis)
-    if 1 < len(found.correlations) <= MOST_CORRELATED:
-        yield _correlations(analysis)
-    elif len(found.correlations) > 1:
+    yield _variables(first, by_variable)
+    if 1 < len(first.description.correlations) <= MOST_CORRELATED:
+        yield _correlations(first)
+        if len(by_variable) > len(first.description.variables):
+            yield Note("The correlations are of the model that has the most variables.")
+    elif len(first.description.correlations) > 1:
         yield Note(
             f"The correlations of more than {MOST_CORRELATED} variables do not fit a page, and "
             "are left out."
         )
-    if found.cross_tables:
-        yield _cross_tables(analysis)
-    yield from notes(found.notes)
+    if crossed := {k: v for each in descriptions for k, v in each.cross_tables.items()}:
+        yield _cross_tables(first, crossed)
+    yield from notes(note for each in descriptions for note in each.notes)
 
 
 def _classes(analysis: Analysis) -> tuple[str, str]:
@@ -95,11 +99,12 @@ def _classes(analysis: Analysis) -> tuple[str, str]:
     return analysis.names.classes(outcome.name, outcome.event, outcome.other)
 
 
-def _variables(analysis: Analysis) -> Table:
+def _variables(analysis: Analysis, by_variable: Mapping[str, inference.Description]) -> Table:
     found, names = analysis.description, analysis.names
     rows, many = [Row(["Number", *map(count, found.sizes)])], []
     outcome = [str(found.means.index[0])] if len(found.sizes) == 1 else []
-    for name in (*outcome, *found.variables):
+    for name in (*outcome, *by_variable):
+        found = by_variable.get(name, found)
         if name not in found.counts:
             rows.append(Row([names.with_unit(name), *_means(found, name)]))
             continue
@@ -119,13 +124,13 @@ def _variables(analysis: Analysis) -> Table:
 
 
 def _means(found: inference.Description, name: str) -> Iterator[str]:
-    means, sds = found.means.loc[name].to_numpy(), found.sds.loc[name].to_numpy()
+    means, sds = (frame.loc[[name]].to_numpy()[0].tolist() for frame in (found.means, found.sds))
     decimals = 2
     if 0 < sds[0] < np.inf:
         decimals = max(2 - int(np.floor(np.log10(sds[0]))), 2 if sds[0] < 100 else 0)
     for mean, sd in zip(means, sds, strict=True):
         if name in found.dates and np.isfinite(mean):
-            yield f"{np.datetime64(round(mean), 'D')} ({fixed(sd, 0)} days)"
+            yield f"{np.datetime64(round(float(mean)), 'D')} ({fixed(sd, 0)} days)"
         elif decimals > 8 or abs(mean) > 1e12:
             yield f"{numbers.significant(mean)} ({numbers.significant(sd)})"
         else:
@@ -149,9 +154,9 @@ def _correlations(analysis: Analysis) -> Table:
     return Table("Means, standard deviations and correlations", header, rows, footnote=footnote)
 
 
-def _cross_tables(analysis: Analysis) -> Table:
+def _cross_tables(analysis: Analysis, tables: Mapping[str, inference.CrossTable]) -> Table:
     rows = []
-    for name, table in analysis.description.cross_tables.items():
+    for name, table in tables.items():
         crude = Effect("", table.odds_ratio, table.lower, table.upper, np.nan, is_ratio=True)
         rows.append(Row([analysis.names.label(name)], "group"))
         for line, ratio in zip(

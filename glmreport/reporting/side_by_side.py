@@ -8,6 +8,7 @@ from glmreport.display.table import Row, Table
 from glmreport.reporting.analysis import Analysis
 from glmreport.reporting.coefficients import (
     MOST_COEFFICIENTS,
+    TOO_MANY_COEFFICIENTS,
     effect_footnotes,
     effect_name,
     interval_method,
@@ -23,21 +24,25 @@ MOST_ABREAST = 3  # models whose intervals fit across a page
 
 def effects_tables(analyses: Mapping[str, Analysis]) -> Iterator[Block]:
     links = {each.model.family.link.name for each in analyses.values()}
-    names = [name for name, each in analyses.items() if each.model.design.terms]
     if len(links) > 1:
         yield (
             "The models have different links, so their estimates are on different scales. Compare "
             "signs and intervals, not sizes."
         )
-    for start in range(0, len(names), MOST_ABREAST):
-        yield _effects({name: analyses[name] for name in names[start : start + MOST_ABREAST]})
-    labels = list(dict.fromkeys(n for each in analyses.values() for n in each.model.design.labels))
-    if len(labels) > MOST_COEFFICIENTS:
-        yield Note(
-            f"More than {MOST_COEFFICIENTS} coefficients are not listed; fit.table() has them."
-        )
-    elif labels:
-        yield _coefficients(analyses, labels)
+    for group in _abreast({n: each for n, each in analyses.items() if each.model.design.terms}):
+        yield _effects(group)
+    for group in _abreast(analyses):
+        labels = list(dict.fromkeys(n for each in group.values() for n in each.model.design.labels))
+        if len(labels) > MOST_COEFFICIENTS:
+            yield Note(TOO_MANY_COEFFICIENTS)
+        elif labels:
+            yield _coefficients(group, labels)
+
+
+def _abreast(analyses: Mapping[str, Analysis]) -> Iterator[dict[str, Analysis]]:
+    pairs = list(analyses.items())
+    size = 2 if len(pairs) == 4 else MOST_ABREAST
+    return (dict(pairs[start : start + size]) for start in range(0, len(pairs), size))
 
 
 def _effects(analyses: Mapping[str, Analysis]) -> Table:
@@ -47,8 +52,10 @@ def _effects(analyses: Mapping[str, Analysis]) -> Table:
     for name, own in terms.items():
         for each in own:
             found.setdefault((each.term.label, term_heading(each), each.reference), {})[name] = each
-    rows = []
-    for (_, heading, reference), by_model in found.items():
+    rows: list[Row] = []
+    order = [label for label, _, _ in found]
+    for key in sorted(found, key=lambda key: order.index(key[0])):
+        (_, heading, reference), by_model = key, found[key]
         rows += _rows(heading, reference, [by_model.get(name) for name in analyses])
     models = [each.model for each in analyses.values()]
     kinds = [effect_name(model) for model in models]

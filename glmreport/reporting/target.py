@@ -20,7 +20,7 @@ def check_target(path: object, inputs: Iterable[Path]) -> Path:
     with _refusing(target):
         if target.exists() and any(each.exists() and target.samefile(each) for each in inputs):
             raise GlmReportError(
-                f"{str(target)!r} is the file that the data came from. Give the report another name."
+                f"{str(target)!r} is the file that the data came from. Choose another name."
             )
         if target.suffix.lower() not in SUFFIXES:
             raise GlmReportError(

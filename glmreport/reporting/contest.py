@@ -1,0 +1,167 @@
+"""Several models on their shared rows, and page one of their report."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from glmreport import inference
+from glmreport.accuracy import Grade, format_auc
+from glmreport.display import numbers
+from glmreport.display.numbers import significant
+from glmreport.errors import GlmReportError
+from glmreport.reporting import performance, sample, svg
+from glmreport.reporting.analysis import SIGNIFICANT, Analysis
+from glmreport.reporting.cautions import estimate_cautions, sample_cautions
+from glmreport.reporting.document import (
+    Block,
+    Figure,
+    Summary,
+)
+from glmreport.reporting.names import attributed, listed, regression, upper_first
+from glmreport.reporting.one_model import size_figures
+from glmreport.reporting.options import Options
+from glmreport.reporting.subjects import Subjects
+from glmreport.validation import ValidationComparison, cross_validate_together
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """The models on their shared rows, with their comparison and joint validation."""
+
+    subjects: Subjects
+    options: Options
+    comparison: inference.Comparison
+    analyses: dict[str, Analysis]  # by name: Model 1, Model 2...
+
+    @property
+    def first(self) -> Analysis:
+        return self.analyses["Model 1"]
+
+    @property
+    def is_yes_no(self) -> bool:
+        return all(each.model.is_yes_no for each in self.analyses.values())
+
+    @cached_property
+    def validated(self) -> ValidationComparison | str:
+        """The validation, or why there is none."""
+        if isinstance(self.subjects.validation, ValidationComparison):
+            return self.subjects.validation
+        try:
+            return cross_validate_together(
+                self.comparison.models, cutoff=self.options.cutoff, seed=self.options.seed
+            )
+        except GlmReportError as refusal:
+            return f"The models could not be validated. {refusal}"
+
+    @cached_property
+    def grades(self) -> dict[str, Grade]:
+        found = self.validated
+        if isinstance(found, str) or not self.is_yes_no:
+            return {}
+        has_areas = not any(math.isnan(each.auc) for each in found.validations)
+        return found.grades(self.options.scale) if has_areas else {}
+
+
+def contest_summary(contest: Contest) -> Iterator[Block]:
+    first, names = contest.first.model, contest.first.names
+    paragraphs = [
+        f"This report compares {len(contest.analyses)} models of {names.modelled(first)}. "
+        f"{sample.in_whom(first, names)}"
+    ]
+    own = {name: estimate_cautions(each) for name, each in contest.analyses.items()}
+    doubts = [*sample_cautions(first), *attributed(own)]
+    if isinstance(contest.validated, str):
+        doubts.append(contest.validated)
+    footnote = "Picking the best of several models on the same data flatters it a little."
+    if contest.grades:
+        scale = contest.grades["Model 1"].scale
+        footnote = f"{performance.RISK_MEANING} Grades are on the {scale} scale. {footnote}"
+    figures = size_figures(first)
+    if contest.grades:
+        best = max(contest.grades, key=lambda name: contest.grades[name].auc)
+        grade = contest.grades[best]
+        figures.append(("Highest validated AUC", format_auc(grade.auc, grade.bands), best))
+    yield Summary(
+        headline=_headline(contest),
+        paragraphs=paragraphs,
+        key_figures=figures,
+        findings_title="The models",
+        findings=[(name, _finding(contest, place)) for place, name in enumerate(contest.analyses)],
+        footnote=footnote,
+        cautions=doubts,
+        figure=_validated_curves(contest),
+    )
+
+
+def _headline(contest: Contest) -> str:
+    found, grades = contest.validated, contest.grades
+    if isinstance(found, str) or (contest.is_yes_no and not grades):
+        return "Without validation, the models can be compared only by their fit to these rows."
+    if grades and all(grade.includes_chance for grade in grades.values()):
+        return (
+            f"These data cannot tell {'either' if len(grades) == 2 else 'any'} model from chance."
+        )
+    measure, sign, skill = ("auc", 1, "discriminates") if grades else ("deviance", -1, "predicts")
+    estimates = found.table()["estimate"][measure]
+    best = int((sign * estimates).fillna(-math.inf).idxmax())
+    pairs = found.differences().query(
+        "measure == @measure and (model == @best or against == @best)"
+    )
+    clear = pairs[(pairs["lower"] > 0) | (pairs["upper"] < 0)]
+    beaten = sorted((clear["model"] + clear["against"] - best).tolist())
+    rivals = [number for number in estimates.index if number not in (best, *beaten)]
+    if not beaten:
+        return f"These data do not show which model {skill} best on new cases."
+    if not rivals:
+        return f"Model {best} {skill} best on cases that it had not seen."
+    return (
+        f"Model {best} {skill} better than {_models(beaten)}, but is not clearly ahead of "
+        f"{_models(rivals)}."
+    )
+
+
+def _models(places: list[int]) -> str:
+    return f"model{'s' * (len(places) > 1)} {listed(map(str, places))}"
+
+
+def _finding(contest: Contest, place: int) -> str:
+    name, analysis = list(contest.analyses.items())[place]
+    model, found = analysis.model, contest.validated
+    predictors = listed(analysis.names.term(model, term) for term in model.design.terms)
+    sentences = [f"{upper_first(regression(model))} on {predictors or 'no predictors'}."]
+    if grade := contest.grades.get(name):
+        apparent = format_auc(analysis.curve.auc, grade.bands)
+        sentences.append(f"Validated {performance.graded_text(grade)}; apparent AUC {apparent}.")
+    elif not isinstance(found, str) and not contest.is_yes_no:
+        error = found.validations[place].table()["estimate"]["rmse"]
+        sentences.append(f"Validated root mean squared error {significant(error, 3)}.")
+    test = contest.comparison.tests[place]
+    if test and not math.isnan(test.p):
+        is_larger = model.estimate.rank > contest.comparison.models[place - 1].estimate.rank
+        fits = "better" if is_larger else "worse"
+        clearly = (
+            f"fits these rows {fits}" if test.p < SIGNIFICANT else f"is not shown to fit {fits}"
+        )
+        sentences.append(f"It {clearly} than model {place} ({numbers.p_phrase(test.p)}).")
+    return " ".join(sentences)
+
+
+def _validated_curves(contest: Contest) -> Figure | None:
+    found = contest.validated
+    if isinstance(found, str) or not contest.grades:
+        return None
+    areas = "; ".join(f"{name}, {grade.auc_text()}" for name, grade in contest.grades.items())
+    remarks = ["ROC curves on rows that the models had not seen. The diagonal is chance."]
+
+    def plot(ax: "Axes") -> None:
+        for name, each in zip(contest.analyses, found.validations, strict=True):
+            remarks.extend(performance.plot_validated(ax, each, name, contest.options.scale))
+
+    drawing = svg.draw(plot)
+    caption = " ".join(dict.fromkeys(remarks))
+    return Figure(caption, f"Validated ROC curves. Their AUCs: {areas}.", drawing.svg)

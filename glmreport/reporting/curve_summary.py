@@ -1,0 +1,150 @@
+"""Page one of a diagnostic test's report."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from glmreport.accuracy import Binormal, RocSet
+from glmreport.display.numbers import count, counted, percent
+from glmreport.reporting import performance, svg
+from glmreport.reporting.analysis import MANY_ROWS, SIGNIFICANT
+from glmreport.reporting.cautions import MANY_DROPPED
+from glmreport.reporting.cutoffs import measures_text, predictive_text
+from glmreport.reporting.document import (
+    Block,
+    Figure,
+    Summary,
+)
+from glmreport.reporting.judged import Judged, detailed
+from glmreport.reporting.names import attributed, listed, upper_first
+from glmreport.reporting.one_model import grade_figures, verdict
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+FEW_CASES = 20
+
+
+def curves_summary(tests: Sequence[Judged], compared: RocSet | str) -> Iterator[Block]:
+    first = tests[0]
+    is_single = len(tests) == 1
+    events, others = first.curve.sample.people
+    figures = [("Cases", count(events + others), f"{count(events)} with the event")]
+    if is_single:
+        figures += grade_figures(first.grade, upper_first(f"{first.curve.kind or ''} AUC".strip()))
+        findings = [
+            (
+                "Overall",
+                f"The AUC is {first.grade.auc_text()}. {performance.grade_text(first.grade)}",
+            ),
+            ("At the cutoff", cutoff_text(first)),
+            ("Predictive values", predictive_text(first.at)),
+        ]
+    else:
+        best = max(tests, key=lambda each: each.grade.auc)
+        figures = [("Curves", count(len(tests)), "")]
+        figures += grade_figures(best.grade, "Highest AUC")
+        findings = [(each.name, _finding(each)) for each in detailed(tests)]
+    events_text = listed(dict.fromkeys(_event(each) for each in tests))
+    direction = f", where {first.curve.direction} values point to the event" * is_single
+    subject = (
+        first.curve.source.name
+        if is_single
+        else f"each of {counted(len(tests), 'test or group', 'tests or groups')}"
+    )
+    yield Summary(
+        headline=_headline(tests, compared),
+        paragraphs=[
+            f"This report judges how well {subject} picks out {events_text}{direction}.",
+        ],
+        key_figures=figures,
+        findings_title="Main findings",
+        findings=findings,
+        footnote=(
+            performance.AUC_MEANING.format(ranks="has a more suspicious result")
+            + " Sensitivity is the share of events called positive, and specificity the "
+            f"share of non-events called negative. Grades are on the {first.grade.scale} scale."
+        ),
+        cautions=attributed({each.name: _cautions(each, is_single) for each in tests}),
+        figure=overlay(tests),
+        grade=first.grade if is_single else None,
+    )
+
+
+def _event(test: Judged) -> str:
+    source = test.original.source
+    outcome = test.names.label(source.outcome)
+    return f"the events of {outcome}" if source.event is None else f"{outcome} = {source.event}"
+
+
+def _headline(tests: Sequence[Judged], compared: RocSet | str) -> str:
+    if any(each.curve.kind == "apparent" for each in tests):
+        return (
+            "This is a model's apparent performance, which flatters it. Report the fit for a grade."
+        )
+    if len(tests) == 1:
+        return verdict(tests[0].grade, "the test")
+    if all(each.grade.includes_chance for each in tests):
+        return "These data cannot tell any of the curves from chance."
+    best = max(tests, key=lambda each: each.curve.auc).name
+    if isinstance(compared, str):
+        return f"The highest AUC is that of {best}; the difference was not tested."
+    own = [best in each.names for each in compared.comparisons]
+    p = compared.differences()["p_holm"][own]
+    if len(p) == len(tests) - 1 and (p < SIGNIFICANT).all():
+        return f"{best} tells events from non-events best."
+    rival = "the other" if len(tests) == 2 else "all the others"
+    return f"The highest AUC is that of {best}, but these data do not show that it beats {rival}."
+
+
+def _finding(test: Judged) -> str:
+    at = test.at
+    return f"{performance.graded_text(test.grade)}. At {at.condition}, {measures_text(at)}."
+
+
+def cutoff_text(test: Judged) -> str:
+    text = f"When {test.at.condition} is called positive, {measures_text(test.at)}."
+    if not test.is_chosen_on_data:
+        origin = "the model's event rate" if test.options.cutoff is None else "the one asked for"
+        return f"{text} The cutoff is {origin}."
+    text += " The cutoff was chosen on these data, by Youden's index"
+    sensitivity, specificity = test.best.corrected_sensitivity, test.best.corrected_specificity
+    if sensitivity is None or specificity is None:
+        return f"{text}; above {MANY_ROWS:,} distinct values no bootstrap corrects for that."
+    return f"{text}; allowing for that, expect {percent(sensitivity)} and {percent(specificity)}."
+
+
+def _cautions(test: Judged, is_single: bool) -> list[str]:
+    source, sizes = test.curve.source, test.curve.sample.people
+    found = test.notes
+    if min(sizes) < FEW_CASES:
+        rarer = "event" if sizes[0] <= sizes[1] else "non-event"
+        found.append(f"With only {counted(min(sizes), rarer)}, the estimates are imprecise.")
+    if source.rows_read and source.rows_dropped / source.rows_read > MANY_DROPPED:
+        found.append(
+            f"{counted(source.rows_dropped, 'row')} with missing values had to be dropped. If "
+            "they differ from those kept, the results are biased."
+        )
+    if not is_single and test.is_chosen_on_data:
+        found.append("The cutoffs were chosen on these data, which flatters them.")
+    return found
+
+
+def overlay(tests: Sequence[Judged]) -> Figure:
+    shown, first = detailed(tests), tests[0]
+    has_band = len(tests) == 1 and not first.is_large
+    is_smooth = len(tests) == 1 and isinstance(first.binormal, Binormal)
+
+    def plot(ax: "Axes") -> None:
+        scale = first.options.scale
+        if len(tests) == 1:
+            first.curve.plot(ax, band=has_band, smooth=is_smooth, label="Empirical", scale=scale)
+            return
+        for each in shown:
+            each.curve.plot(ax, band=False, cutoffs=[], label=each.name, scale=scale)
+
+    caption = "ROC curves" if len(tests) > 1 else "The empirical ROC curve"
+    caption += ", with its 95% band" * has_band + ", and the smooth binormal curve" * is_smooth
+    if len(shown) < len(tests):
+        caption += f": the {len(shown)} highest of {len(tests)}"
+    areas = "; ".join(f"{each.name}, {each.grade.auc_text()}" for each in shown)
+    return svg.figure(plot, f"{caption}. The diagonal is chance.", f"ROC plot. AUC: {areas}.")

@@ -1,0 +1,116 @@
+"""The curves of a diagnostic test's report: their names, cutoffs and comparison."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from glmreport.accuracy import Binormal, Cutoff, Grade, Roc, RocSet
+from glmreport.errors import GlmReportError
+from glmreport.reporting.analysis import MANY_ROWS
+from glmreport.reporting.cutoffs import readable
+from glmreport.reporting.names import Names
+from glmreport.reporting.options import Options
+from glmreport.reporting.subjects import Subjects
+
+MOST_DETAILED = 6  # curves that are drawn together, and each given its own cutoffs
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """One curve and what is asked of it."""
+
+    name: str
+    original: Roc
+    names: Names
+    options: Options
+
+    @cached_property
+    def curve(self) -> Roc:
+        return self.names.relabelled(self.original)
+
+    @cached_property
+    def grade(self) -> Grade:
+        return self.curve.grade(self.options.scale)
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.curve.counts) > MANY_ROWS
+
+    @property
+    def is_chosen_on_data(self) -> bool:
+        return self.options.cutoff is None and self.curve.fitted_rate is None
+
+    @cached_property
+    def best(self) -> Cutoff:
+        samples = 0 if self.is_large else 1000
+        return self.curve.best_cutoff("youden", samples=samples, seed=self.options.seed)
+
+    @cached_property
+    def at(self) -> Cutoff:
+        cutoff = (
+            readable(self.curve, self.best.cutoff)
+            if self.is_chosen_on_data
+            else self.options.cutoff
+        )
+        return self.curve.at(cutoff, prevalence=self.options.prevalence)
+
+    @cached_property
+    def binormal(self) -> Binormal | str:
+        try:
+            return self.curve.binormal()
+        except GlmReportError as refusal:
+            return str(refusal)
+
+    @property
+    def notes(self) -> list[str]:
+        """Without those on the file, which can quote cells that are no part of the curve."""
+        return [note for note in self.curve.notes if note not in self.curve.data_notes]
+
+
+def curve_names(curves: Sequence[Roc], names: Names) -> list[str]:
+    scores = [curve.source.formula or names.short(curve.source.score) for curve in curves]
+    found = []
+    for score, curve in zip(scores, curves, strict=True):
+        column, equals, level = curve.source.group.partition(" = ")
+        group = f"{names.short(column)}{equals}{level}"
+        found.append(
+            group if group and len(set(scores)) == 1 else ", ".join(filter(None, [score, group]))
+        )
+    return [f"{name} ({n})" if found.count(name) > 1 else name for n, name in enumerate(found, 1)]
+
+
+def compare_curves(subjects: Subjects, tests: Sequence[Judged]) -> RocSet | str:
+    """The curves' comparison under the report's names, or why there is none."""
+    curves, given = {each.name: each.original for each in tests}, subjects.compared
+    if given is not None:
+        renamed = dict(zip(given.curves, curves, strict=True))
+        pairs = [
+            replace(c, names=(renamed[c.names[0]], renamed[c.names[1]])) for c in given.comparisons
+        ]
+        return RocSet(curves, tuple(pairs), given.overall)
+    sources = [curve.source for curve in curves.values()]
+    first = sources[0]
+    is_one_table = first.path is not None and all(
+        each.path == first.path
+        and not each.group
+        and each.index is not None
+        and each.index.equals(first.index)
+        for each in sources
+    )
+    if not is_one_table or len({(each.formula, each.score) for each in sources}) < max(
+        len(sources), 2
+    ):
+        return (
+            "The curves are not tested against each other, since nothing says whether they come "
+            "from the same cases. For a test, report gr.compare_roc(a, b, paired=...), or make "
+            "them in one call of gr.roc."
+        )
+    try:
+        return RocSet.of(curves, paired=True)
+    except GlmReportError as refusal:
+        return f"The curves are not tested against each other. {refusal}"
+
+
+def detailed(tests: Sequence[Judged]) -> list[Judged]:
+    best = sorted(tests, key=lambda each: -each.curve.auc)[:MOST_DETAILED]
+    return [each for each in tests if each in best]

@@ -1,0 +1,56 @@
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import glmreport as gr
+from glmreport.display.numbers import with_bounds
+from glmreport.display.table import Row, Table
+from glmreport.display.typesetting import typeset
+
+
+def column(*texts):
+    return [cells[1] for _, cells in typeset(Table("", (), [Row(["", text]) for text in texts]))]
+
+
+def test_numbers_line_up_on_the_point_and_get_true_signs():
+    assert column("-1.5", "10.25", "3", "-Inf", "n-1") == [
+        ("−1.5", 1),
+        ("10.25", 0),
+        ("3", 2.5),
+        ("−∞", 2.5),
+        ("n-1", 0),
+    ]
+
+
+def test_intervals_line_up_on_their_word():
+    assert column("0.50 to 2.00", "1.10 to 12.25") == [("0.50 to 2.00", 1), ("1.10 to 12.25", 0)]
+
+
+@pytest.mark.parametrize(
+    ("values", "texts"),
+    [
+        ((1.126, 1.011, 1.255), ["1.13", "1.01", "1.25"]),
+        ((1.00012, 1.00005, 1.00019), ["1.00012", "1.00005", "1.00019"]),
+        ((0.776, 0.605, 0.996), ["0.776", "0.605", "0.996"]),
+        ((0.02, 0.0004, 0.9), ["0.02", "0.00040", "0.90"]),
+        ((math.inf, 43.46, math.inf), ["Inf", "43.5", "Inf"]),
+    ],
+)
+def test_ratios_keep_the_digits_that_matter(values, texts):
+    assert with_bounds(*values, null=1) == texts
+
+
+@given(st.floats(-5, 5), st.floats(1e-6, 3))
+def test_a_ratio_never_reads_as_its_own_bounds(log_ratio, reach):
+    _, lower, upper = with_bounds(*(math.exp(log_ratio + r) for r in (0, -reach, reach)), null=1)
+    assert lower != upper
+
+
+def test_a_notebook_shows_the_reports_tables_with_text_escaped():
+    data = gr.datasets.heart().assign(group=["<b>", "a"] * 10)
+    html = gr.glm("heart ~ anx + group", data, event=0)._repr_html_()
+    assert "<b>" not in html
+    assert '<th scope="row">anx</th>' in html
+    assert "−0.1" in html

@@ -1,0 +1,165 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+import support
+
+import glmreport as gr
+
+WORDS = ["summary", "coefficients"]
+
+
+def test_heart_report_has_the_published_figures(heart_page):
+    data, estimates, fit = map(heart_page.section, ("data", "coefficients", "fit"))
+    assert "Of 20 rows read, none was dropped" in data
+    assert "57.25 (13.42)" in data
+    assert "0.59 −0.23" in data
+    assert "1 3 6 33.3% 0.50 0.29 0.04 to 1.82" in data
+    assert "Intercept −6.363 3.214" in estimates
+    assert "anx 0.1190 0.05498" in estimates
+    assert "−2 log L 27.726 18.820" in fit
+    assert "treat 1 1.848 0.174 anx 1 7.057 0.008" in fit
+    assert "= −6.363 − 1.024 × treat + 0.1190 × anx" in heart_page.section("equation")
+
+
+def test_the_grade_rests_on_the_validated_auc(heart, heart_page):
+    validation = heart.cross_validate()
+    summary = heart_page.section("summary")
+    assert validation.ci()[0] < 0.5
+    assert summary.startswith("Summary These data cannot tell the model from chance.")
+    assert f"Apparent AUC 0.86 on the fitted rows Validated AUC {validation.auc:.2f}" in summary
+    assert "Few events: 10 for 2 coefficients" in summary
+    assert re.search(r'class="marked">.*B, good.*validated', heart_page.html)
+    assert "chosen beforehand" in heart_page.section("methods")
+
+
+def test_a_large_p_value_is_not_read_as_no_effect(heart_page):
+    summary = heart_page.section("summary")
+    assert "treat. The direction is uncertain" in summary
+    assert "associated with 13% higher odds (odds ratio 1.13, 95% CI 1.01 to 1.25)" in summary
+    assert not re.search(r"no effect|\bcauses? (a|the)\b|significant", heart_page.text)
+
+
+def test_noise_earns_no_claim(made, write):
+    page = write(gr.glm("noise ~ x + z + g + income", made), sections=["summary"])
+    assert "These data cannot tell the model from chance." in page.text
+
+
+def test_a_main_effect_in_an_interaction_is_not_the_whole_effect(write):
+    data = support.dataset("MASS/birthwt")
+    page = write(gr.glm("low ~ age * smoke + factor(race)", data), sections=WORDS)
+    findings = page.section("summary").partition("Main findings")[2]
+    assert "age × smoke. The data leave open whether the association with age varies" in findings
+    assert not re.search(r"(?<!× )\b(age|smoke)\. ", findings)
+    assert "age, per unit †" in page.section("coefficients")
+    assert "1 reference" in page.section("coefficients")
+
+
+def test_effects_come_in_round_units_and_doublings(made, write):
+    fit = gr.glm("y ~ income + log(w)", made)
+    text = write(fit, sections=["coefficients"], units={"income": "dollars"}).text
+    assert f"income, per 10,000 dollars {np.exp(1e4 * fit.coef['income']):.2f}" in text
+    assert f"w, per doubling {2 ** fit.coef['log(w)']:.2f}" in text
+
+
+def test_two_values_are_compared_whatever_their_gap(made, write):
+    fit = gr.glm("y ~ dose", made.assign(dose=10 + 40 * made["b"]))
+    odds = pd.crosstab(made["b"], made["y"]).pipe(lambda table: table[1] / table[0])
+    assert f"10 reference 50 {odds[1] / odds[0]:.2f}" in write(fit, sections=["coefficients"]).text
+
+
+FITS = {
+    "probit": ("y ~ x + g", {"link": "probit"}, "percentage points"),
+    "cloglog": ("y ~ x", {"link": "cloglog"}, "hazard ratio"),
+    "log-binomial": ("y ~ b + g", {"link": "log"}, "risk ratio"),
+    "firth": ("y ~ x + sure", {"method": "firth"}, "penalised profile-likelihood"),
+    "separated": ("y ~ x + sure", {}, "so there is no equation"),
+    "aliased": ("y ~ x + twice + gappy", {}, "Many rows were dropped: 48 of 240"),
+    "offset": ("count ~ x + offset(log(w))", {"family": "poisson"}, "intervals are too narrow"),
+    "negative binomial": ("count ~ x * g", {"family": "negative_binomial"}, "Shape (theta)"),
+    "grouped": ("cbind(hits, misses) ~ x", {}, "in 1,920 trials"),
+    "frequencies": ("y ~ x", {"freq": "f"}, "that stand for"),
+    "sampled": ("y ~ x + b", {"sampling_weights": "w"}, "after weighting"),
+    "clustered": ("y ~ x + g", {"cluster": "clinic"}, "With only 20 clusters"),
+    "curves": ("y ~ ns(x, 3) + z + I(z^2)", {}, "no single figure gives the association"),
+    "no predictors": ("y ~ 1", {}, "The model has no predictors"),
+    "no intercept": ("y ~ 0 + g + x", {}, "its own baseline"),
+    "gaussian": ("size ~ x + g", {"family": "gaussian"}, "mean difference"),
+    "gamma": ("size ~ x", {"family": "gamma"}, "μ = 1 / η"),
+}
+
+
+@pytest.mark.parametrize(("formula", "options", "phrase"), FITS.values(), ids=FITS)
+def test_every_kind_of_fit_gets_a_clean_report(formula, options, phrase, made, write):
+    page = write(fit := gr.glm(formula, made, **options))
+    assert phrase in page.text
+    assert ("roc" in page.sections) == (fit.family == "binomial")
+    assert not re.search(r"\b(nan|inf|None)\b|[-−]0\.0+\b(?!\.)|p = 0\.000|leaves out", page.text)
+    assert "SECRET" not in page.html
+    assert "misses" not in page.html or "misses" in formula
+
+
+def test_a_part_that_cannot_be_computed_says_why(write):
+    page = write(gr.glm("y ~ x", {"y": [0, 1, 0, 0], "x": [1, 2, 3, 4]}))
+    assert "has no grade" in page.section("summary")
+    assert "at least two events" in page.section("validation")
+
+
+def test_the_methods_reproduce_the_fit(made, write):
+    fit = gr.glm("y ~ x + g", made, link="probit", event=0, cluster="clinic")
+    text = write(fit, sections=["methods"], seed=7, cutoff=0.4).text
+    fitting, reporting = re.search(r"(fit = .*) (fit\.report\(.*\)) Run with", text).groups()
+    scope = {"gr": gr, "data": made}
+    exec(fitting, scope)
+    pd.testing.assert_frame_equal(scope["fit"].table(), fit.table())
+    assert reporting == 'fit.report("report.pdf", cutoff=0.4, seed=7)'
+    assert "(seed 7)" in text
+
+
+def test_options_reach_the_numbers(heart, write):
+    at = heart.roc().at(0.3, prevalence=0.1)
+    page = write(heart, cutoff=0.3, prevalence=0.1, scale="descriptive", sections="roc, cutoffs")
+    assert page.sections == ["roc", "cutoffs"]
+    assert "“very good” on the descriptive scale" in page.text
+    assert f"At an event rate of 10.0%, {at.ppv:.1%} of positive results are right" in page.text
+    assert f"Positive {at.tp} {at.fp}" in page.text
+
+
+@pytest.mark.parametrize("scheme", ["bootstrap", "holdout", "validate"])
+def test_a_validation_already_run_is_the_one_reported(scheme, made, write):
+    fit = gr.glm("y ~ x + b", made[:160])
+    found = getattr(fit, scheme)(*{"bootstrap": [40], "validate": [made[160:]]}.get(scheme, []))
+    sections = ["summary", "cutoffs", "calibration", "validation", "methods"]
+    page = write(fit, validation=found, sections=sections)
+    assert found.description in page.section("validation")
+    assert found.grade().auc_text().split()[0] in page.section("summary")
+    assert "leaves out" not in page.text
+    assert found.description in write(fit, found, sections=["validation"]).text
+
+
+def test_labels_come_from_a_stata_file(write, tmp_path):
+    path = tmp_path / "heart.dta"
+    gr.datasets.heart().to_stata(path, variable_labels={"anx": "Trait anxiety", "treat": "Unused"})
+    page = write(gr.glm("heart ~ anx", path), sections=["data", "coefficients"])
+    assert "Trait anxiety, per unit" in page.text
+    assert "Unused" not in page.html
+    assert str(tmp_path) not in page.html
+
+
+def test_many_rows_and_levels_stay_small_and_run_no_bootstrap(write):
+    rng, n = np.random.default_rng(0), 30_000
+    data = pd.DataFrame({"x": rng.normal(size=n), "site": rng.integers(0, 200, n).astype(str)})
+    data["site"] = "s" + data["site"]
+    data["y"] = (rng.random(n) < 1 / (1 + np.exp(-data["x"]))).astype(int)
+    page = write(gr.glm("y ~ x + site", data))
+    assert "Above 10,000 rows the report runs no bootstrap" in page.text
+    assert "site (200 levels)" in page.text
+    assert len(page.html) < 600_000
+
+
+def test_the_same_input_gives_the_same_page(heart, heart_page, write):
+    import matplotlib.style
+
+    with matplotlib.style.context("dark_background"):
+        assert write(heart).html == heart_page.html

@@ -1,0 +1,80 @@
+import pytest
+
+import glmreport as gr
+
+
+def test_nested_models_side_by_side(heart, write):
+    small = heart.update(". ~ . - anx")
+    page = write(small, heart)
+    assert "2. heart ~ treat + anx 17 18.820 24.82 27.81 1 7.057 0.008" in page.section(
+        "comparison"
+    )
+    assert "1 0.29 (0.04 to 1.82) 0.36 (0.04 to 3.57)" in page.section("coefficients")
+    together = gr.cross_validate(small, heart)
+    for name, grade in together.grades().items():
+        assert f"{name}: {grade.auc_text().split()[0]}" in page.section("roc")
+    assert "cannot tell either model from chance" in page.section("summary")
+
+
+def test_the_headline_claims_only_clear_differences(made, write):
+    noise, logit = gr.glm("y ~ z", made), gr.glm("y ~ x + b", made)
+    probit = logit.update(link="probit")
+    assert "Model 2 discriminates best" in write(noise, logit, sections=["summary"]).text
+    page = write(logit, probit, sections=["summary", "coefficients"])
+    assert "do not show which model discriminates best" in page.text
+    assert "different scales" in page.text
+
+
+def test_models_are_reported_on_their_shared_rows(made, write):
+    fits = [gr.glm(formula, made, family="poisson") for formula in ("count ~ x", "count ~ gappy")]
+    page = write(*fits)
+    assert "Rows used 192 48 dropped" in page.section("summary")
+    assert "roc" not in page.sections
+    assert "SECRET" not in page.html
+
+
+def test_t4_report_has_the_published_figures(t4, write):
+    page = write(t4)
+    cutoffs = page.section("cutoffs")
+    for row in ("≤ 1 18 1 56.2% 98.9%", "≤ 2 25 18 78.1% 80.6%", "≤ 3 29 54 90.6% 41.9%"):
+        assert row in cutoffs
+    for row in ("1 18 1 52.3", "2 7 17 1.20", "3 4 36 0.323", "4 3 39 0.224"):
+        assert row in cutoffs
+    assert "Empirical 0.852" in page.section("roc")
+    assert "Binormal (a = 1.20, b = 0.46) 0.863" in page.section("roc")
+    assert "Grade B, good" in page.section("summary")
+    assert "At an event rate of 25.6%" in page.section("summary")
+
+
+def test_several_tests_are_compared(made, write):
+    curves = gr.roc("y ~ x + z", made)
+    page = write(curves, labels={"x": "Marker"})
+    assert "Marker tells events from non-events best." in page.text
+    assert f"Marker − z {curves[0].auc - curves[1].auc:.3f}" in page.section("comparison")
+
+
+def test_populations_are_compared_without_naming_clusters(made, write):
+    page = write(gr.roc("y ~ x", made, by="g", cluster="clinic"))
+    assert "unpaired" in page.section("comparison")
+    assert "SECRET" not in page.html
+
+
+def test_pairing_is_never_guessed(made, write, tmp_path):
+    first, second = gr.roc("y ~ x", made), gr.roc("y ~ z", made)
+    only = {"sections": ["comparison"]}
+    assert "not tested against each other" in write(first, second, **only).text
+    assert "test, unpaired" in write(gr.compare_roc(first, second, paired=False), **only).text
+    made.to_csv(file := tmp_path / "made.csv", index=False)
+    assert "test, paired" in write(gr.roc("y ~ x", file), gr.roc("y ~ z", file), **only).text
+
+
+@pytest.mark.parametrize(
+    ("formula", "direction", "phrase"),
+    [("y ~ x", "lower", "does worse than chance"), ("y ~ b", "higher", "No binormal curve")],
+)
+def test_awkward_tests(formula, direction, phrase, made, write):
+    assert phrase in write(gr.roc(formula, made, direction=direction)).text
+
+
+def test_a_models_own_curve_is_called_apparent(heart, write):
+    assert "apparent performance, which flatters it" in write(heart.roc()).section("summary")
