@@ -3,7 +3,7 @@
 An interval is for the performance, on new data, of the model fitted to all the rows. Its variance
 has two parts. One comes from who happened to be tested. The other comes from the same people also
 being the training rows of the other splits: each of q coefficients adds about 1/q of the optimism,
-with an error of its own size. `benchmarks/coverage.py` checks the result.
+with an error of its own size. `benchmarks/interval_coverage.py` checks the result.
 """
 
 import math

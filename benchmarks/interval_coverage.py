@@ -1,6 +1,6 @@
 """How often the validation intervals hold the fitted model's true performance on new data.
 
-    OMP_NUM_THREADS=1 python benchmarks/coverage.py [--studies 400] [--seed 1] [--only TEXT]
+    OMP_NUM_THREADS=1 python benchmarks/interval_coverage.py [--studies 400] [--seed 1] [--only TEXT]
 
 Each study draws a data set, fits it and validates the fit. The truth is that fit's performance on
 a large new sample, scored against the true risks so that it carries next to no noise.
