@@ -1,6 +1,6 @@
 """Several models: where the southern corroboree frog lives, by logit and by probit.
 
-frogs.csv holds six columns of `frogs` from the R package DAAG: 212 sites in the Snowy Mountains.
+frogs.csv holds four columns of `frogs` from the R package DAAG: 212 sites in the Snowy Mountains.
 The source is D. Hunter (2000), The conservation and demography of the southern corroboree frog
 (Pseudophryne corroboree), M.Sc. thesis, University of Canberra.
 """
@@ -12,7 +12,7 @@ import glmreport as gr
 HERE = Path(__file__).parent
 (HERE / "output").mkdir(exist_ok=True)
 
-climate = gr.glm("present ~ meanmin + meanmax", HERE / "frogs.csv")
+climate = gr.glm("present ~ meanmin", HERE / "frogs.csv")
 logit = climate.update(". ~ . + log(distance) + log(pools)")
 probit = logit.update(link="probit")
 options = {
@@ -20,11 +20,10 @@ options = {
     "labels": {
         "present": "Frogs present",
         "meanmin": "Spring minimum",
-        "meanmax": "Spring maximum",
         "distance": "Distance to a population",
         "pools": "Breeding pools",
     },
-    "units": {"meanmin": "°C", "meanmax": "°C", "distance": "m"},
+    "units": {"meanmin": "°C", "distance": "m"},
 }
 for name in ("frogs.html", "frogs.pdf"):
     try:

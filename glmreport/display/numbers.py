@@ -42,6 +42,11 @@ def percent(share: float, decimals: int = 1) -> str:
     return f"{fixed(100 * share, decimals)}%"
 
 
+def rate(share: float) -> str:
+    """An event rate as a percentage, with two significant digits however rare it is."""
+    return percent(share, 1 - math.floor(math.log10(100 * share)) if 0 < share < 0.01 else 1)
+
+
 def p_value(p: float, decimals: int = 3) -> str:
     """A p-value that is never zero, and never rounded up to 0.05 from below."""
     if math.isnan(p):

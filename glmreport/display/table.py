@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
+from unicodedata import combining, east_asian_width
 
 
 @dataclass(frozen=True)
@@ -30,17 +31,29 @@ class Table:
             for row in self.rows
         ]
         widths = [
-            max(len(line[column]) for line in lines if column < len(line))
+            max(_width(line[column]) for line in lines if column < len(line))
             for column in range(max(map(len, lines), default=0))
         ]
         body = [
             "  ".join(
-                cell.ljust(width) if column < self.text_columns else cell.rjust(width)
+                _padded(cell, width, is_text=column < self.text_columns)
                 for column, (cell, width) in enumerate(zip(line, widths, strict=False))
             ).rstrip()
             for line in lines
         ]
         return "\n".join(filter(None, [self.title, *body, self.footnote]))
+
+
+def _width(text: str) -> int:
+    """In a terminal, Chinese, Japanese and Korean characters take two places, and accents none."""
+    if text.isascii():
+        return len(text)
+    return sum(1 + (east_asian_width(c) in "WF") - bool(combining(c)) for c in text)
+
+
+def _padded(text: str, width: int, is_text: bool) -> str:
+    space = " " * (width - _width(text))
+    return text + space if is_text else space + text
 
 
 def facts(title: str, pairs: Iterable[tuple[str, str]]) -> Table:

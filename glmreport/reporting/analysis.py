@@ -68,6 +68,14 @@ class Analysis:
         return inference.overdispersion(self.model)
 
     @cached_property
+    def binned_residuals(self) -> inference.BinnedResiduals:
+        return inference.binned_residuals(self.model)
+
+    @cached_property
+    def inflation(self) -> pd.DataFrame:
+        return inference.vif(self.model).dropna()
+
+    @cached_property
     def curve(self) -> accuracy.Roc:
         """The apparent ROC curve."""
         return self.names.relabelled(accuracy.model_roc(self.model))

@@ -6,8 +6,10 @@ import numpy as np
 
 from glmreport import inference
 from glmreport.display.numbers import count, counted, fixed, p_phrase, percent
+from glmreport.inference.terms import containing
 from glmreport.model import Model
 from glmreport.reporting.analysis import SIGNIFICANT, Analysis
+from glmreport.reporting.effects import is_joint
 from glmreport.reporting.names import listed
 
 FEW_PER_COEFFICIENT = 10
@@ -15,6 +17,8 @@ MANY_DROPPED = 0.05
 FEW_CLUSTERS = 30
 MANY_TERMS = 10
 OVERFITTED_SLOPE = 0.8
+HIGH_INFLATION = 10**0.5  # of a standard error: the customary VIF of 10
+MISFIT_SHARE = 0.25  # of the bins of residuals, where 0.05 is expected
 
 
 def cautions(analysis: Analysis) -> list[str]:
@@ -48,12 +52,49 @@ def estimate_cautions(analysis: Analysis) -> Iterator[str]:
             "from other terms, whose estimates absorb it."
         )
     yield from _too_little_data(model)
+    yield from _collinearity(analysis)
     found = analysis.overdispersion
     is_unallowed = model.family.name in ("binomial", "poisson") and model.recipe.cov == "model"
     if found and found.p < SIGNIFICANT and found.ratio > 1.1 and is_unallowed:
         yield (
             f"The outcome varies {fixed(found.ratio, 1)} times as much as the model allows, so the "
             "intervals are too narrow and the p-values too small."
+        )
+    else:
+        yield from _misfit(analysis)
+
+
+def _misfit(analysis: Analysis) -> Iterator[str]:
+    model = analysis.model
+    # The bins' bounds hold only for independent rows that are as variable as the model says.
+    if model.recipe.cov != "model" or model.is_partitioned or not model.df_resid:
+        return
+    bins = analysis.binned_residuals
+    if bins.outside > max(3, MISFIT_SHARE * len(bins.size)):
+        yield (
+            f"The model misses a pattern: in {bins.outside} of {len(bins.size)} groups of rows, "
+            "its predictions are further off than chance allows."
+        )
+
+
+def _collinearity(analysis: Analysis) -> Iterator[str]:
+    """Interactions and curves are collinear by construction, which harms nothing."""
+    model = analysis.model
+    if len(model.design.terms) < 2 or not model.design.has_intercept:
+        return
+    factors = analysis.inflation["se_factor"]
+    entangled = [
+        analysis.names.term(model, term)
+        for term in model.design.terms
+        if factors.get(term.label, 1) > HIGH_INFLATION
+        and len(term.variables) == 1
+        and not containing(model, term)
+        and not is_joint(model, model.design.variables[term.variables[0]])
+    ]
+    if entangled:
+        yield (
+            f"Some predictors carry nearly the same information ({listed(entangled, 4)}), so their "
+            "separate estimates are imprecise and hard to interpret."
         )
 
 
@@ -88,6 +129,6 @@ def _claims(analysis: Analysis) -> Iterator[str]:
         slope = analysis.validation.table()["estimate"]["calibration_slope"]
         if 0 < slope < OVERFITTED_SLOPE:
             yield (
-                "On rows that the model had not seen, its risks were too extreme (calibration "
-                f"slope {fixed(slope)}, where 1 is ideal)."
+                "On rows that the model had not seen, its risks tended to be too extreme "
+                f"(calibration slope {fixed(slope)}, where 1 is ideal)."
             )

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 MOST_INFLATIONS = 10
 MOST_IN_SEQUENCE = 15
+ALL_DRAWN = 400  # rows, in the plot of influence
 
 _R_SQUARED = {
     "mcfadden": "McFadden",
@@ -72,25 +73,30 @@ def diagnostics_section(analysis: Analysis) -> Iterator[Block]:
         yield Note(f"A model with {cause} leaves no residual pattern to check.")
         yield from _overdispersion(analysis)
         return
-    binned, influence = inference.binned_residuals(model), inference.influence(model)
+    yield from attempt("the plots of residuals", lambda: _residuals(analysis))
+    yield from _overdispersion(analysis)
+    if math.isfinite(supply := inference.events_per_parameter(model)):
+        yield f"The rarer outcome has {fixed(supply, 1)} cases for each coefficient."
+    if len(model.design.terms) > 1:
+        unknown = Note("Collinearity cannot be measured without finite estimates.")
+        yield _inflation(analysis) if len(analysis.inflation) else unknown
+
+
+def _residuals(analysis: Analysis) -> Iterator[Block]:
+    binned, influence = analysis.binned_residuals, inference.influence(analysis.model)
     (pattern,) = binned.blocks()
     caption = "Mean residuals in bins of fitted values. A trend suggests a missing term."
     figures = [svg.figure(binned.plot, caption, f"Binned residuals. {pattern}", svg.WIDE)]
     sentences, largest = [str(pattern)], float(influence.cooks_distance.max())
     if not math.isnan(largest):
         sentences.append(
-            f"The largest Cook's distance is {significant(largest, 2)}; near 1 or above, a single "
-            "row sways the estimates."
+            f"The largest Cook's distance is {significant(largest, 2)}; a value near 1 or above "
+            "would mean that one row sways the estimates."
         )
         figures.append(_influence_figure(influence, sentences[-1]))
-    if math.isfinite(supply := inference.events_per_parameter(model)):
-        sentences.append(f"The rarer outcome has {fixed(supply, 1)} cases for each coefficient.")
     yield " ".join(sentences)
-    yield from _overdispersion(analysis)
     yield Panels(figures)
     yield from notes([*binned.notes, *influence.notes])
-    if len(model.design.terms) > 1:
-        yield _inflation(analysis)
 
 
 def _overdispersion(analysis: Analysis) -> Iterator[Block]:
@@ -107,17 +113,17 @@ def _influence_figure(influence: inference.Influence, finding: str) -> Figure:
         if legend := ax.get_legend():
             legend.remove()
 
-    caption = (
-        "Residuals against leverage. A circle's area shows Cook's distance. Of many rows, the "
-        "extremes and a sample are drawn."
-    )
+    caption = "Residuals against leverage. A circle's area shows Cook's distance."
+    caption += " The extreme rows and a sample are drawn." * (len(leverage) > ALL_DRAWN)
     return svg.figure(plot, caption, f"Residuals against leverage. {finding}", svg.WIDE)
 
 
 def _inflation(analysis: Analysis) -> Table:
-    model, table = analysis.model, inference.vif(analysis.model)
+    model, table = analysis.model, analysis.inflation
     names = {term.label: analysis.names.term(model, term) for term in model.design.terms}
     footnote = "The last column is how many times wider collinearity makes a term's interval."
+    if len(table) < len(names):
+        footnote += " Terms with no finite estimate are left out."
     if any(len(term.variables) > 1 for term in model.design.terms):
         footnote += " Interactions raise it by construction."
     if len(table) > MOST_INFLATIONS:

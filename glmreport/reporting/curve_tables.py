@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from glmreport.accuracy import Binormal, Cutoff, Grade, Roc, format_auc
 from glmreport.accuracy.grades import format_auc_interval
-from glmreport.display.numbers import MISSING, count, fixed, percent, significant
+from glmreport.display.numbers import MISSING, count, fixed, percent, rate, significant
 from glmreport.display.table import Row, Table
 from glmreport.reporting.cutoffs import readable
 
@@ -18,7 +18,7 @@ def samples_table(curves: Mapping[str, Roc]) -> Table:
         source, sizes = curve.source, curve.sample.people
         used = MISSING if curve.sample.rows is None else count(len(curve.sample.rows))
         cells = [used, count(source.rows_dropped), *map(count, sizes)]
-        rows.append(Row([name, *cells, percent(curve.counts.event_rate)]))
+        rows.append(Row([name, *cells, rate(curve.counts.event_rate)]))
     classes = {curve.source.classes for curve in curves.values()}
     headings = classes.pop() if len(classes) == 1 else ("Events", "Non-events")
     header = ["Curve", "Rows used", "Rows dropped", *headings, "Event rate"]
@@ -66,7 +66,7 @@ def cutoffs_table(curve: Roc, chosen: Cutoff, prevalence: float | None) -> Table
         rows.append(Row(cells, "marked" if at is chosen else "plain"))
     footnote = (
         "TP and FP: true and false positives. PPV and NPV: the two predictive values, "
-        f"at an event rate of {percent(chosen.prevalence)}. LR: likelihood ratio of a positive or "
+        f"at an event rate of {rate(chosen.prevalence)}. LR: likelihood ratio of a positive or "
         "negative result. The report's cutoff is marked."
     )
     if len(counts) > MOST_CUTOFFS:

@@ -73,15 +73,18 @@ def predictive_text(at: Cutoff) -> str:
         for side, value in (("positive", at.ppv), ("negative", at.npv))
         if not math.isnan(value)
     ]
-    return f"At an event rate of {numbers.percent(at.prevalence)}, {' and '.join(parts)}."
+    return f"At an event rate of {numbers.rate(at.prevalence)}, {' and '.join(parts)}."
 
 
 def _tables(at: Cutoff) -> list[Table]:
     matrix = at.matrix_table()
     header = ["Result", *matrix.header[1:]]
+    assumed = (
+        f"Predictive values and accuracy assume an event rate of {numbers.rate(at.prevalence)}."
+    )
     return [
         replace(matrix, title="Confusion matrix", header=header),
-        replace(at.measures_table(), title="Accuracy at the cutoff"),
+        replace(at.measures_table(), title="Accuracy at the cutoff", footnote=assumed),
     ]
 
 

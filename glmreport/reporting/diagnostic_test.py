@@ -6,7 +6,7 @@ from functools import partial
 
 import glmreport
 from glmreport.accuracy import RocSet
-from glmreport.display.numbers import percent
+from glmreport.display import numbers
 from glmreport.reporting import curve_tables, methods, performance
 from glmreport.reporting.analysis import MANY_ROWS
 from glmreport.reporting.curve_summary import curves_summary, cutoff_text, overlay
@@ -129,7 +129,7 @@ def _methods(tests: Sequence[Judged], compared: RocSet | str) -> Iterator[Block]
         sentences.append(f"The cutoff maximises Youden's index{corrected}.")
     rate = "each sample's own event rate"
     if options.prevalence is not None:
-        rate = f"an event rate of {percent(options.prevalence)}"
+        rate = f"an event rate of {numbers.rate(options.prevalence)}"
     sentences += [
         "Shares have Wilson intervals, and likelihood ratios have intervals on the log scale.",
         f"Predictive values assume {rate}. The analysis used glmreport {glmreport.__version__}.",

@@ -195,9 +195,10 @@ def per_text(analysis: Analysis, name: str, step: float) -> str:
     unit = "days" if name in analysis.description.dates else analysis.names.units.get(name)
     if step != 1:
         return f"per {numbers.significant(step, 1)} {unit or 'units'}"
+    is_symbol = unit and len(unit) < 7 and not unit[0].isdigit()
     if unit and _REGULAR_PLURAL.fullmatch(unit):
         return f"per {unit[:-1]}"
-    return "per unit" if not unit else f"per 1 {unit}" if len(unit) < 7 else f"per unit ({unit})"
+    return "per unit" if not unit else f"per 1 {unit}" if is_symbol else f"per unit ({unit})"
 
 
 def _logged(variable: Variable | None) -> float | None:

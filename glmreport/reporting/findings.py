@@ -11,11 +11,12 @@ from glmreport import inference
 from glmreport.display.numbers import p_phrase, percent, significant
 from glmreport.errors import GlmReportError, GlmReportWarning
 from glmreport.reporting.analysis import SIGNIFICANT, Analysis
-from glmreport.reporting.effects import Effect, TermEffects, column_step, per_text
+from glmreport.reporting.effects import Effect, TermEffects, column_step, indicator_levels, per_text
 from glmreport.reporting.names import listed, quoted_level
 
 MOST_FINDINGS = 5
 MOST_CONTRASTS = 3
+_FALLING_LINKS = ("inverse", "1/mu^2")  # a positive coefficient lowers the mean
 _SEPARATING = (
     "It helps to predict the outcome perfectly in some rows, so its estimate is infinite and the "
     "size of the association is unknown."
@@ -51,13 +52,9 @@ def average_effects(analysis: Analysis, terms: Sequence[TermEffects]) -> Average
     model = analysis.model
     is_readable = inference.ratio_name(model) or model.family.link.name == "identity"
     columns = [
-        variable.columns[0]
+        column
         for each in terms
-        if each.kind == "simple"
-        and (each.is_conditional or not is_readable)
-        and len(each.effects) <= MOST_CONTRASTS
-        and (variable := model.design.variables[each.term.variables[0]])
-        and len(variable.columns) == 1
+        if (each.is_conditional or not is_readable) and (column := _averaged_column(analysis, each))
     ]
     if not columns:
         return {}
@@ -78,6 +75,15 @@ def average_effects(analysis: Analysis, terms: Sequence[TermEffects]) -> Average
         effect = Effect("", estimate * step, lower * step, upper * step, p, is_ratio=False)
         found.setdefault(column, []).append(Statement(measure, effect, contrast, unit))
     return found
+
+
+def _averaged_column(analysis: Analysis, each: TermEffects) -> str | None:
+    """The column whose marginal effect answers the same question as the term's coefficients."""
+    variable = analysis.model.design.variables[each.term.variables[0]]
+    if each.kind != "simple" or len(each.effects) > MOST_CONTRASTS or len(variable.columns) != 1:
+        return None
+    is_plain = variable.is_column and indicator_levels(analysis, variable) in ([], [0, 1])
+    return variable.columns[0] if is_plain or variable.levels is not None else None
 
 
 def findings(
@@ -127,7 +133,11 @@ def _finding(analysis: Analysis, each: TermEffects, averages: Averages) -> Findi
     if math.isnan(effect.lower) or math.isnan(effect.upper):
         return Finding(each.name, "Its estimate has no interval, so it cannot be judged.", p)
     (statement,) = stated
-    return Finding(each.name, _single(analysis, each, statement), statement.effect.p)
+    text = _single(analysis, each, statement)
+    if not math.isnan(p) and (p < SIGNIFICANT) != statement.effect.is_clear:
+        says = "does find an association" if p < SIGNIFICANT else "is less sure"
+        text += f" The {analysis.term_tests.method.name} test {says} ({p_phrase(p)})."
+    return Finding(each.name, text, statement.effect.p)
 
 
 def _quantity(analysis: Analysis) -> str:
@@ -145,7 +155,9 @@ def _single(analysis: Analysis, each: TermEffects, statement: Statement) -> str:
     if effect.is_ratio and effect.estimate >= 2:
         change = f"{significant(effect.estimate, 2)} times the {quantity}"
     else:
-        way = "higher" if effect.estimate > effect.null else "lower"
+        is_falling = analysis.model.family.link.name in _FALLING_LINKS
+        is_reversed = is_falling and statement.measure == "coefficient"
+        way = "higher" if (effect.estimate > effect.null) != is_reversed else "lower"
         size = f"{_share(abs(effect.estimate - 1))} " if effect.is_ratio else ""
         change = f"{size}{way} {quantity}"
     if quantity != "odds" and " times " not in change:
@@ -194,7 +206,7 @@ def _are_known(averages: Sequence[Statement]) -> bool:
     return bool(averages) and all(math.isfinite(each.effect.lower) for each in averages)
 
 
-def _verdict(p: float, claim: str) -> str:
+def evidence(p: float, claim: str) -> str:
     """`claim` reads after both "that" and "whether"."""
     if math.isnan(p):
         return f"These data allow no test of whether {claim}"
@@ -207,7 +219,7 @@ def _several_levels(analysis: Analysis, each: TermEffects, stated: Sequence[Stat
     quantity = _quantity(analysis)
     differs = "differ" if quantity == "odds" else "differs"
     claim = f"the {quantity} {differs} between its {len(each.effects) + 1:,} levels"
-    text = _verdict(analysis.term_tests.tests[each.term.label].p, claim)
+    text = evidence(analysis.term_tests.tests[each.term.label].p, claim)
     if stated and len(each.effects) <= MOST_CONTRASTS:
         text += ": " + "; ".join(map(str, stated))
     if infinite := [effect.label for effect in each.effects if effect.is_infinite]:
@@ -224,12 +236,12 @@ def _interaction(analysis: Analysis, each: TermEffects, averages: Averages) -> s
     whole = frozenset(each.term.variables)
     if not all(whole - {text} in present for text in whole):
         claim = "this product is associated with the outcome"
-        return f"{_verdict(p, claim)}. It has no single effect; read it from the fitted curves."
+        return f"{evidence(p, claim)}. It has no single effect; read it from the fitted curves."
     claim = f"the association with {first} varies with {listed(others)}"
     if len(others) > 1:
         claim = f"the interaction of {first} with {others[0]} varies with {listed(others[1:])}"
     sentences = [
-        f"{_verdict(p, claim)}. No single coefficient gives a variable's whole association."
+        f"{evidence(p, claim)}. No single coefficient gives a variable's whole association."
     ]
     for variable in variables:
         found = averages.get(variable.columns[0], ()) if variable.columns else ()
@@ -255,7 +267,7 @@ def _joint_findings(analysis: Analysis, terms: Sequence[TermEffects]) -> list[Fi
         if len(own) > 1:
             p = _joint_p(analysis, own)
         how = listed((each.term.label for each in own), 3)
-        verdict = _verdict(p, "it is associated with the outcome")
+        verdict = evidence(p, "it is associated with the outcome")
         text = f"{verdict}. It enters as {how}, so no single figure gives the association."
         found.append(Finding(analysis.names.label(column), text, p))
     return found

@@ -41,7 +41,7 @@ def _mark(effect: Effect, place: Callable[[float], float]) -> Mark | None:
     centre, left, right = (
         round(place(x), 1) for x in (effect.estimate, effect.lower, effect.upper)
     )
-    if math.isnan(left) or math.isnan(right):
+    if any(map(math.isnan, (centre, left, right))):
         return None
     shown = centre if 0 <= centre <= 100 else None
     return Mark(shown, min(max(left, 0), 100), min(max(right, 0), 100), left < 0, right > 100)

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 
 import glmreport
-from glmreport.display.numbers import count, counted, percent
+from glmreport.display.numbers import count, counted, rate
 from glmreport.inference.methods import sandwich_name
 from glmreport.model import Model
 from glmreport.reporting.analysis import Analysis
 from glmreport.reporting.coefficients import interval_method
 from glmreport.reporting.document import Block, Code, Note
-from glmreport.reporting.names import listed, regression
+from glmreport.reporting.names import assumed_rate, listed, regression
 from glmreport.reporting.options import Options
 from glmreport.validation import Validation
 
@@ -92,13 +92,13 @@ def validation_sentences(
                 if not math.isnan(validation.auc)
                 else "The validation gives no AUC."
             )
-        rate = f"the sample's event rate of {percent(model.mean_outcome)}"
+        own = assumed_rate(model)
         if options.prevalence is None:
-            yield f"Risks and predictive values assume {rate}."
+            yield f"Risks and predictive values assume {own}."
         else:
             yield (
                 f"Predictive values and net benefit assume an event rate of "
-                f"{percent(options.prevalence)}; fitted risks and cutoffs assume {rate}."
+                f"{rate(options.prevalence)}; fitted risks and cutoffs assume {own}."
             )
     yield f"The analysis used glmreport {glmreport.__version__}."
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from glmreport.accuracy import Roc
 from glmreport.data.columns import Level
+from glmreport.display.numbers import rate
 from glmreport.formula import Term, Variable
 from glmreport.model import Model
 from glmreport.reporting.options import Options
@@ -116,6 +117,11 @@ def attributed(remarks: Mapping[str, Iterable[str]]) -> list[str]:
         text if len(names) == len(remarks) else f"{listed(names)}: {text}"
         for text, names in about.items()
     ]
+
+
+def assumed_rate(model: Model) -> str:
+    weighted = "weighted " * model.recipe.is_sampled
+    return f"the sample's {weighted}event rate of {rate(model.mean_outcome)}"
 
 
 def quoted_level(level: str) -> str:

@@ -6,17 +6,18 @@ from functools import cache, partial
 from glmreport import inference
 from glmreport.accuracy import Grade, format_auc
 from glmreport.accuracy.grades import format_auc_interval
-from glmreport.display.numbers import confidence, count, p_phrase, percent, significant
+from glmreport.display.numbers import confidence, count, percent, rate, significant
+from glmreport.errors import GlmReportError
 from glmreport.model import Model
 from glmreport.reporting import checks, performance, predictions
-from glmreport.reporting.analysis import SIGNIFICANT, Analysis
+from glmreport.reporting.analysis import Analysis
 from glmreport.reporting.cautions import cautions
 from glmreport.reporting.coefficients import coefficients_section
-from glmreport.reporting.document import Document, Summary, Writer, attempt, write_sections
+from glmreport.reporting.document import Document, Note, Summary, Writer, attempt, write_sections
 from glmreport.reporting.effects import TermEffects, term_effects
-from glmreport.reporting.findings import Averages, average_effects, findings
+from glmreport.reporting.findings import Averages, average_effects, evidence, findings
 from glmreport.reporting.methods import methods_section
-from glmreport.reporting.names import listed, regression, upper_first
+from glmreport.reporting.names import assumed_rate, listed, regression, upper_first
 from glmreport.reporting.options import SECTIONS, Options
 from glmreport.reporting.sample import data_section, in_whom
 from glmreport.reporting.subjects import Subjects
@@ -29,10 +30,13 @@ def model_document(subjects: Subjects, options: Options) -> Document:
     (model,), given = subjects.models, subjects.validation
     analysis = Analysis(model, options, given if isinstance(given, Validation) else None)
     terms = cache(lambda: term_effects(analysis))
-    averages = cache(lambda: average_effects(analysis, terms()))
+    averages = cache(lambda: _averages(analysis, terms()))
     writers: dict[str, Writer] = {
-        "summary": lambda: [_summary(analysis, terms(), averages())],
-        "coefficients": lambda: coefficients_section(analysis, terms(), averages()),
+        "summary": lambda: [_summary(analysis, terms(), averages()[0])],
+        "coefficients": lambda: [
+            *coefficients_section(analysis, terms(), averages()[0]),
+            *averages()[1],
+        ],
     }
     sections = {
         "data": data_section,
@@ -57,6 +61,13 @@ def model_document(subjects: Subjects, options: Options) -> Document:
     return Document(title, subtitle, write_sections(writers, options, "this model"))
 
 
+def _averages(analysis: Analysis, terms: list[TermEffects]) -> tuple[Averages, list[Note]]:
+    try:
+        return average_effects(analysis, terms), []
+    except GlmReportError as refusal:
+        return {}, [Note(f"The report leaves out average effects. {refusal}")]
+
+
 def _summary(analysis: Analysis, terms: list[TermEffects], averages: Averages) -> Summary:
     model, names = analysis.model, analysis.names
     predictors = [*map(names.label, inference.predictor_names(model))]
@@ -65,7 +76,7 @@ def _summary(analysis: Analysis, terms: list[TermEffects], averages: Averages) -
     paragraphs = [f"The model estimates {names.modelled(model)}{basis}. {in_whom(model, names)}"]
     found, small_print = findings(analysis, terms, averages)
     if model.outcome.kind != "numeric" and found:
-        small_print += f" Risks assume the sample's event rate of {percent(model.mean_outcome)}."
+        small_print += f" Risks assume {assumed_rate(model)}."
     if model.is_yes_no:
         small_print = f"{performance.RISK_MEANING} {small_print}".strip()
     return Summary(
@@ -90,14 +101,15 @@ def _headline(analysis: Analysis) -> str:
     if model.is_yes_no:
         return "The model has no validated AUC, so it has no grade."
     test, outcome = analysis.overall_test, analysis.names.label(model.outcome.name)
+    if not model.design.has_intercept:
+        return "The model has no intercept, so no one test says whether its predictors matter."
     if math.isnan(test.p):
-        return f"These data allow no test of the predictors of {outcome} together."
-    if test.p < SIGNIFICANT:
-        return f"Together, the predictors are associated with {outcome} ({p_phrase(test.p)})."
-    return (
-        f"These data leave open whether the predictors, taken together, are associated with "
-        f"{outcome} ({p_phrase(test.p)})."
-    )
+        return f"These data allow no overall test of the model of {outcome}."
+    predictors = inference.predictor_names(model)
+    claim = f"the predictors, taken together, are associated with {outcome}"
+    if len(predictors) == 1:
+        claim = f"{analysis.names.label(predictors[0])} is associated with {outcome}"
+    return f"{evidence(test.p, claim)}."
 
 
 def verdict(grade: Grade, subject: str) -> str:
@@ -119,7 +131,7 @@ def size_figures(model: Model) -> list[KeyFigure]:
     ]
     if model.outcome.kind != "numeric":
         events, others = model.outcome_counts
-        share = f"{percent(events / (events + others))} of {count(events + others)}"
+        share = f"{rate(events / (events + others))} of {count(events + others)}"
         figures.append(("Events", count(events), share))
     return figures
 

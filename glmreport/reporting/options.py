@@ -78,7 +78,7 @@ def _check_texts(option: str, texts: object, columns: Collection[str]) -> None:
     if not isinstance(texts, Mapping) or not all(isinstance(t, str) for t in texts.values()):
         raise GlmReportError(f"{option}= gives text by column, as in {option}={{'age': '...'}}.")
     for name in texts:
-        _check_known(name, columns, f"For {option}=, the data has no column")
+        _check_known(name, columns, f"For {option}=, there is no variable")
 
 
 def _sections(given: object) -> tuple[str, ...]:

@@ -65,7 +65,9 @@ def plot_validated(ax: "Axes", validation: Validation, name: str, scale: ScaleLi
     entry, area = legend.get_texts()[-1], f"AUC {format_auc(validation.auc, scale)}"
     is_plain = entry.get_text() == f"{name} ({area})"
     entry.set_text(f"{name}, {area}")
-    pooled = "A validated curve is drawn from pooled predictions, so its area is not quite its AUC."
+    pooled = (
+        "A validated curve pools the held-out predictions, so its area can differ from the AUC."
+    )
     return [] if is_plain else [pooled]
 
 
@@ -123,15 +125,13 @@ def cutoffs_section(analysis: Analysis) -> Iterator[Block]:
     origin = "This cutoff was chosen for the report."
     if options.cutoff is None:
         origin = f"That is the default cutoff, {default_cutoff(at)}."
+    weighted = ", with their sampling weights" * analysis.model.recipe.is_sampled
     yield (
         f"A row is called positive when {at.condition}. {origin} On the fitted rows, "
-        f"{measures_text(at)}. {predictive_text(at)} {_held_out_text(analysis, at)}"
+        f"{measures_text(at)}. {predictive_text(at)} {_held_out_text(analysis, at)} "
+        f"The plots and tables are of the fitted rows{weighted}."
     )
     yield explorer(curve, at, options)
-    small_print = (
-        "The figures and tables of this section are apparent: they come from the fitted rows."
-    )
-    yield from notes([small_print, *["Counts are weighted."] * analysis.model.recipe.is_sampled])
 
 
 def default_cutoff(at: Cutoff) -> str:
@@ -160,15 +160,14 @@ def calibration_section(analysis: Analysis) -> Iterator[Block]:
     calibration = source.calibration()
     decision = replace(source.decision_curve(prevalence=analysis.options.prevalence), name="Model")
     agreement = (
-        f"The mean predicted risk is {percent(calibration.mean_risk)}, against an event rate of "
-        f"{percent(calibration.event_rate)}."
+        f"The mean predicted risk is {numbers.rate(calibration.mean_risk)}, against an event rate of "
+        f"{numbers.rate(calibration.event_rate)}."
     )
     yield f"Both plots use {rows}. {agreement} {_slope_text(analysis)}"
-    benefit = (
-        f"{decision.sentence()} That rests on a curve with no interval, and an event rate of "
-        f"{percent(decision.prevalence)}."
+    yield (
+        f"{decision.sentence()} This assumes an event rate of "
+        f"{numbers.rate(decision.prevalence)}, and takes no account of sampling error."
     )
-    yield benefit
     figures = [
         svg.figure(
             calibration.plot,
@@ -195,8 +194,8 @@ def _slope_text(analysis: Analysis) -> str:
     bounds = signs(numbers.interval(fixed(lower), fixed(upper)))
     level = numbers.confidence(analysis.validation.level)
     return (
-        f"The validated calibration slope is {signs(fixed(slope))} ({level} CI {bounds}); 1 is "
-        "ideal, and less means that the risks are too extreme."
+        f"The validated calibration slope is {signs(fixed(slope))} ({level} CI {bounds}). The "
+        "ideal is 1: under it the risks are too extreme, and over it too timid."
     )
 
 
@@ -222,7 +221,8 @@ def validation_section(analysis: Analysis) -> Iterator[Block]:
     yield table
     if validation.subgroups:
         yield validation.subgroup_table(scale)
-    yield from notes([*validation.notes, *filter(None, [remark])])
+    yield from notes(validation.notes)
+    yield from notes([remark])
 
 
 def measures_footnote(validation: Validation) -> str:

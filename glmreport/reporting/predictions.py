@@ -3,18 +3,25 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from glmreport import inference
-from glmreport.display.numbers import percent, significant
+from glmreport.display.numbers import percent, rate, significant
 from glmreport.display.typesetting import signs
 from glmreport.errors import GlmReportError
 from glmreport.model import Model
 from glmreport.reporting import svg
 from glmreport.reporting.analysis import Analysis
 from glmreport.reporting.document import Block, Figure, Formulas, Note, Panels, notes
-from glmreport.reporting.names import listed
+from glmreport.reporting.names import assumed_rate, listed
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MOST_TERMS = 30
+LOW_RISK = 0.3  # curves that stay under this would lie flat on an axis that ran to 1
 MOST_CURVES = 6
 MOST_LEVELS, MOST_STRATA = 12, 4
 
@@ -81,22 +88,24 @@ def _equation_notes(model: Model) -> Iterator[str]:
 
 def event_rate_note(analysis: Analysis) -> Iterator[str]:
     if analysis.model.is_yes_no:
-        rate, prevalence = percent(analysis.model.mean_outcome), analysis.options.prevalence
-        other = "" if prevalence is None else f", not the population's {percent(prevalence)}"
-        yield f"These probabilities assume the sample's event rate of {rate}{other}."
+        prevalence = analysis.options.prevalence
+        other = "" if prevalence is None else f", not the population's {rate(prevalence)}"
+        yield f"These probabilities assume {assumed_rate(analysis.model)}{other}."
 
 
 def curves_section(analysis: Analysis) -> Iterator[Block]:
     chosen, small_print = _choose(analysis)
     figures, others = [], "typical" if analysis.is_large else "average"
+    refused: dict[str, list[str]] = {}
     for column, by in chosen:
         try:
             found = inference.adjusted_predictions(analysis.model, column, by=by, others=others)
         except GlmReportError as refusal:
-            small_print.append(f"There is no curve for {analysis.names.label(column)}. {refusal}")
+            refused.setdefault(str(refusal), []).append(analysis.names.label(column))
             continue
         figures.append(_curve(analysis, found))
         small_print += found.notes
+    small_print += [f"There is no curve for {listed(at)}. {why}" for why, at in refused.items()]
     if figures:
         how = "averaged over the rows, which keep their other values"
         if analysis.is_large:
@@ -157,4 +166,14 @@ def _curve(analysis: Analysis, found: inference.AdjustedPredictions) -> Figure:
         quantity=quantity,
     )
     alt = f"{caption}. From left to right it goes {listed(ends)}."
-    return svg.figure(labelled.plot, f"{caption}.", alt, svg.WIDE)
+
+    def plot(ax: "Axes") -> None:
+        labelled.plot(ax)
+        drawn = [values for curve in found.curves for values in (curve.estimate, curve.upper)]
+        top = np.nanmax(
+            [0, *np.concatenate(drawn), *(found.observed.means if found.observed else [])]
+        )
+        if found.is_risk and 0 < top < LOW_RISK:
+            ax.set_ylim(-0.03 * top, 1.1 * top)
+
+    return svg.figure(plot, f"{caption}.", alt, svg.WIDE)

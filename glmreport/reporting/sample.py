@@ -67,7 +67,7 @@ def outcome_sentence(model: Model, names: Names) -> str:
         return f"The outcome is {names.with_unit(outcome.name)}, with a mean of {mean}."
     events, others = model.outcome_counts
     share = f"{count(events)} of {count(events + others)}"
-    rate = percent(model.mean_outcome) + " after weighting" * model.recipe.is_sampled
+    rate = numbers.rate(model.mean_outcome) + " after weighting" * model.recipe.is_sampled
     if outcome.kind == "grouped":
         return f"The event is a success in {names.label(outcome.name)}: {share} trials ({rate})."
     return f"The event is {names.event(model)}, seen in {share} ({rate})."

@@ -122,7 +122,7 @@ def _decision_curves(contest: Contest) -> Iterator[Figure]:
     yield svg.figure(
         lambda ax: plot_decision_curve(first.thresholds, benefits, first.treat_all, ax),
         "Net benefit of acting on each model's validated risks, at an event rate of "
-        f"{numbers.percent(first.prevalence)}.",
+        f"{numbers.rate(first.prevalence)}.",
         " ".join(f"{name}: {curve.sentence()}" for name, curve in curves.items()),
         svg.WIDE,
     )
@@ -141,7 +141,7 @@ def _cutoffs(contest: Contest) -> Iterator[Block]:
     footnote = (
         f"Positive when {at.condition}, {origin}. TP, FP, FN and TN are true and false positives "
         "and negatives. The predictive values, PPV and NPV, assume an event rate of "
-        f"{numbers.percent(at.prevalence)}."
+        f"{numbers.rate(at.prevalence)}."
     )
     header = ["Model", "TP", "FP", "FN", "TN", "Sensitivity", "Specificity", "PPV", "NPV"]
     yield Table("Confusion matrices on the fitted rows", header, rows, footnote=footnote)

@@ -52,7 +52,7 @@ def t4():
 
 @pytest.fixture(scope="session")
 def made():
-    """Seeded data with an outcome for each family. Only x and b matter."""
+    """Seeded data with an outcome for each family. Only x and b enter them."""
     rng, n = np.random.default_rng(1), 240
     x, b = rng.normal(size=n), rng.integers(0, 2, n)
     risk = 1 / (1 + np.exp(1 - x - 0.8 * b))

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import glmreport as gr
-from glmreport.display.numbers import with_bounds
+from glmreport.display.numbers import rate, with_bounds
 from glmreport.display.table import Row, Table
 from glmreport.display.typesetting import typeset
 
@@ -54,3 +54,11 @@ def test_a_notebook_shows_the_reports_tables_with_text_escaped():
     assert "<b>" not in html
     assert '<th scope="row">anx</th>' in html
     assert "−0.1" in html
+
+
+def test_a_rare_rate_keeps_its_digits():
+    assert [rate(share) for share in (0.25, 0.0042, 0.00003)] == ["25.0%", "0.42%", "0.0030%"]
+
+
+def test_wide_characters_line_up_in_a_terminal():
+    assert str(Table("", (), [Row(["年齢", "1"]), Row(["age", "2"])])) == "年齢  1\nage   2"

@@ -163,3 +163,39 @@ def test_the_same_input_gives_the_same_page(heart, heart_page, write):
 
     with matplotlib.style.context("dark_background"):
         assert write(heart).html == heart_page.html
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "sentence"),
+    [
+        ("size ~ log(u)", {"family": "gamma"}, "Each doubling is associated with a higher mean"),
+        ("size ~ x", {"family": "gamma"}, "one unit is associated with a higher mean"),
+        ("y ~ I(-x)", {"link": "probit"}, "one unit is associated with a lower risk (coefficient"),
+        ("y ~ dose", {"link": "probit"}, "with 10, is associated with a higher risk (coefficient"),
+        ("y ~ x", {"event": 0}, "% lower odds"),
+        ("size ~ 0 + g", {"family": "gaussian"}, "The model has no intercept"),
+    ],
+)
+def test_sentences_point_the_way_that_the_data_do(formula, options, sentence, made, write):
+    data = made.assign(u=np.exp(made["x"]), dose=10 + 40 * (made["x"] > 0))
+    assert sentence in write(gr.glm(formula, data, **options), sections=["summary"]).text
+
+
+def test_collinearity_and_misfit_are_cautions(made, write):
+    data = made.assign(
+        near=made["x"] + made["z"] / 100, bent=made["x"] ** 2 + made["x"] + made["w"] / 9
+    )
+    only = {"sections": ["summary"]}
+    assert "same information (x and near)" in write(gr.glm("y ~ x + near", data), **only).text
+    assert "misses a pattern" in write(gr.glm("bent ~ x", data, family="gaussian"), **only).text
+    assert "Read with care" not in write(gr.glm("y ~ x + z + I(z^2)", data), **only).text
+
+
+def test_partitioned_rows_give_the_same_estimates_and_say_what_is_missing(made, write):
+    import dask.dataframe
+
+    data = made[["y", "x", "b", "g"]].reset_index(drop=True)
+    parts = write(gr.glm("y ~ x + b + g", dask.dataframe.from_pandas(data, npartitions=2)))
+    whole = write(gr.glm("y ~ x + b + g", data), sections=["data", "coefficients"])
+    assert parts.section("coefficients") == whole.section("coefficients")
+    assert "leaves out the plots of residuals" in parts.section("diagnostics")
