@@ -4,6 +4,7 @@ import argparse
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NoReturn
 
 import glmreport as gr
@@ -98,10 +99,15 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("formulas", nargs="+", metavar="FORMULA", help="several are compared")
     parser.add_argument(
-        "data", metavar="DATA", help="a CSV, Excel, Parquet, Stata, SPSS or SAS file"
+        "data",
+        metavar="DATA",
+        help="a CSV, Excel, Parquet, Stata, SPSS or SAS file, or a folder of Parquet files",
     )
     parser.add_argument("-o", "--output", metavar="REPORT", help="the .html or .pdf file to write")
     parser.add_argument("--roc", action="store_true", help="judge the scores as diagnostic tests")
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="the Dask cluster that is to read the folder"
+    )
     parser.add_argument("--version", action="version", version=f"glmreport {gr.__version__}")
     for title, options in OPTIONS.items():
         group = parser.add_argument_group(title)
@@ -130,17 +136,35 @@ def _run(args: argparse.Namespace) -> None:
     for name in {"labels", "units"} & report.keys():
         report[name] = dict(_pair(name, entry) for entry in report[name])
 
-    data = gr.read(args.data, **reading)
-    if args.roc:
-        results: list[Any] = [gr.roc(formula, data, **model, **test) for formula in args.formulas]
-    else:
-        results = [gr.glm(formula, data, **model) for formula in args.formulas]
-    if args.output is not None:
-        print(f"Wrote {gr.report(*results, to=args.output, **report)}")
-        return
-    if len(results) > 1 and not args.roc:
-        results.append(gr.compare(*results))
-    print(*results, sep="\n\n\n")
+    with _cluster(args.scheduler, args.data):
+        data = gr.read(args.data, **reading)
+        analyse: Any = gr.roc if args.roc else gr.glm
+        results = [analyse(formula, data, **model, **test) for formula in args.formulas]
+        if args.output is not None:
+            print(f"Wrote {gr.report(*results, to=args.output, **report)}")
+            return
+        if len(results) > 1 and not args.roc:
+            results.append(gr.compare(*results))
+        print(*results, sep="\n\n\n")
+
+
+def _cluster(address: str | None, data: str) -> AbstractContextManager[object]:
+    """While it is open, Dask sends its work to the scheduler. Without one it uses threads."""
+    if address is None:
+        return nullcontext()
+    from glmreport.data.partitions import import_dask, is_partitioned
+
+    if not is_partitioned(data):
+        raise GlmReportError(f"--scheduler needs a folder of Parquet files, which {data} is not.")
+    distributed = import_dask("distributed", "--scheduler")
+    try:
+        client: AbstractContextManager[object] = distributed.Client(address)
+    except (OSError, ValueError) as error:
+        raise GlmReportError(
+            f"No Dask scheduler answers at {address} ({error}). Give the address that it printed "
+            "when it started, as in tcp://HOST:8786."
+        ) from None
+    return client
 
 
 def _refuse(names: Sequence[str], reason: str) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csc_array, hstack
 
 from glmreport.data.columns import Floats, Ints, Mask, Selection
+from glmreport.engine.threads import scratch
 
 SMALL_CELLS = 2**16
 
@@ -182,5 +183,5 @@ def _dense_gram(dense: Floats, weights: Floats) -> Floats:
     if dense.size < SMALL_CELLS or not weights.min(initial=0.0) >= 0:
         return (dense.T * weights) @ dense
     # BLAS halves the work for a matrix times itself. Unlike `@`, `dot` always releases the GIL.
-    scaled = dense.T * np.sqrt(weights)
+    scaled = np.multiply(dense.T, np.sqrt(weights), out=scratch(dense.T.shape))
     return np.asarray(np.dot(scaled, scaled.T))

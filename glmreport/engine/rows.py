@@ -10,7 +10,7 @@ import numpy as np
 
 from glmreport.data.columns import Floats, Ints, Selection
 from glmreport.engine.matrix import Matrix
-from glmreport.engine.threads import map_in_order
+from glmreport.engine.threads import is_guest, map_in_order
 
 Sums = TypeVar("Sums", bound=tuple[Any, ...])
 
@@ -19,6 +19,9 @@ Sums = TypeVar("Sums", bound=tuple[Any, ...])
 BLOCK_ROWS = 32_768
 BLOCK_CELLS = 2**20
 STACK_CELLS = 2**16
+# On Dask's workers, vectors under 64 kB are the ones that are reused. Wide designs gain more from
+# long blocks, each of which makes a matrix of columns by columns.
+GUEST_ROWS, NARROW = 8000, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +89,8 @@ class Rows:
     def spans(self, stack: int = 1) -> list[slice]:
         """The blocks, for work that makes `stack` numbers a row. Threads play no part in them."""
         size = min(BLOCK_ROWS, BLOCK_CELLS // max(self.x.dense.shape[1], 1), STACK_CELLS // stack)
+        if is_guest() and self.ncols <= NARROW:
+            size = min(size, GUEST_ROWS)
         size = max(size, 512)
         return [slice(start, start + size) for start in range(0, max(self.nrows, 1), size)]
 

@@ -1,5 +1,6 @@
 """Spread work over threads without letting their number change any result."""
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -8,11 +9,15 @@ from contextlib import ContextDecorator, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
+from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
+
+SCRATCH_CELLS = 2**20
 
 _this_thread = threading.local()
 
@@ -60,11 +65,26 @@ def serially() -> Iterator[None]:
     """`stay_serial` for a while, in a thread that belongs to someone else."""
     was_pooled = getattr(_this_thread, "pooled", False)
     stay_serial()
+    _this_thread.scratch = np.empty(SCRATCH_CELLS)
     try:
         with serial_blas:
             yield
     finally:
-        _this_thread.pooled = was_pooled
+        _this_thread.pooled, _this_thread.scratch = was_pooled, None
+
+
+def is_guest() -> bool:
+    """Whether this is inside `serially`."""
+    return getattr(_this_thread, "scratch", None) is not None
+
+
+def scratch(shape: tuple[int, ...]) -> NDArray[np.float64] | None:
+    """Inside `serially`, the same memory at every call, for an `out=` that is used at once.
+
+    Dask's workers hand each freed array back to the system, which makes a new one dear.
+    """
+    held, size = getattr(_this_thread, "scratch", None), math.prod(shape)
+    return None if held is None or size > len(held) else np.reshape(held[:size], shape)
 
 
 def _allowed_threads() -> int:

@@ -10,9 +10,15 @@ over the few of their functions that are marked `singledispatch`.
 | Learning the design and the outcome | learning, summaries, survey, examples, bins |
 | The fit                             | fitting, pilot, rows, record                |
 | Its special cases                   | clusters, separation                        |
-| Results                             | comparison, prediction, curves, folds       |
+| Results                             | comparison, description, prediction         |
+| Accuracy                            | scores, curves                              |
+| Cross-validation                    | folds, validation, losses                   |
 """
 
+from glmreport.partitioned import comparison, description, validation
+from glmreport.partitioned.curves import roc_on
 from glmreport.partitioned.fitting import fit_formula
+from glmreport.partitioned.prediction import predict
 
-__all__ = ["fit_formula"]
+# The modules are imported for what they register.
+__all__ = ["comparison", "description", "fit_formula", "predict", "roc_on", "validation"]

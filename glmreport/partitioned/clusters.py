@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from dask.base import get_scheduler
 from scipy.sparse import csc_array
 
 from glmreport.data.columns import Floats
@@ -37,5 +38,8 @@ def cluster_products(
     types = {"cluster": np.intp, **dict.fromkeys(names, np.float64), "origin": np.intp}
     meta = pd.DataFrame({name: np.empty(0, kind) for name, kind in types.items()})
     sums = parts.beside(Parts.of(parts.frame, []), of_partition).collection(meta)
-    gathered = sums.clear_divisions().shuffle("cluster", ignore_index=True)
+    # Dask's own choice goes by whether a client exists, even if another scheduler is in use.
+    is_on_cluster = hasattr(get_scheduler(), "__self__")
+    method = None if is_on_cluster else "disk"
+    gathered = sums.clear_divisions().shuffle("cluster", ignore_index=True, shuffle_method=method)
     return Parts.of(gathered, types).map(products).total()

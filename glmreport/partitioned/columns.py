@@ -62,7 +62,7 @@ def take_census(name: str, values: Series, choices: Choices) -> Census:
         texts, counts = (counted.field(field).to_pylist() for field in ("values", "counts"))
         return Census(name, Counter(dict(zip(texts, counts, strict=True))))
     column = convert(name, array, choices).column
-    coded = values[_without_codes(name, values, choices).isna()].dropna().unique().tolist()
+    coded = values[without_missing_codes(name, values, choices).isna()].dropna().unique().tolist()
     converted = None if column.missing().all() else column.take(np.empty(0, np.intp))
     return Census(name, Counter(), None, converted, frozenset(coded))
 
@@ -71,7 +71,7 @@ def _as_levels(name: str, values: Series, choices: Choices) -> bool:
     return name in choices.text and values.dtype.kind in "fiu"
 
 
-def _without_codes(name: str, values: Series, choices: Choices) -> Series:
+def without_missing_codes(name: str, values: Series, choices: Choices) -> Series:
     return values if values.dtype.kind == "b" else without_codes(values, choices.missing_in(name))
 
 
@@ -109,7 +109,7 @@ class Reading:
         return self.meanings.take(np.append(places, -1)[codes])
 
     def _converted(self, values: Series) -> Column:
-        values = _without_codes(self.name, values, self.choices)
+        values = without_missing_codes(self.name, values, self.choices)
         array = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
         column = convert(self.name, array, self.choices).column
         if kind_of(column) == kind_of(self.meanings) != "factor":
@@ -136,7 +136,7 @@ def reading_of(name: str, example: Series, census: Census | None, choices: Choic
         column, notes = from_text(name, pa.array(labels, pa.large_string()), choices, freq)
     else:
         labels = _in_order(census)
-        kept = _without_codes(name, pd.Series(labels), choices).notna().to_numpy()
+        kept = without_missing_codes(name, pd.Series(labels), choices).notna().to_numpy()
         levels = pd.Index(labels)[kept]
         codes = np.where(kept, kept.cumsum() - 1, -1)
         column = convert(name, pd.Categorical.from_codes(codes, levels), choices).column

@@ -1,6 +1,7 @@
 """The record of a fit whose rows stay in their partitions."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from operator import itemgetter
 from typing import NoReturn, cast
 
@@ -17,9 +18,10 @@ from glmreport.model.sample import Sample
 from glmreport.model.scoring import encode_rows
 from glmreport.partitioned.parts import Parts
 from glmreport.partitioned.rows import PartitionedRows
+from glmreport.partitioned.scores import Histogram, Scores, histogram
 from glmreport.partitioned.table import Table
 
-# A partition's complete rows, and where they stand in it.
+# A partition's complete rows, and where they stand in its sample.
 Placed = tuple[Rows, Ints]
 
 
@@ -39,6 +41,16 @@ class PartitionedModel(Model):
     def parts(self) -> Parts[Rows]:
         """The fitted rows, in working columns."""
         return cast(PartitionedRows, self.rows).parts
+
+    @cached_property
+    def histogram(self) -> Histogram:
+        """The fitted rows' linear predictors, with an edge at the event rate."""
+        return self.binned_at(self.mean_outcome)
+
+    def binned_at(self, cutoff: float) -> Histogram:
+        theta = self.estimate.theta
+        scores = self.parts.map(lambda rows: Scores(rows, rows.eta(theta)))
+        return histogram(scores, cuts=self.family.link.eta(np.array([cutoff])))
 
     @property
     def positions(self) -> NoReturn:
@@ -62,7 +74,4 @@ def place_rows(recipe: Recipe, design: Design, outcome: Outcome, table: Table) -
         positions = np.arange(sample.nrows) if encoded.rows is None else encoded.rows
         return (rows, positions) if rows.nrows else None
 
-    placed = table.samples(recipe.formula.columns, recipe.option_columns).map(encode)
-    if table.kept is None:
-        return placed
-    return placed.beside(table.kept, lambda found, kept: (found[0], kept[found[1]]))
+    return table.samples(recipe.formula.columns, recipe.option_columns).map(encode)

@@ -1,0 +1,101 @@
+"""The ROC curve of partitions, from which calibration, cutoffs and decision curves follow."""
+
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from glmreport.accuracy import Roc
+from glmreport.accuracy.counts import count_scores
+from glmreport.accuracy.fitted import bounded_risks, model_roc, model_source, require_risks
+from glmreport.accuracy.grades import Kind
+from glmreport.accuracy.source import Source
+from glmreport.data import Frame
+from glmreport.data.partitions import as_partitions
+from glmreport.display.numbers import counted
+from glmreport.errors import NotOnPartitions
+from glmreport.model import Model
+from glmreport.model.notes import dropped_rows
+from glmreport.model.scoring import NO_VALIDATION, NothingToScore, are_fitted_rows, scored
+from glmreport.partitioned.lockstep import together
+from glmreport.partitioned.prediction import new_frames, without_rows
+from glmreport.partitioned.record import PartitionedModel
+from glmreport.partitioned.rows import PartitionedRows
+from glmreport.partitioned.scores import Histogram, Scores, histogram
+from glmreport.partitioned.table import Table
+
+
+@model_roc.register
+def _of_partitioned_model(model: PartitionedModel, new: object = None) -> Roc:
+    if new is not None:
+        return model_roc.dispatch(Model)(model, new)
+    check_independent(model, "A ROC curve")
+    source = model_source(model, model.frame, model.rows.nrows)
+    return _curve(model, model.histogram, source, "apparent", [*dropped_rows(model)])
+
+
+def roc_on(model: Model, new: object) -> Roc:
+    """The curve on new data in partitions, of any model."""
+    check_independent(model, "A ROC curve")
+    light, table = without_rows(model), Table.of(as_partitions(new))
+    for name in model.recipe.formula.columns:
+        table.example(name)
+    frames = new_frames(new, (*model.recipe.formula.columns, *model.recipe.option_columns.values()))
+
+    def score(frame: Frame) -> Scores | None:
+        try:
+            found = scored(light, frame)
+        except NothingToScore:
+            return None
+        return Scores(found.rows, found.eta)
+
+    scores = frames.map(score)
+    found, (read,), (used,) = together(
+        lambda: histogram(scores, cuts=model.family.link.eta(np.array([light.mean_outcome]))),
+        frames.map(lambda frame: (frame.nrows,)).total,
+        scores.map(lambda each: (each.rows.nrows,)).total,
+    )
+    notes = [
+        f"The new data have no column for {option}=, so they are scored without it."
+        for option, name in model.recipe.per_row.items()
+        if name not in table.names
+    ]
+    if read > used:
+        notes.append(
+            f"{counted(read - used, 'row')} of the new data left out, for missing values, no "
+            "weight, or a prediction that the fitted data do not determine."
+        )
+    source = model_source(model, cast(Frame, replace(table, sizes={0: read})), used)
+    rows = PartitionedRows(scores.map(lambda each: each.rows), used, light.rows)
+    if are_fitted_rows(model, rows):
+        return _curve(model, found, source, "apparent", [*notes, NO_VALIDATION])
+    return _curve(model, found, source, "validated", notes)
+
+
+def check_independent(model: Model, what: str) -> None:
+    require_risks(model)
+    if "cluster" in model.recipe.per_row:
+        raise NotOnPartitions(
+            f"{what} with cluster=",
+            "For the same curve, with intervals that treat the rows as independent, use "
+            "fit.update(cluster=None).",
+        )
+    if model.recipe.is_sampled or ("weights" in model.recipe.per_row and _is_weighted(model)):
+        raise NotOnPartitions(f"{what} with weights")
+
+
+def _is_weighted(model: Model) -> bool:
+    """Weights beside a cbind() outcome are no numbers of trials."""
+    return len(model.recipe.formula.outcome_nodes) == 2
+
+
+def _curve(model: Model, found: Histogram, source: Source, kind: Kind, notes: list[str]) -> Roc:
+    risks, remarks = bounded_risks(model.family.mean(found.eta), found.eta)
+    return Roc.of(
+        count_scores(risks, found.events[0], found.non_events[0]),
+        source,
+        kind=kind,
+        fitted_rate=model.mean_outcome,
+        model=model if kind == "apparent" else None,
+        notes=[*notes, *remarks, found.note()],
+    )

@@ -1,0 +1,68 @@
+"""Predictions for partitions, as a lazy Dask series. The model itself may be of rows in memory."""
+
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from glmreport.data import Frame
+from glmreport.data.choices import Choices
+from glmreport.data.origin import Origin
+from glmreport.data.partitions import as_partitions
+from glmreport.data.sources import source_of
+from glmreport.inference import prediction
+from glmreport.model import Model
+from glmreport.partitioned.columns import without_missing_codes
+from glmreport.partitioned.parts import Parts
+from glmreport.partitioned.record import PartitionedModel
+from glmreport.partitioned.table import PartitionFrame
+
+_NO_ROWS = np.arange(0)
+
+
+def predict(model: Model, new: object, *options: Any) -> Any:
+    """The options are those of `inference.prediction.predict`. They are checked at once."""
+    light, names = without_rows(model), model.recipe.formula.predictor_columns
+
+    def of_frame(frame: Frame) -> Any:
+        return prediction.predict(light, frame, *options)
+
+    if new is None:
+        assert isinstance(model, PartitionedModel)
+        readings = model.table.readings
+        meta = of_frame(PartitionFrame(model.table.frame._meta, readings))
+        frames = model.table.partitions(names).beside(
+            model.placed, lambda part, placed: PartitionFrame(part.data.iloc[placed[1]], readings)
+        )
+    else:
+        data = as_partitions(new)
+        meta = of_frame(_as_frame(data.frame._meta, data.choices))
+        frames = new_frames(new, names)
+    return frames.map(of_frame).collection(meta)
+
+
+def new_frames(new: object, names: tuple[str, ...]) -> Parts[Frame]:
+    """No pass is needed to read these alike, since the model says what each column is."""
+    data = as_partitions(new)
+    choices = data.choices
+    return Parts.of(data.frame, names).map(lambda part: _as_frame(part.data, choices))
+
+
+def _as_frame(data: pd.DataFrame, choices: Choices) -> Frame:
+    if choices.na:
+        columns = {key: without_missing_codes(str(key), data[key], choices) for key in data}
+        data = pd.DataFrame(columns, data.index)
+    source = source_of(data)
+    return Frame(source, Origin(unsettled=source.names, choices=choices))
+
+
+def without_rows(model: Model) -> Model:
+    """All that a worker needs in order to predict."""
+    fit = replace(model.estimate, rows=model.rows.example.take(_NO_ROWS))
+    sample = model.sample.take(_NO_ROWS)
+    light = Model(
+        model.recipe, cast(Frame, None), sample, None, None, model.design, model.outcome, fit
+    )
+    vars(light).update(covariance=model.covariance, mean_outcome=model.mean_outcome)
+    return light

@@ -1,0 +1,95 @@
+"""Linear predictors counted in bins so fine that the AUC is within a known bound of the exact."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from glmreport.accuracy.area import ratio
+from glmreport.accuracy.counts import sum_by
+from glmreport.data.columns import Floats, Ints
+from glmreport.engine.rows import Rows
+from glmreport.partitioned.bins import FIRST_EDGES, Bins, places_among
+from glmreport.partitioned.parts import Parts
+
+MOST_ERROR = 1e-5
+BINS = 2**16  # of equal shares, these leave at most 1 / (2 BINS) of the pairs in doubt
+_DECIMALS = 9  # identical rows can differ by rounding, and must stay tied
+
+
+class Scores(NamedTuple):
+    rows: Rows
+    eta: Floats
+    folds: Ints | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """The arrays of people have a row for each fold. Someone is in each bin."""
+
+    eta: Floats  # each bin's mean
+    events: Floats
+    non_events: Floats
+    error: float  # the most by which any fold's AUC can differ from that of the exact scores
+
+    def note(self) -> str:
+        if not self.error:
+            return f"The risks are counted in {len(self.eta):,} bins, which give the exact AUC."
+        return (
+            f"The risks are counted in {len(self.eta):,} narrow bins, which change the AUC by less "
+            f"than {MOST_ERROR:.5f}."
+        )
+
+
+def histogram(
+    scores: Parts[Scores], folds: int = 1, cuts: Floats | Sequence[float] = ()
+) -> Histogram:
+    """Two passes, as a rule: coarse bins, then bins of equal shares. No bin straddles a cut."""
+    cuts = np.round(cuts, _DECIMALS).tolist()
+    bins = count(scores, folds, np.union1d(FIRST_EDGES, cuts))
+    shares = sum(ratio(side.sum(axis=0), max(side.sum(), 1)) for side in _classes(bins)) / 2
+    pieces = np.ceil(BINS * shares).astype(np.intp)
+    while bins.is_mixed.any():
+        bins = count(scores, folds, np.union1d(bins.split(np.maximum(pieces, 1)), cuts))
+        doubts = _doubts(bins)
+        if doubts.sum(axis=1).max() < MOST_ERROR:
+            break
+        # Each piece of a bin keeps about 1 / pieces² of its pairs.
+        reach = np.sqrt(doubts.max(axis=0))
+        pieces = np.ceil(2 * reach * reach.sum() / MOST_ERROR).astype(np.intp)
+        pieces = np.where(reach > 0, np.clip(pieces, 2, BINS), 1)
+    events, non_events = _classes(bins)
+    people = (events + non_events).sum(axis=0)
+    held = people > 0
+    eta = np.clip(bins.amounts[-1][held] / people[held], bins.low[held], bins.high[held])
+    error = float(_doubts(bins).sum(axis=1).max())
+    return Histogram(eta, events[:, held], non_events[:, held], error)
+
+
+def count(scores: Parts[Scores], folds: int, edges: Floats) -> Bins:
+    """The amounts are each fold's sum of y, each fold's sum of 1 - y, and the sum of `eta`."""
+    size = len(edges) + 1
+
+    def of_partition(found: Scores) -> Bins:
+        eta, people = found.eta.round(_DECIMALS), found.rows.weigh(np.ones(found.rows.nrows))
+        places = places_among(edges, eta)
+        cells = places if found.folds is None else found.folds * size + places
+        events = people * found.rows.y
+        if found.rows.trials is not None:
+            events = np.where(np.abs(events - np.rint(events)) < 1e-7, np.rint(events), events)
+        sides = [sum_by(cells, side, folds * size) for side in (events, people - events)]
+        amounts = np.concatenate([*sides, sum_by(places, people * eta, size)])
+        return Bins.of(eta, places, amounts.reshape(-1, size))
+
+    return scores.map(of_partition).total(Bins.__add__)
+
+
+def _classes(bins: Bins) -> list[Floats]:
+    return np.split(bins.amounts[:-1], 2)
+
+
+def _doubts(bins: Bins) -> Floats:
+    """A pair within one bin counts as a tie, and so is wrong by a half at most."""
+    events, non_events = (ratio(side, side.sum(axis=1, keepdims=True)) for side in _classes(bins))
+    return np.nan_to_num(events * non_events * bins.is_mixed / 2)
