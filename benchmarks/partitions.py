@@ -106,8 +106,8 @@ def run(folder, options):
     write(folder, partitions, options.rows)
     rows = partitions * options.rows
     print(
-        f"{rows:,} rows by {PREDICTORS} predictors in {partitions} files, {rows * ROW_BYTES / 1e9:.1f} "
-        f"GB; {options.workers} workers of {options.memory:g} GB"
+        f"{rows:,} rows by {PREDICTORS} predictors in {partitions} files, "
+        f"{rows * ROW_BYTES / 1e9:.1f} GB; {options.workers} workers of {options.memory:g} GB"
     )
     formula = formula_for(make_data(1, PREDICTORS))
     with cluster(options) as client:

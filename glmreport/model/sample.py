@@ -28,7 +28,7 @@ class Sample:
 
     def weightless(self, sides: Sequence[Column]) -> list[Mask]:
         """For each weight, and for the trials of a `cbind` outcome, the rows where it is zero."""
-        zeros = [self.numbers(option) == 0 for option in self.per_row if option != "cluster"]
+        zeros = [np.asarray(self.numbers(key) == 0) for key in self.per_row if key != "cluster"]
         if len(sides) == 2:
             counts = [side.values == 0 for side in sides if isinstance(side, Numbers)]
             zeros.append(np.logical_and.reduce(counts))
@@ -40,7 +40,7 @@ class Sample:
     def count_missing(self) -> tuple[dict[str, int], dict[str, int]]:
         """In each column, and in each option."""
         columns, per_row = (
-            {name: np.count_nonzero(column.missing()) for name, column in each.items()}
+            {name: int(np.count_nonzero(column.missing())) for name, column in each.items()}
             for each in (self.columns, self.per_row)
         )
         return columns, per_row

@@ -1,4 +1,4 @@
-"""Sums by cluster, where a cluster's rows may lie in any partitions and clusters may be millions."""
+"""Sums by cluster, where clusters may be millions, and each may span partitions."""
 
 from collections.abc import Callable
 
@@ -23,7 +23,7 @@ def cluster_products(
         assert block.cluster is not None
         codes, clusters = pd.factorize(block.cluster)
         members = csc_array((work(block), codes, np.arange(block.nrows + 1)))
-        return ([pd.DataFrame(members @ block.x.to_array(), clusters, names)],)
+        return ([pd.DataFrame(np.asarray(members @ block.x.to_array()), clusters, names)],)
 
     def of_partition(rows: Rows, partition: Partition) -> pd.DataFrame:
         sums = pd.concat(rows.total(of_block, max(ncols // 16, 1))[0]).groupby(level=0).sum()
@@ -39,7 +39,7 @@ def cluster_products(
     meta = pd.DataFrame({name: np.empty(0, kind) for name, kind in types.items()})
     sums = parts.beside(Parts.of(parts.frame, []), of_partition).collection(meta)
     # Dask's own choice goes by whether a client exists, even if another scheduler is in use.
-    is_on_cluster = hasattr(get_scheduler(), "__self__")
+    is_on_cluster = hasattr(get_scheduler(), "__self__")  # type: ignore[no-untyped-call]
     method = None if is_on_cluster else "disk"
     gathered = sums.clear_divisions().shuffle("cluster", ignore_index=True, shuffle_method=method)
     return Parts.of(gathered, types).map(products).total()

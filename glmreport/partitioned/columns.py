@@ -127,7 +127,7 @@ def reading_of(name: str, example: Series, census: Census | None, choices: Choic
         if census is not None:
             column = column if census.converted is None else census.converted
             notes += _missing_note(name, sorted(census.coded_missing, key=str))
-        return Reading(name, choices, _with_missing(column), None, notes)
+        return Reading(name, choices, _with_missing(column, choices), None, notes)
     if census.converted is not None:
         raise _mixed_types(name)
     if census.declared is None:
@@ -141,7 +141,9 @@ def reading_of(name: str, example: Series, census: Census | None, choices: Choic
         codes = np.where(kept, kept.cumsum() - 1, -1)
         column = convert(name, pd.Categorical.from_codes(codes, levels), choices).column
         notes = _missing_note(name, pd.Index(labels)[~kept].tolist())
-    return Reading(name, choices, _with_missing(column), pd.Index(labels, dtype=object), notes)
+    return Reading(
+        name, choices, _with_missing(column, choices), pd.Index(labels, dtype=object), notes
+    )
 
 
 def _in_order(census: Census) -> list[Any]:
@@ -155,7 +157,8 @@ def _missing_note(name: str, codes: list[Any]) -> tuple[str, ...]:
     return (f"In {name}, {quoted(map(as_level, codes))} counted as missing.",) if codes else ()
 
 
-def _with_missing(column: Column) -> Column:
+def _with_missing(column: Column, choices: Choices) -> Column:
+    column = replace(column, read_with=choices)
     if isinstance(column, Factor):
         return replace(column, codes=np.append(column.codes, -1))
     return replace(column, values=np.append(column.values, np.nan))
@@ -174,7 +177,7 @@ def identifiers(name: str, values: Series) -> Factor:
         is_whole = (numbers == np.rint(numbers)) & (np.abs(numbers) < 2.0**63)
         keys = np.where(is_whole, numbers.astype(np.int64), numbers.view(np.int64))
     elif labels.dtype.kind == "M":
-        keys = pd.DatetimeIndex(labels).as_unit("us").asi8  # type: ignore[attr-defined]
+        keys = labels.to_numpy("datetime64[us]").view(np.int64)
     else:
         texts = trimmed(to_arrow(name, labels.astype(str).array).cast(pa.large_string()))
         keys, missing = texts.to_numpy(zero_copy_only=False), among(texts, {*MISSING, "NA"})

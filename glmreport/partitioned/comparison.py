@@ -19,7 +19,7 @@ from glmreport.partitioned.record import PartitionedModel, Placed
 
 @aligned_with.register
 def _aligned_with(first: PartitionedModel, models: Sequence[Model]) -> list[Model]:
-    fits = [model for model in models if _shares_frame(first, model)]
+    fits = [model for model in models if _shares_frame(model, first)]
     if len(fits) < len(models):
         raise GlmReportError(
             "Models of partitioned data can be compared only if they were fitted to the same Dask "
@@ -47,13 +47,13 @@ def _aligned_with(first: PartitionedModel, models: Sequence[Model]) -> list[Mode
     return aligned
 
 
-def _shares_frame(first: PartitionedModel, second: Model) -> TypeGuard[PartitionedModel]:
+def _shares_frame(second: Model, first: PartitionedModel) -> TypeGuard[PartitionedModel]:
     return isinstance(second, PartitionedModel) and first.placed.shares_frame(second.placed)
 
 
 @same_rows.register
 def _same_rows(first: PartitionedModel, second: Model) -> bool:
-    if not _shares_frame(first, second) or first.rows.nrows != second.rows.nrows:
+    if not _shares_frame(second, first) or first.rows.nrows != second.rows.nrows:
         return False
     if first.table.kept is not second.table.kept:
         return False
@@ -77,7 +77,7 @@ def _outcome_of(model: PartitionedModel) -> tuple[object, ...]:
 @is_nested.register
 def _is_nested(small: PartitionedModel, big: Model) -> bool:
     """Most nesting shows in the formulas, which saves the passes that would prove it."""
-    if _shares_frame(small, big) and _has_columns_of(big, small):
+    if _shares_frame(big, small) and _has_columns_of(big, small):
         return same_rows(small, big)
     return is_nested.dispatch(Model)(small, big)
 

@@ -1,5 +1,6 @@
 """The rows dealt into folds, and every fold's model fitted in the same passes."""
 
+from collections.abc import Sized
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
@@ -49,7 +50,7 @@ def fold_of(rows: Rows) -> Ints:
 def deal(model: PartitionedModel, folds: object, seed: int) -> Folds:
     if isinstance(folds, str):
         return _labelled(model, folds)
-    if np.ndim(folds):
+    if isinstance(folds, Sized):
         raise NotOnPartitions("An array for folds=", "Make it a column, and give its name.")
     check_count("folds", folds, 2, MOST_FOLDS)
     assert isinstance(folds, Integral)
@@ -93,7 +94,7 @@ def _labelled(model: PartitionedModel, name: str) -> Folds:
             len(labels) > MOST_VALUES
         )
         raise GlmReportError(
-            f"folds= has {number} in the fitted rows. On partitions it needs from 2 to {MOST_FOLDS}."
+            f"folds= has {number} in the fitted rows. Give from 2 to {MOST_FOLDS}."
         )
 
     def codes(sample: Sample) -> Ints:

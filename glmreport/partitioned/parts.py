@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-import dask
 import pandas as pd
+from dask.delayed import delayed
+from dask.tokenize import tokenize
 
 from glmreport.engine.rows import add_sums
 from glmreport.engine.threads import serially
@@ -52,8 +53,7 @@ class Parts(Generic[Value]):
         return Parts(self.frame, self.columns | other.columns, Step(make, (self.step, other.step)))
 
     def shares_frame(self, other: "Parts[Any]") -> bool:
-        tokens = [dask.base.tokenize(parts.frame) for parts in (self, other)]
-        return bool(tokens[0] == tokens[1])
+        return tokenize(self.frame) == tokenize(other.frame)
 
     def merged(self, merge: Callable[[Value, Value], Value]) -> Value | None:
         """One pass. `merge` joins a value to that of later rows; None if there are no rows."""
@@ -74,7 +74,7 @@ class Parts(Generic[Value]):
     ) -> Made | None:
         """`finish` of some partitions' merged values, which never leave the workers."""
         merged = pass_graph([Request(self.frame, self.columns, self.step, merge)], only)
-        found: Made | None = settled(dask.delayed(_finished)(packed(finish), merged))
+        found: Made | None = settled(delayed(_finished)(packed(finish), merged))
         return found
 
     def collection(self, meta: Any) -> Any:

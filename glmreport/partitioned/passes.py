@@ -15,6 +15,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from dask.delayed import delayed
 
 from glmreport.engine.threads import serially
 from glmreport.errors import GlmReportError
@@ -63,7 +64,7 @@ def pass_graph(requests: Sequence[Request], only: Sequence[int] | None = None) -
     answers = answers if only is None else [answers[number] for number in only]
     log.info("Reading %d columns of %d partitions", len(columns), len(answers))
     merges = packed([request.merge for request in requests])
-    merge = dask.delayed(partial(_merged, merges), name=f"merge-{uuid4().hex}")
+    merge = delayed(partial(_merged, merges), name=f"merge-{uuid4().hex}")
     while len(answers) > 1:
         answers = [merge(*answers[at : at + FAN_IN]) for at in range(0, len(answers), FAN_IN)]
     return answers[0]
@@ -84,10 +85,10 @@ def lazily(
     )
 
 
-def settled(delayed: Any) -> Any:
+def settled(graph: Any) -> Any:
     """Compute on whichever scheduler is active, and raise any refusal here."""
     try:
-        answer = delayed.compute()
+        answer = graph.compute()
     except (OSError, pa.ArrowException) as error:
         cause = " ".join(str(error).split())
         raise GlmReportError(

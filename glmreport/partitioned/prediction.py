@@ -28,6 +28,7 @@ def predict(model: Model, new: object, *options: Any) -> Any:
     def of_frame(frame: Frame) -> Any:
         return prediction.predict(light, frame, *options)
 
+    frames: Parts[Frame]
     if new is None:
         assert isinstance(model, PartitionedModel)
         readings = model.table.readings

@@ -17,7 +17,7 @@ from glmreport.model.recipe import Recipe
 from glmreport.model.sample import Sample
 from glmreport.model.scoring import encode_rows
 from glmreport.partitioned.parts import Parts
-from glmreport.partitioned.rows import PartitionedRows
+from glmreport.partitioned.rows import EVERY_ROW, PartitionedRows
 from glmreport.partitioned.scores import Histogram, Scores, histogram
 from glmreport.partitioned.table import Table
 
@@ -54,10 +54,10 @@ class PartitionedModel(Model):
 
     @property
     def positions(self) -> NoReturn:
-        raise NotOnPartitions("A result that needs every row at once")
+        raise NotOnPartitions(EVERY_ROW)
 
     def used_columns(self) -> NoReturn:
-        return self.positions
+        raise NotOnPartitions(EVERY_ROW)
 
     def design_rows(self, design: Design | None = None) -> Rows:
         if design is None and self.estimate.basis.kept.all():

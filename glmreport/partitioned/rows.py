@@ -16,6 +16,7 @@ from glmreport.partitioned.passes import packed
 
 # A step that moves no linear predictor further changes no standard error by more than half this.
 NEGLIGIBLE_MOVE = 1e-7
+EVERY_ROW = "A result that needs every row at once"
 
 
 def _held_back(name: str) -> Any:
@@ -63,7 +64,7 @@ class PartitionedRows(Rows):
         return self._example
 
     def take(self, *_: object, **__: object) -> NoReturn:
-        raise NotOnPartitions("A result that needs every row at once")
+        raise NotOnPartitions(EVERY_ROW)
 
     per_row = eta = weigh = weighted_sum = copies = trial_counts = spans = take
 

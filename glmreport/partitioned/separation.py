@@ -48,7 +48,7 @@ def _hard_case(
     def moves(block: Rows) -> tuple[int, int]:
         moved = block.x.times(step)
         is_moved, is_drawn = np.abs(moved) > MOVED, moved * family.escapes(block.y) > 0
-        return np.count_nonzero(is_moved & is_drawn), np.count_nonzero(is_moved & ~is_drawn)
+        return int((is_moved & is_drawn).sum()), int((is_moved & ~is_drawn).sum())
 
     drawn, against = rows.total(moves)
     if against or not drawn:

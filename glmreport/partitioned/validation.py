@@ -112,7 +112,7 @@ def _scorer(model: PartitionedModel, thetas: Floats) -> Callable[[Rows], Scores]
     family = model.family
 
     def held_out(block: Rows) -> Floats:
-        return np.take_along_axis(block.eta(thetas), fold_of(block)[None], axis=0)[0]
+        return np.take_along_axis(block.eta(thetas), fold_of(block)[None], axis=0).ravel()
 
     def score(rows: Rows) -> Scores:
         eta = rows.per_row(held_out, len(thetas))
