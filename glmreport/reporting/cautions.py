@@ -25,13 +25,18 @@ def cautions(analysis: Analysis) -> list[str]:
     return [*estimate_cautions(analysis), *sample_cautions(analysis.model), *_claims(analysis)]
 
 
-def sample_cautions(model: Model) -> Iterator[str]:
+def sample_cautions(model: Model, original: Model | None = None) -> Iterator[str]:
+    """`original` is the model before it was refitted to the rows that several share."""
     read, used = model.frame.nrows, model.rows.nrows
+    if read > used:
+        # Rows of no weight, such as a table's empty cells, are no loss.
+        sample = (original or model).sample
+        read -= sample.count_weightless((original or model).design.outcome(sample.columns))
     if (read - used) / read > MANY_DROPPED:
         yield (
             f"Many rows were dropped: {count(read - used)} of {count(read)} "
             f"({percent((read - used) / read, 0)}). If they differ from those kept, the results "
-            "are biased."
+            "may be biased."
         )
     if (clusters := model.covariance.clusters) and clusters < FEW_CLUSTERS:
         yield f"With only {counted(clusters, 'cluster')}, the intervals may be too narrow."
@@ -106,6 +111,10 @@ def _too_little_data(model: Model) -> Iterator[str]:
         events, others = model.outcome_counts
         rarer = "event" if events <= others else "non-event"
         yield f"Few {rarer}s: {count(min(events, others))} for {coefficients}, {usual}."
+    elif model.outcome.kind == "numeric" and model.family.name == "poisson":
+        # A few rows of large counts are plenty.
+        if (total := round(model.mean_outcome * model.nobs)) < FEW_PER_COEFFICIENT * slopes:
+            yield f"Few counts: {count(total)} in all for {coefficients}, {usual}."
     elif model.outcome.kind == "numeric" and model.nobs < FEW_PER_COEFFICIENT * slopes:
         yield f"Few rows: {count(model.nobs)} for {coefficients}, {usual}."
 

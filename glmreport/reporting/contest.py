@@ -74,7 +74,7 @@ def contest_summary(contest: Contest) -> Iterator[Block]:
         f"{sample.in_whom(first, names)}"
     ]
     own = {name: estimate_cautions(each) for name, each in contest.analyses.items()}
-    doubts = [*sample_cautions(first), *attributed(own)]
+    doubts = [*sample_cautions(first, contest.subjects.models[0]), *attributed(own)]
     if isinstance(contest.validated, str):
         doubts.append(contest.validated)
     footnote = "Picking the best of several models on the same data flatters it a little."

@@ -122,7 +122,7 @@ def _cautions(test: Judged, is_single: bool) -> list[str]:
     if source.rows_read and source.rows_dropped / source.rows_read > MANY_DROPPED:
         found.append(
             f"{counted(source.rows_dropped, 'row')} with missing values had to be dropped. If "
-            "they differ from those kept, the results are biased."
+            "they differ from those kept, the results may be biased."
         )
     if not is_single and test.is_chosen_on_data:
         found.append("The cutoffs were chosen on these data, which flatters them.")

@@ -78,7 +78,7 @@ def predictive_text(at: Cutoff) -> str:
 
 def _tables(at: Cutoff) -> list[Table]:
     matrix = at.matrix_table()
-    header = ["Result", *matrix.header[1:]]
+    header = ["Result", *(text.replace("= ", "=\xa0") for text in matrix.header[1:])]
     assumed = (
         f"Predictive values and accuracy assume an event rate of {numbers.rate(at.prevalence)}."
     )

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-import glmreport
 from glmreport.accuracy import RocSet
 from glmreport.display import numbers
 from glmreport.reporting import curve_tables, methods, performance
@@ -132,7 +131,7 @@ def _methods(tests: Sequence[Judged], compared: RocSet | str) -> Iterator[Block]
         rate = f"an event rate of {numbers.rate(options.prevalence)}"
     sentences += [
         "Shares have Wilson intervals, and likelihood ratios have intervals on the log scale.",
-        f"Predictive values assume {rate}. The analysis used glmreport {glmreport.__version__}.",
+        f"Predictive values assume {rate}. {methods.software()}",
     ]
     yield " ".join(sentences)
     yield methods.versions()

@@ -179,7 +179,7 @@ def _against(level: str, reference: str) -> str:
 
 
 def _share(change: float) -> str:
-    return percent(change, 0 if 0.02 <= change < 0.99 else 1)
+    return percent(change, 0 if 0.1 <= change < 0.99 else 1)
 
 
 def _statements(

@@ -6,7 +6,6 @@ import platform
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 
-import glmreport
 from glmreport.display.numbers import count, counted, rate
 from glmreport.inference.methods import sandwich_name
 from glmreport.model import Model
@@ -100,7 +99,7 @@ def validation_sentences(
                 f"Predictive values and net benefit assume an event rate of "
                 f"{rate(options.prevalence)}; fitted risks and cutoffs assume {own}."
             )
-    yield f"The analysis used glmreport {glmreport.__version__}."
+    yield software()
 
 
 def fitting_call(model: Model) -> str:
@@ -146,6 +145,10 @@ def _call(function: str, arguments: Sequence[str]) -> str:
 def reproduction(lines: Sequence[str]) -> Iterator[Block]:
     yield Code("\n".join(["import glmreport as gr", *lines]))
     yield versions()
+
+
+def software() -> str:
+    return f"The analysis used glmreport {version('glmreport')}."
 
 
 def versions() -> Note:

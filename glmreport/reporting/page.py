@@ -1,12 +1,12 @@
 """A document as one HTML page."""
 
 import re
+from importlib.metadata import version
 from itertools import count
 
 import jinja2
 from markupsafe import Markup
 
-import glmreport
 from glmreport.display.html import environment
 from glmreport.errors import GlmReportError
 from glmreport.reporting.document import Document
@@ -32,7 +32,7 @@ def to_html(document: Document, options: Options, is_pdf: bool) -> str:
             author=options.author,
             paper=options.paper,
             is_pdf=is_pdf,
-            version=glmreport.__version__,
+            version=version("glmreport"),
             source=source,
             picture=picture,
             kind=lambda block: type(block).__name__,

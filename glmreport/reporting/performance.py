@@ -125,11 +125,10 @@ def cutoffs_section(analysis: Analysis) -> Iterator[Block]:
     origin = "This cutoff was chosen for the report."
     if options.cutoff is None:
         origin = f"That is the default cutoff, {default_cutoff(at)}."
-    weighted = ", with their sampling weights" * analysis.model.recipe.is_sampled
+    weighted = " with their sampling weights" * analysis.model.recipe.is_sampled
     yield (
-        f"A row is called positive when {at.condition}. {origin} On the fitted rows, "
-        f"{measures_text(at)}. {predictive_text(at)} {_held_out_text(analysis, at)} "
-        f"The plots and tables are of the fitted rows{weighted}."
+        f"A row is called positive when {at.condition}. {origin} On the fitted rows{weighted}, which the "
+        f"tables show, {measures_text(at)}. {predictive_text(at)} {_held_out_text(analysis, at)}"
     )
     yield explorer(curve, at, options)
 
@@ -160,8 +159,8 @@ def calibration_section(analysis: Analysis) -> Iterator[Block]:
     calibration = source.calibration()
     decision = replace(source.decision_curve(prevalence=analysis.options.prevalence), name="Model")
     agreement = (
-        f"The mean predicted risk is {numbers.rate(calibration.mean_risk)}, against an event rate of "
-        f"{numbers.rate(calibration.event_rate)}."
+        f"The mean predicted risk is {numbers.rate(calibration.mean_risk)}, against an event "
+        f"rate of {numbers.rate(calibration.event_rate)}."
     )
     yield f"Both plots use {rows}. {agreement} {_slope_text(analysis)}"
     yield (

@@ -8,6 +8,7 @@ from glmreport import inference
 from glmreport.display import numbers
 from glmreport.display.numbers import count, counted, fixed, percent
 from glmreport.display.table import Row, Table
+from glmreport.display.typesetting import signs
 from glmreport.model import Model, model_notes
 from glmreport.reporting.analysis import Analysis
 from glmreport.reporting.document import Block, Note, notes
@@ -63,7 +64,7 @@ def in_whom(model: Model, names: Names) -> str:
 def outcome_sentence(model: Model, names: Names) -> str:
     outcome = model.outcome
     if outcome.kind == "numeric":
-        mean = numbers.significant(model.mean_outcome)
+        mean = signs(numbers.significant(model.mean_outcome))
         return f"The outcome is {names.with_unit(outcome.name)}, with a mean of {mean}."
     events, others = model.outcome_counts
     share = f"{count(events)} of {count(events + others)}"

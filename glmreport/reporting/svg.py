@@ -117,8 +117,7 @@ def _inline(document: str, view: tuple[float, float, float, float]) -> str:
         element.attrib = {name: _attribute(name, value) for name, value in pairs}
         element.tail = None
         element.text = element.text if element.tag in ("text", "tspan") else None
-    for parent in list(root.iter()):
-        parent[:] = [child for child in parent if child.tag not in ("metadata", "style")]
+    root[:] = _pruned(root)
     root.attrib = {
         "viewBox": " ".join(f"{length:.1f}" for length in view),
         "width": f"{view[2]:.1f}pt",
@@ -128,6 +127,18 @@ def _inline(document: str, view: tuple[float, float, float, float]) -> str:
         "aria-hidden": "true",
     }
     return ElementTree.tostring(root, encoding="unicode")
+
+
+def _pruned(parent: ElementTree.Element) -> list[ElementTree.Element]:
+    """Half the elements are groups with only a serial name, which cost a PDF's renderer dearly."""
+    children: list[ElementTree.Element] = []
+    for child in parent:
+        child[:] = _pruned(child)
+        if child.tag == "g" and list(child.attrib) == ["id"] and child.attrib["id"][-1].isdigit():
+            children += child
+        elif child.tag not in ("metadata", "style"):
+            children.append(child)
+    return children
 
 
 def _attribute(name: str, value: str) -> str:

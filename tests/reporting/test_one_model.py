@@ -199,3 +199,13 @@ def test_partitioned_rows_give_the_same_estimates_and_say_what_is_missing(made, 
     whole = write(gr.glm("y ~ x + b + g", data), sections=["data", "coefficients"])
     assert parts.section("coefficients") == whole.section("coefficients")
     assert "leaves out the plots of residuals" in parts.section("diagnostics")
+
+
+def test_tables_of_counts_get_no_false_cautions(write):
+    titanic = gr.glm("Survived ~ Class + Sex", support.dataset("datasets/Titanic"), freq="Freq")
+    claims = support.dataset("MASS/Insurance")
+    rates = gr.glm(
+        "Claims ~ Group + Age + factor(District) + offset(log(Holders))", claims, family="poisson"
+    )
+    for fits in ([titanic], [titanic.update(". ~ Sex"), titanic], [rates]):
+        assert not re.search("Many rows|Few ", write(*fits, sections=["summary"]).text)
