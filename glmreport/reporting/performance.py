@@ -128,7 +128,8 @@ def cutoffs_section(analysis: Analysis) -> Iterator[Block]:
     weighted = " with their sampling weights" * analysis.model.recipe.is_sampled
     yield (
         f"A row is called positive when {at.condition}. {origin} On the fitted rows{weighted}, which the "
-        f"tables show, {measures_text(at)}. {predictive_text(at)} {_held_out_text(analysis, at)}"
+        f"tables show, {measures_text(at)}. {predictive_text(at)} "
+        f"{_held_out_text(analysis, at)}"
     )
     yield explorer(curve, at, options)
 

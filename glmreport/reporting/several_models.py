@@ -92,8 +92,9 @@ def _discrimination(contest: Contest) -> Iterator[Block]:
             analysis.curve.plot(ax, band=False, label=name, scale=scale)
 
     if contest.grades:
-        yield "Grades rest on the validated AUCs, since apparent ones favour larger models."
-        yield performance.scale_table(contest.grades)
+        table = performance.scale_table(contest.grades)
+        basis = "Grades rest on the validated AUCs, since apparent ones favour larger models."
+        yield replace(table, footnote=f"{basis} {table.footnote}")
     else:
         yield Note(
             "Apparent AUCs flatter the models, so without validated ones there are no grades."
