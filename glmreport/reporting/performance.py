@@ -127,8 +127,8 @@ def cutoffs_section(analysis: Analysis) -> Iterator[Block]:
         origin = f"That is the default cutoff, {default_cutoff(at)}."
     weighted = " with their sampling weights" * analysis.model.recipe.is_sampled
     yield (
-        f"A row is called positive when {at.condition}. {origin} On the fitted rows{weighted}, which the "
-        f"tables show, {measures_text(at)}. {predictive_text(at)} "
+        f"A row is called positive when {at.condition}. {origin} On the fitted rows{weighted}, "
+        f"which the tables show, {measures_text(at)}. {predictive_text(at)} "
         f"{_held_out_text(analysis, at)}"
     )
     yield explorer(curve, at, options)
