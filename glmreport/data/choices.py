@@ -1,5 +1,6 @@
 """The user's answers to what a column leaves open."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -38,6 +39,8 @@ class Choices:
             later,
             na=self.na + later.na,
             keep=self.keep + later.keep,
+            numeric=tuple(name for name in self.numeric if name not in later.text) + later.numeric,
+            ignore_case=self.ignore_case + later.ignore_case,
             decimal=later.decimal or self.decimal,
             dates=later.dates or self.dates,
             untyped=self.untyped,
@@ -46,4 +49,4 @@ class Choices:
 
 def _applying_to(name: str, entries: tuple[str, ...]) -> list[str]:
     """`age=999` is the value 999 in column `age` alone; any other entry holds for every column."""
-    return [entry.removeprefix(f"{name}=").strip() for entry in entries]
+    return [re.sub(rf"^{re.escape(name)}\s*=", "", entry).strip() for entry in entries]

@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from glmreport.data.choices import Choices
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -20,6 +22,9 @@ class Numbers:
 
     values: Floats
     is_date: bool = False  # days since 1970-01-01, as in R
+    zone: str | None = None  # of dates that had one; their values are in UTC
+    unit: str | None = None  # of numbers that were written with one
+    read_with: Choices | None = None  # the options given to `read`, which hold for new data too
 
     def __len__(self) -> int:
         return len(self.values)
@@ -40,6 +45,8 @@ class Factor:
 
     codes: Ints
     levels: tuple[Level, ...]
+    file_codes: tuple[float, ...] | None = None  # where the levels are a file's value labels
+    read_with: Choices | None = None
 
     def __len__(self) -> int:
         return len(self.codes)

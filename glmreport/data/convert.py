@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
@@ -13,13 +14,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from glmreport.data.choices import Choices
-from glmreport.data.columns import Column, Factor, Ints, Level, Numbers
+from glmreport.data.columns import Column, Factor, Floats, Ints, Level, Numbers
 from glmreport.data.event import ANSWERS, as_level
-from glmreport.data.strings import Array, cell_text, is_text, one_chunk
+from glmreport.data.numerals import as_numbers, loose_numbers
+from glmreport.data.strings import Array, Texts, cell_text, is_text, one_chunk
 from glmreport.data.text import clean_text, codes_of
 from glmreport.errors import GlmReportError
 
 _SCALARS = (str, Real, Decimal, np.bool_, datetime.date, np.datetime64, datetime.time)
+# For each exponent of a float32, the finest power of ten that its precision tells apart.
+_DECIMAL_SCALES = 10.0 ** np.clip(np.floor((150 - np.arange(512) % 256) * np.log10(2)), 0, 22)
 
 
 class Converted(NamedTuple):
@@ -59,6 +63,12 @@ def as_array(name: str, values: Any) -> Any:
     if isinstance(array, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(array), np.array(None), array.data.astype(object))
     return array
+
+
+def as_series(array: Any) -> "pd.Series[Any]":
+    if isinstance(array, pa.Array | pa.ChunkedArray):
+        return pd.Series(pd.arrays.ArrowExtensionArray(array))
+    return pd.Series(array)
 
 
 def is_polars(value: object, kind: str) -> bool:
@@ -112,8 +122,17 @@ def _objects_to_arrow(name: str, values: NDArray[Any]) -> Array:
     return pa.array([cell_text(value) for value in values], pa.large_string(), mask=missing)
 
 
+def widened(values: NDArray[np.float32]) -> Floats:
+    """As the decimals that were typed: 5.7, where a plain cast gives 5.6999998."""
+    scales = _DECIMAL_SCALES.take(values.view(np.uint32) >> 23)
+    decimals = np.rint(values * scales) / scales
+    return np.where(decimals.astype(np.float32) == values, decimals, values)
+
+
 def _from_numpy(name: str, values: NDArray[Any], choices: Choices) -> Converted:
     kind = values.dtype.kind
+    if values.dtype == np.float32:
+        return Converted(Numbers(widened(values)))
     if kind in "fiu":
         return Converted(Numbers(values.astype(np.float64, copy=False)))
     if kind == "b":
@@ -147,14 +166,20 @@ def _from_arrow(name: str, values: Array, choices: Choices) -> Converted:
         values = values.cast(pa.float64())
     elif types.is_time(kind) or not (types.is_primitive(kind) or types.is_temporal(kind)):
         raise _unusable(name, kind)
-    return _from_numpy(name, one_chunk(values).to_numpy(zero_copy_only=False), choices)
+    column, notes = _from_numpy(name, one_chunk(values).to_numpy(zero_copy_only=False), choices)
+    if isinstance(column, Numbers) and types.is_timestamp(kind):
+        column = replace(column, zone=kind.tz)
+    return Converted(column, notes)
 
 
 def from_text(name: str, texts: Array, choices: Choices, freq: Ints | None = None) -> Converted:
     clean = clean_text(name, texts, choices, freq)
     if is_text(clean.values.type):
-        return Converted(sorted_factor(clean.codes, clean.values.to_pylist()), clean.notes)
-    return Converted(_from_arrow(name, clean.values, choices).column.take(clean.codes), clean.notes)
+        return Converted(text_factor(clean.codes, clean.values), clean.notes)
+    column = _from_arrow(name, clean.values, choices).column.take(clean.codes)
+    if isinstance(column, Numbers):
+        column = replace(column, unit=clean.unit)
+    return Converted(column, clean.notes)
 
 
 def _from_dictionary(name: str, values: Array) -> Factor:
@@ -170,23 +195,38 @@ def _from_dictionary(name: str, values: Array) -> Factor:
 
 def sorted_factor(codes: Ints, labels: Sequence[Level | None]) -> Factor:
     """The factor whose row i is `labels[codes[i]]`, with its levels in our order."""
+    if any(isinstance(label, str) for label in labels):
+        return text_factor(codes, pa.array(labels, pa.large_string()))
     levels: list[Any] = sorted({label for label in labels if label is not None})
-    if levels and isinstance(levels[0], str):
-        # Lower case before upper where nothing else differs, as in R: aa, Aa, AA.
-        levels.reverse()
-        levels.sort(key=str.casefold)
     return _recoded(codes, labels, levels)
 
 
-def respelled(column: Column, levels: Sequence[str]) -> Factor:
+def text_factor(codes: Ints, labels: Texts) -> Factor:
+    """Sorted without regard to case, or by value if every label is a number."""
+    encoded = labels.dictionary_encode()
+    levels = encoded.dictionary
+    keys = [pc.utf8_lower(levels), levels]
+    if len(as_numbers(levels[:3].to_pylist())) == len(levels[:3]):
+        numbers = loose_numbers(levels)
+        keys[0] = keys[0] if np.isnan(numbers).any() else pa.array(numbers)
+    # Lower case before upper where nothing else differs, as in R: aa, Aa, AA.
+    ways = [("key", "ascending"), ("label", "descending")]
+    order = np.asarray(pc.sort_indices(pa.table(keys, names=["key", "label"]), sort_keys=ways))
+    places = np.full(len(order) + 1, -1)
+    places[order] = np.arange(len(order))
+    lookup = np.append(places[codes_of(encoded)], -1)
+    return Factor(lookup[codes], tuple(levels.take(order).to_numpy(zero_copy_only=False)))
+
+
+def respelled(column: Column, levels: Sequence[str], any_case: bool) -> Factor:
     """With the number 2 as the level "2", and "YES" as the level "yes"."""
     if isinstance(column, Numbers):
         codes, distinct = pd.factorize(column.values)
         column = Factor(codes, tuple(map(as_level, distinct)))
-    answers = {level.lower(): level for level in levels if level.lower() in ANSWERS}
+    spelt = {level.lower(): level for level in levels if any_case or level.lower() in ANSWERS}
     known = set(levels)
     labels = [str(level) for level in column.levels]
-    labels = [label if label in known else answers.get(label.lower(), label) for label in labels]
+    labels = [label if label in known else spelt.get(label.lower(), label) for label in labels]
     return sorted_factor(column.codes, labels)
 
 
@@ -199,6 +239,8 @@ def _recoded(codes: Ints, labels: Sequence[Level | None], levels: Sequence[Level
 def _declared_levels(name: str, categories: "pd.Index[Any]") -> tuple[Level, ...]:
     if isinstance(categories, pd.DatetimeIndex):
         categories = categories.astype(str)
+    elif categories.dtype == np.float32:
+        categories = pd.Index(widened(categories.to_numpy()))
     levels = tuple(as_level(category) for category in categories.tolist())
     if categories.dtype == object and len({str(level) for level in levels}) < len(levels):
         raise GlmReportError(

@@ -65,7 +65,14 @@ def parse_dates(name: str, texts: Texts, choices: Choices) -> tuple[Moments, lis
                 f"{examples(texts, other != days)[0]!r}. Use {choices.call('dates', 'dmy')} "
                 "for the day first, or dates='mdy'."
             )
+    if not choices.dates and _may_start_with_year(texts, days, parts):
+        raise GlmReportError(
+            f"In column {name!r}, the year could come first or last, as in {texts[0].as_py()!r}. "
+            f"Use {choices.call('dates', 'ymd')} for the year first, or dates={order!r}."
+        )
     notes = []
+    if _figures(parts["zone"]).any():
+        notes.append(f"In {name}, times were converted to UTC.")
     short_year = ~matching(parts["first"], r"\d{4}") & ~matching(parts["third"], r"\d{4}")
     if short_year.any():
         notes.append(
@@ -73,6 +80,17 @@ def parse_dates(name: str, texts: Texts, choices: Choices) -> tuple[Moments, lis
             f"{examples(texts, short_year)[0]!r} is {days[short_year][0].astype('M8[D]')}."
         )
     return days + np.round(_seconds(parts) * 1e6).astype("m8[us]"), notes
+
+
+def _may_start_with_year(texts: Texts, days: Moments, parts: dict[str, Texts]) -> bool:
+    """Days of the month taken for years scatter over decades, so the true reading is the closer."""
+    if not matching(texts, r"\d\d\D\d\d\D\d\d(?:\D.*)?").all():
+        return False
+    other = _days(parts, "ymd")
+    if np.isnat(other).any() or (other == days).all():
+        return False
+    spans = [dates.max() - dates.min() for dates in (other, days)]
+    return bool(spans[0] < spans[1] or (spans[0] == spans[1] and "-" in texts[0].as_py()))
 
 
 def _latest_year() -> int:

@@ -39,6 +39,7 @@ def read_delimited(
     separator: str | None,
     header: int | None,
     as_text: Collection[str],
+    summary_rows: str | None,
 ) -> Delimited:
     data, notes = as_utf8(path, encoding)
     if declared := _SEPARATOR_LINE.match(data):
@@ -53,12 +54,14 @@ def read_delimited(
     sample = [row for row in rows[found.body :] if any(row)]
     # R quotes its column names and every label, and leaves NA bare.
     from_r = bool(above) and above[-1].startswith('"') and above[-1].rstrip().endswith('"')
-    if from_r and _has_row_names(found, sample):
+    # With commas, a cell more in every row is as likely to come from decimal commas.
+    if above and (from_r or separator in "\t ") and _has_row_names(found, sample):
+        notes = [*notes, "The header is one name short, so the first column is row names, V1."]
         found = replace(found, names=["", *found.names])
     columns, more = _split(data, above, separator, found, sample, as_text, path.name)
     if above:
         _refuse_overflow(columns, max(len(rows[found.body - 1]), found.width), path.name)
-    table, tidied = tidy_table(found, columns, path.name)
+    table, tidied = tidy_table(found, columns, summary_rows, path.name)
     bare_na = from_r and '"' in "".join(lines[len(above) :]) and data.find(b'"NA"') < 0
     return Delimited(table, notes + more + tidied, separator, bare_na)
 

@@ -34,7 +34,7 @@ def choose_event(values: Sequence[Level], event: object, name: str) -> tuple[Lev
     if event is None:
         raise GlmReportError(
             f"The outcome {name!r} has the values {values[0]!r} and {values[1]!r}. "
-            f"Say which is the event, as in event={values[1]!r}."
+            f"Say which is the event, with event={values[0]!r} or event={values[1]!r}."
         )
     alike = [value for value in values if _key(value) == _key(event)]
     if len(alike) != 1:
@@ -68,6 +68,9 @@ def _resolve_numbers(column: Numbers, event: object, name: str) -> tuple[Floats,
 
 def _resolve_levels(column: Factor, event: object, name: str) -> tuple[Floats, Level, Level]:
     used = np.flatnonzero(np.bincount(column.codes + 1)[1:])
+    if column.file_codes and _key(event) not in map(_key, column.levels):
+        labels: dict[object, Level] = dict(zip(column.file_codes, column.levels, strict=True))
+        event = labels.get(_key(event), event)
     chosen, other = choose_event([column.levels[code] for code in used], event, name)
     outcomes = np.array([*(level == chosen for level in column.levels), np.nan])
     return outcomes[column.codes], chosen, other

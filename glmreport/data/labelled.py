@@ -5,10 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from glmreport.data.choices import Choices
+from glmreport.data.convert import widened
 from glmreport.data.event import as_level
+from glmreport.data.missing import idle_entries
 from glmreport.data.origin import Origin
 from glmreport.data.settle import without_codes
 from glmreport.errors import GlmReportError
@@ -28,7 +31,12 @@ def read_labelled(
 ) -> tuple[pd.DataFrame, Origin]:
     """The table with fully labelled columns as factors. The formats' missing codes are NaN."""
     data, meta, notes = _parse(path, encoding)
-    partly = {}
+    for name, stored_as in meta.readstat_variable_types.items():
+        if stored_as == "float" and data[name].dtype == np.float64:
+            data[name] = widened(data[name].to_numpy(np.float32))
+    every_label = {text for each in meta.variable_value_labels.values() for text in each.values()}
+    notes += idle_entries(data, choices, every_label)
+    partly, file_codes = {}, {}
     for name, labels in meta.variable_value_labels.items():
         if name not in data or name in choices.numeric or not _has_codes(data[name], labels):
             continue
@@ -37,13 +45,15 @@ def read_labelled(
         labelled = [(code, labels[code]) for code in used if code in labels]
         numeric = pd.api.types.is_numeric_dtype(codes)
         if labelled and (len(labelled) == len(used) or name in choices.text or not numeric):
-            data[name] = _factor(codes, used, labels)
+            data[name] = factor = _factor(codes, used, labels)
+            if numeric:
+                file_codes[name] = dict(zip(factor.categories, used, strict=True))
         else:
             data[name] = codes
             if labelled:
                 partly[name] = labelled
     titles = {name: label for name, label in meta.column_names_to_labels.items() if label}
-    return data, Origin(notes=notes, labels=titles, partly_labelled=partly)
+    return data, Origin(notes=notes, labels=titles, partly_labelled=partly, file_codes=file_codes)
 
 
 def _parse(path: Path, encoding: str | None) -> tuple[pd.DataFrame, Any, tuple[str, ...]]:

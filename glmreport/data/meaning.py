@@ -1,6 +1,6 @@
 """What the distinct values of a text column mean: numbers, dates, truth values or labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,7 @@ from glmreport.data.event import ANSWERS
 from glmreport.data.numerals import (
     CURRENCY,
     NUMERAL,
+    as_numbers,
     parse_numerals,
     plain_decimals,
     split_units,
@@ -21,8 +22,13 @@ from glmreport.data.numerals import (
 from glmreport.data.strings import Array, Texts, among, examples, folded, is_text, matching, trimmed
 from glmreport.errors import GlmReportError, quoted
 
-_SPREADSHEET_ERRORS = {"#N/A", "#DIV/0!", "#VALUE!", "#NULL!", "#NUM!", "#REF!", "#NAME?"}
-MISSING = {"", ".", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "NULL", *_SPREADSHEET_ERRORS}
+# As Excel writes them in English, German, French, Spanish, Portuguese, Italian and Dutch.
+_SPREADSHEET_ERRORS = (
+    "#N/A #DIV/0! #VALUE! #NULL! #NUM! #REF! #NAME? #NV #N/V #WERT! #ZAHL! #BEZUG! #VALEUR! "
+    "#NOMBRE! #NOM? #N/D #¡DIV/0! #¡VALOR! #¡NUM! #¡REF! #VALOR! #VALORE! #RIF! #N/B #WAARDE!"
+)
+MISSING = {"", ".", "N/A", "n/a", "N/a", "n/A", "NaN", "nan", "NAN", "NaT", "<NA>", "NULL"}
+MISSING |= set(_SPREADSHEET_ERRORS.split())
 # Missing among numbers, dates and yes/no answers; among labels each may be a level.
 MISSING_OR_LABEL = {"NA", "na", "N.A.", "n.a.", "null", "Null", "?"}
 # Not missing even among numbers, where they may stand for zero.
@@ -31,8 +37,13 @@ _NOTHING_OR_LABEL = {"None", "-", "--", "–", "—"}
 _FEW = 10
 _FEW_DOSES = 5  # the same for values in one unit, such as "10 mg"
 _MOST_UNITS = 3  # with more, the letters are part of a code such as 1998 Q1
-_MAY_BE_FIGURE = r"[^\pL]*\pN.*|.* \d.*|.*\d{4}"
+# A digit before any letter, or after a word and a gap, as in Feb 1. P1024 has neither.
+_MAY_BE_FIGURE = r"[^\pL]*\pN.*|[a-z]+[-/., ].*\d.*"
 _BAND = r"\d+ ?(?:\+|(?:-|to) ?\d+|or (?:more|less|fewer))"
+
+
+class StrayLabels(GlmReportError):
+    """A column has labels among its numbers, which is no doubt if it is wanted as a factor."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,7 @@ class Meaning:
     values: Array
     notes: tuple[str, ...] = ()
     merge_case: bool = False
+    unit: str | None = None
 
 
 def meaning_of(name: str, distinct: Texts, choices: Choices) -> Meaning:
@@ -58,12 +70,16 @@ def meaning_of(name: str, distinct: Texts, choices: Choices) -> Meaning:
         present = ~missing & ~absent
         labels = texts.filter(present)
         typed = Meaning(labels, notes, _merges_case(name, labels, choices))
+    elif choices.na and pa.types.is_floating(typed.values.type):  # 999 is also 999,0
+        coded = np.isin(np.asarray(typed.values), as_numbers(choices.missing_in(name)))
+        present[np.flatnonzero(present)[coded]] = False
+        typed = replace(typed, values=typed.values.filter(~coded))
     markers = sorted(set(texts.filter(~present).to_pylist()) - {""})
     if not is_text(typed.values.type) and markers == ["NA"]:
         markers = []  # among numbers it can mean nothing else
     taken = (f"In {name}, {quoted(markers)} counted as missing.",) if markers else ()
     places = pa.array(np.cumsum(present) - 1, mask=~present)
-    return Meaning(typed.values.take(places), typed.notes + taken, typed.merge_case)
+    return replace(typed, values=typed.values.take(places), notes=typed.notes + taken)
 
 
 def _typed(name: str, texts: Texts, choices: Choices) -> Meaning | None:
@@ -86,8 +102,9 @@ def _typed(name: str, texts: Texts, choices: Choices) -> Meaning | None:
         return Meaning(pa.array(moments), tuple(notes))
     measured, numbers, units = split_units(standard)
     if measured.all() and _are_measurements(name, units, len(texts), choices):
-        unit = f"{name} was read as numbers, in {units[0].strip()}."
-        return _numbers(name, numbers, choices, unit)
+        unit = units[0].strip()
+        note = f"{name} was read as numbers, in {unit}."
+        return replace(_numbers(name, numbers, choices, note), unit=unit)
     _refuse_strays(name, texts, dated, "dates", choices)
     if len(texts) > _FEW or name in choices.numeric or not matching(texts, rf"\d+|{_BAND}").all():
         _refuse_strays(name, texts, numeral, "numbers", choices)
@@ -129,7 +146,7 @@ def _refuse_strays(name: str, texts: Texts, fitting: Mask, kind: str, choices: C
     demanded = kind == "numbers" and name in choices.numeric
     if demanded or fit > _FEW or fit >= max(strays, 2):
         shown = sorted(pc.unique(texts.filter(~fitting)).to_pylist())
-        raise GlmReportError(
+        raise StrayLabels(
             f"Column {name!r} holds {kind}, but also {quoted(shown, 4)}. Replace such values, "
             f"or use {choices.call('na', shown[:4])} to count them as missing, "
             f"or text={name!r} to make every value a level."

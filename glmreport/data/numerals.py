@@ -1,6 +1,7 @@
 """Numbers as people write them: decimal commas, thousands marks, units, odd minus signs."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +9,17 @@ import pyarrow.compute as pc
 
 from glmreport.data.choices import EITHER_MARK, Choices
 from glmreport.data.columns import Floats, Mask
-from glmreport.data.strings import Texts, as_mask, examples, matching, replaced
+from glmreport.data.strings import (
+    Array,
+    Texts,
+    as_mask,
+    examples,
+    is_text,
+    matching,
+    one_chunk,
+    replaced,
+    trimmed,
+)
 from glmreport.errors import GlmReportError
 
 
@@ -41,6 +52,37 @@ def plain_decimals(texts: Texts) -> Floats | None:
         return None
 
 
+def as_numbers(entries: Iterable[str]) -> list[float]:
+    """Those of an option's entries that are numbers, with either decimal mark."""
+    plain = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?|[+-]?[iI]nf"
+    return [
+        float(entry.replace(",", "."))
+        for entry in entries
+        if re.fullmatch(plain, entry) and not ("," in entry and re.fullmatch(EITHER_WAY, entry))
+    ]
+
+
+def loose_numbers(column: Array) -> Floats:
+    """Each cell's number at a guess, or NaN: for checks, never for a fit."""
+    if not is_text(column.type):
+        return np.asarray(column, dtype=float)
+    encoded = one_chunk(column.fill_null("").dictionary_encode())
+    texts = trimmed(encoded.dictionary)
+    values = np.full(len(texts), np.nan)
+    if matching(texts, r"\W*\d.*").any():
+        texts = replaced(standardised(texts), rf"^{CURRENCY} ?| ?%$| \pL+$", "")
+        numeral = matching(texts, NUMERAL)
+        mark = "," if decimal_marks(texts) == {","} else "."
+        values[numeral] = _values(texts.filter(numeral), mark)
+    return values.take(np.asarray(encoded.indices, dtype=np.intp))
+
+
+def may_be_lists(texts: Texts) -> bool:
+    """Whether the texts could be the boxes ticked in a form: 1,2 and 2,3 and 3."""
+    ticks = matching(texts, r"(?:[1-9]\d?,[1-9]\d?|\d\d?|\D*)")
+    return bool(ticks.all() and matching(texts, r"\d+,\d+").any())
+
+
 def standardised(texts: Texts) -> Texts:
     """With ASCII digits and a leading hyphen for the minus of −5, (5) and 5-."""
     if not as_mask(pc.string_is_ascii(texts)).all():
@@ -63,21 +105,33 @@ def decimal_marks(texts: Texts) -> set[str]:
 
 def parse_numerals(name: str, texts: Texts, choices: Choices) -> tuple[Floats, list[str]]:
     """The values of texts that all match NUMERAL, and notes on how they were read."""
-    has_comma = ~matching(texts, WITH_POINT)
+    if choices.decimal == "." and may_be_lists(texts):
+        raise GlmReportError(
+            f"In column {name!r}, {examples(texts, matching(texts, '.*,.*'))[0]!r} may be a list "
+            f"of answers, since the data's decimal mark is a point. Use "
+            f"{choices.call('text', name)} for levels, or decimal=',' for numbers."
+        )
     open_to_both = matching(texts, EITHER_WAY)
-    notes = []
+    mark, notes = ".", []
     if open_to_both.any():
         example = examples(texts, open_to_both)[0]
         mark = _decimal_mark(name, texts, example, choices)
-        has_comma |= open_to_both & (mark == ",")
         if mark == "," or "," in example:
             meant = example.replace(",", ".") if mark in example else example[:-4] + example[-3:]
             notes.append(f"In {name}, {example!r} was read as {meant}.")
+    return _values(texts, mark), notes
+
+
+def _values(texts: Texts, mark: str) -> Floats:
+    """`mark` is the decimal mark of those texts that could have either."""
+    has_comma = ~matching(texts, WITH_POINT)
+    if mark == ",":
+        has_comma |= matching(texts, EITHER_WAY)
     plain = replaced(texts, "[, ']", "")
     if has_comma.any():
         swapped = pc.replace_substring(replaced(texts, "[. ']", ""), ",", ".")
         plain = pc.if_else(has_comma, swapped, plain)
-    return np.asarray(plain.cast(pa.float64())), notes
+    return np.asarray(plain.cast(pa.float64()))
 
 
 def _decimal_mark(name: str, texts: Texts, example: str, choices: Choices) -> str:

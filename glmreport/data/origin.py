@@ -22,6 +22,11 @@ class Origin:
     column_notes: Mapping[str, list[str]] = field(default_factory=dict)
     # Numeric columns in which only some values have labels: those values and their labels.
     partly_labelled: Mapping[str, list[tuple[float, str]]] = field(default_factory=dict)
+    # Columns of value labels: each label's code.
+    file_codes: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)
+    # The options as the user gave them, which hold for new data too.
+    given: Choices = field(default_factory=Choices)
     # The columns left as text because they are in doubt, and the choices that they were read with.
     unsettled: tuple[str, ...] = ()
     choices: Choices = field(default_factory=Choices)
@@ -46,7 +51,8 @@ def origin_of(data: pd.DataFrame) -> Origin:
 @lru_cache(maxsize=16)
 def _decoded(stored: str) -> Origin:
     fields = _with_tuples(json.loads(stored))
-    fields["choices"] = Choices(**_with_tuples(fields["choices"]))
+    for key in ("choices", "given"):
+        fields[key] = Choices(**_with_tuples(fields[key]))
     return Origin(**fields)
 
 

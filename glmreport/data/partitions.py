@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from glmreport.data.choices import Choices
+from glmreport.data.paths import local_path
 from glmreport.errors import GlmReportError
 
 
@@ -23,14 +24,14 @@ class Partitions:
 
 def is_partitioned(data: object) -> bool:
     if isinstance(data, str | PathLike):
-        return Path(data).expanduser().is_dir()
+        return local_path(data).is_dir()
     return isinstance(data, Partitions) or hasattr(type(data), "__dask_graph__")
 
 
 def as_partitions(data: Any, choices: Choices | None = None) -> Partitions:
     """Anything that `is_partitioned`, with any further options on its values."""
     if isinstance(data, str | PathLike):
-        folder = Path(data).expanduser().resolve()
+        folder = local_path(data).resolve()
         data = Partitions(_open_folder(folder), path=folder)
     elif not isinstance(data, Partitions):
         if type(data).__name__ != "DataFrame":
@@ -52,8 +53,15 @@ def import_dask(module: str, purpose: str) -> Any:
 def _open_folder(folder: Path) -> Any:
     frames = import_dask("dask.dataframe", f"{folder} is a folder, and reading one")
     try:
-        frame = frames.read_parquet(str(folder))
-        names = list(frame.columns)
+        # These save three copies of each partition. Dask's own conversion of text is not needed,
+        # and would add to the dict of options at every read.
+        with import_module("dask.config").set({"dataframe.convert-string": False}):
+            frame = frames.read_parquet(
+                str(folder),
+                open_file_options={"open_file_func": pa.OSFile},
+                arrow_to_pandas={"split_blocks": True, "date_as_object": False},
+            )
+            names = list(frame.columns)
     except (OSError, ValueError, pa.ArrowException) as error:
         cause = " ".join(str(error).split())[:120]
         names = []

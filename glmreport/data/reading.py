@@ -1,7 +1,8 @@
 """`gr.read`: a data file, as people really save it, to a DataFrame."""
 
 import csv
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -13,17 +14,20 @@ import pyarrow as pa
 from python_calamine import CalamineError
 
 from glmreport.data.choices import Choices
+from glmreport.data.convert import as_series
 from glmreport.data.delimited import read_delimited
 from glmreport.data.event import as_level
 from glmreport.data.labelled import READERS, read_labelled
+from glmreport.data.missing import check_column, idle_entries
 from glmreport.data.origin import Origin, origin_of
 from glmreport.data.partitions import as_partitions, is_partitioned
+from glmreport.data.paths import local_path
 from glmreport.data.settle import decimal_mark_of, numbered, settle
 from glmreport.data.sources import source_of
 from glmreport.data.workbook import read_workbook
 from glmreport.errors import GlmReportError, check_choice, check_count, close_names, quoted
 
-Values = str | float | Iterable[str | float]
+Values = str | float | Iterable[str | float] | Mapping[str, Any]
 Names = str | Iterable[str]
 
 _FORMATS = "CSV, TSV, Excel, OpenDocument, Parquet, Stata, SPSS or SAS"
@@ -33,8 +37,8 @@ _NOT_READ = {
 }
 # Which options say how to parse which kind of file.
 _PARSING = {
-    "text": {"encoding", "separator", "header"},
-    "workbook": {"sheet", "header"},
+    "text": {"encoding", "separator", "header", "summary_rows"},
+    "workbook": {"sheet", "header", "summary_rows"},
     "Stata, SPSS or SAS": {"encoding"},
     "Parquet": set(),
     "in-memory": set(),
@@ -49,6 +53,7 @@ def read(
     encoding: str | None = None,
     separator: str | None = None,
     header: int | None = None,
+    summary_rows: str | None = None,
     decimal: str | None = None,
     dates: str | None = None,
     na: Values = (),
@@ -70,9 +75,10 @@ def read(
         encoding: Any encoding other than UTF-8, UTF-16 and Windows-1252.
         separator: The character between cells, or "tab".
         header: The number of the row of column names, from 1; 0 if there is none.
+        summary_rows: "drop" or "keep": rows that may be totals or averages of the others.
         decimal: "." or ",": the decimal mark, where 1,234 could be read in two ways.
         dates: "dmy", "mdy" or "ymd": the order in a date such as 01/02/03.
-        na: More values that mean missing. "age=999" holds for that column alone.
+        na: More values that mean missing. "age=999" or {"age": 999} holds for that column alone.
         keep: Values such as "NA" or "None" that are real levels. Also as "region=NA".
         text: Columns whose every value is a level, as written.
         numeric: Columns to take as numbers, without their unit or value labels.
@@ -82,6 +88,7 @@ def read(
     for option, value, known in (
         ("decimal", decimal, (".", ",")),
         ("dates", dates, ("dmy", "mdy", "ymd")),
+        ("summary_rows", summary_rows, ("drop", "keep")),
         ("duplicates", duplicates, ("number",)),
     ):
         if value is not None:
@@ -95,28 +102,39 @@ def read(
         "encoding": encoding,
         "separator": _character(separator),
         "header": header,
+        "summary_rows": summary_rows,
     }
     if is_partitioned(path):
         _check_parsing("partitioned", parsing | {"duplicates": duplicates})
         partitions = as_partitions(path, choices)
         _check_names(choices, list(map(str, partitions.frame.columns)))
+        for entry in choices.na:
+            check_column(entry, list(map(str, partitions.frame.columns)))
         return cast(pd.DataFrame, partitions)
     if isinstance(path, str | PathLike):
-        data, origin = _read_file(
-            Path(path).expanduser(), parsing, replace(choices, subject="path")
-        )
+        data, origin = _read_file(local_path(path), parsing, replace(choices, subject="path"))
     else:
         _check_parsing("in-memory", parsing)
         data, origin = _copy_frame(path, choices)
     if duplicates:
         data = data.set_axis(numbered(list(map(str, data.columns))), axis=1)
     _check_names(choices, list(map(str, data.columns)))
+    if not (isinstance(path, str | PathLike) and Path(path).suffix.lower() in READERS):
+        origin = replace(origin, notes=origin.notes + idle_entries(data, choices))
+    return settle(data, replace(origin, given=origin.given.updated(choices)), origin.choices)
+
+
+def read_again(path: Path, choices: Choices) -> pd.DataFrame:
+    """A file of new data, with the options of the fitted data, whose columns it may lack."""
+    data, origin = _read_file(path, defaultdict(lambda: None), choices)
     return settle(data, origin, origin.choices)
 
 
 def _as_texts(values: Values | None) -> tuple[str, ...]:
     if values is None:
         return ()
+    if isinstance(values, Mapping):
+        return tuple(f"{name}={text}" for name, each in values.items() for text in _as_texts(each))
     many = [values] if isinstance(values, str) or not isinstance(values, Iterable) else values
     return tuple(str(as_level(value)) for value in many)
 
@@ -152,17 +170,11 @@ def _check_parsing(kind: str, parsing: dict[str, Any]) -> None:
 def _copy_frame(data: Any, choices: Choices) -> tuple[pd.DataFrame, Origin]:
     if not isinstance(data, pd.DataFrame):
         source = source_of(data)
-        columns = [_series(source.array(place)) for place in range(len(source.names))]
+        columns = [as_series(source.array(place)) for place in range(len(source.names))]
         data = pd.DataFrame(dict(enumerate(columns))).set_axis(source.names, axis=1)
         data.index = source.index
     origin = origin_of(data)
     return data, replace(origin, choices=origin.choices.updated(choices))
-
-
-def _series(array: Any) -> "pd.Series[Any]":
-    if isinstance(array, pa.Array | pa.ChunkedArray):
-        return pd.Series(pd.arrays.ArrowExtensionArray(array))
-    return pd.Series(array)
 
 
 def _read_file(
@@ -187,6 +199,8 @@ def _kind_of(path: Path) -> str:
         close = close_names(path.name, beside)
         mend = f"Did you mean {close[0]!r}?" if close else "Check the name and the folder."
         raise GlmReportError(f"There is no file {str(path)!r}. {mend}")
+    if path.name.startswith("~$"):
+        raise GlmReportError(f"{path.name} is Excel's lock file. Read {path.name[2:]} instead.")
     if path.suffix.lower() in _NOT_READ:
         raise GlmReportError(f"{path.suffix} files are not read. Save the data as {_FORMATS}.")
     if path.suffix.lower() in READERS:
@@ -205,15 +219,15 @@ def _parse(
 ) -> tuple[pd.DataFrame, Origin]:
     if kind == "Parquet":
         return _read_parquet(path), Origin(choices=choices)
-    separator = None
+    separator, header, summary_rows = None, parsing["header"], parsing["summary_rows"]
     if kind == "text":
         data, notes, separator, na_is_missing = read_delimited(
-            path, parsing["encoding"], parsing["separator"], parsing["header"], choices.text
+            path, parsing["encoding"], parsing["separator"], header, choices.text, summary_rows
         )
         if na_is_missing:
             choices = replace(choices, na=(*choices.na, "NA"))
     elif kind == "workbook":
-        data, notes = read_workbook(path, parsing["sheet"], parsing["header"])
+        data, notes = read_workbook(path, parsing["sheet"], header, summary_rows)
     else:
         data, origin = read_labelled(path, parsing["encoding"], choices)
         return data, replace(origin, choices=choices)

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from glmreport.data.choices import EITHER_MARK, Choices
-from glmreport.data.convert import sorted_factor, to_arrow
+from glmreport.data.convert import sorted_factor, to_arrow, widened
 from glmreport.data.event import as_level
-from glmreport.data.numerals import NUMERAL, decimal_marks
+from glmreport.data.numerals import NUMERAL, as_numbers, decimal_marks, may_be_lists
 from glmreport.data.origin import Origin
 from glmreport.data.strings import among, is_text, matching, trimmed
 from glmreport.data.text import CleanText, clean_text
@@ -25,16 +25,18 @@ def settle(data: pd.DataFrame, origin: Origin, choices: Choices) -> pd.DataFrame
     """A column in doubt is refused only when a model uses it, so here it just stays text."""
     data = data.copy(deep=False)
     notes = {name: list(known) for name, known in origin.column_notes.items()}
-    unsettled = []
+    unsettled, units = [], dict(origin.units)
     for place, name in enumerate(map(str, data.columns)):
         column = data.iloc[:, place]
         try:
-            values, more = _settled(name, column, choices)
+            values, more, unit = _settled(name, column, choices)
         except GlmReportError:
             unsettled.append(name)
             continue
         if values is not column:
             data.isetitem(place, values)
+        if unit:
+            units[name] = unit
         if more:
             notes.setdefault(name, []).extend(more)
     answered = {*choices.numeric, *choices.text}
@@ -42,6 +44,7 @@ def settle(data: pd.DataFrame, origin: Origin, choices: Choices) -> pd.DataFrame
     replace(
         origin,
         column_notes=notes,
+        units=units,
         partly_labelled=partly,
         unsettled=tuple(unsettled),
         choices=choices,
@@ -67,15 +70,22 @@ def numbered(names: list[str]) -> list[str]:
 def decimal_mark_of(data: pd.DataFrame, separator: str | None) -> str | None:
     """The decimal mark that a file's columns agree on; None where a point is merely usual."""
     marks = set()
+    has_lists = has_fractions = False
     for _, column in data.iloc[:_SAMPLE].items():
         if pd.api.types.is_float_dtype(column):
-            if separator and (column.dropna() != column.dropna().round()).any():
-                marks.add(".")
+            has_fractions |= bool((column.dropna() != column.dropna().round()).any())
         elif pd.api.types.is_string_dtype(column.dtype) and column.dtype != object:
             texts = trimmed(pa.array(column))
             numerals = matching(texts, NUMERAL)
             if 2 * numerals.sum() >= matching(texts, ".{3,}").sum() and numerals.any():
-                marks |= decimal_marks(texts)
+                if separator != ";" and may_be_lists(texts):
+                    has_lists = True
+                else:
+                    marks |= decimal_marks(texts)
+    if has_fractions and (separator or has_lists):  # a workbook's own numbers show no mark
+        marks.add(".")
+    if has_lists and not marks:
+        return ","
     if len(marks) == 1:
         return marks.pop()
     return EITHER_MARK if marks or separator == ";" else None
@@ -83,9 +93,9 @@ def decimal_mark_of(data: pd.DataFrame, separator: str | None) -> str | None:
 
 def without_codes(column: "pd.Series[Any]", missing: list[str]) -> "pd.Series[Any]":
     """With the values named in `na=` made missing."""
-    if not missing:
-        return column
-    codes = pd.to_numeric(pd.Series(missing), errors="coerce").dropna().tolist()
+    codes: list[Any] = as_numbers(missing)
+    if str(column.dtype).lower() in ("float32", "float[pyarrow]"):
+        codes = np.array(codes, np.float32).tolist()
     if not pd.api.types.is_numeric_dtype(column):
         codes += missing
     if not codes:
@@ -94,20 +104,26 @@ def without_codes(column: "pd.Series[Any]", missing: list[str]) -> "pd.Series[An
     return column.mask(found) if found.any() else column
 
 
-def _settled(name: str, column: "pd.Series[Any]", choices: Choices) -> tuple[Any, tuple[str, ...]]:
+def _settled(
+    name: str, column: "pd.Series[Any]", choices: Choices
+) -> tuple[Any, tuple[str, ...], str | None]:
+    """The values, the notes on them and their unit."""
     if pd.api.types.is_string_dtype(column.dtype):
         array = to_arrow(name, column.array)
         if is_text(array.type):
             clean = clean_text(name, array, choices)
-            return _as_pandas(name, clean, choices), clean.notes
+            return _as_pandas(name, clean, choices), clean.notes, clean.unit
     if pd.api.types.is_bool_dtype(column):
-        return column, ()
+        return column, (), None
     values = without_codes(column, choices.missing_in(name))
     notes: tuple[str, ...] = ()
     if values is not column:
         codes = sorted(map(as_level, column[values.isna()].dropna().unique()), key=str)
         notes = (f"In {name}, {quoted(codes)} counted as missing.",)
-    return (pd.Categorical(values) if name in choices.text else values), notes
+    if name not in choices.text:
+        return values, notes, None
+    levels = widened(values.to_numpy()) if values.dtype == np.float32 else values
+    return pd.Categorical(levels), notes, None
 
 
 def _as_pandas(name: str, clean: CleanText, choices: Choices) -> Any:

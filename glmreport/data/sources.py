@@ -70,7 +70,14 @@ def _arrow_column(table: Any, position: int) -> Any:
 
 def _from_mapping(data: Mapping[Any, Any]) -> Source:
     names = _names(list(data))
-    arrays = [as_array(f"Column {key!r}", values) for key, values in data.items()]
+    # A single value holds for every row, as in predict({"g": "ctl", "x": [40, 50]}).
+    given = {
+        key: as_array(f"Column {key!r}", values)
+        for key, values in data.items()
+        if not pd.api.types.is_scalar(values)
+    }
+    count = len(next(iter(given.values()))) if given else 1
+    arrays = [given[key] if key in given else as_array(key, [data[key]] * count) for key in data]
     for name, array in zip(names, arrays, strict=True):
         if len(array) != len(arrays[0]):
             raise GlmReportError(

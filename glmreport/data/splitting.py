@@ -99,24 +99,40 @@ def split_ragged(
         csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     )
     columns = [pa.array(cells, pa.large_string()) for cells in zip_longest(*rows, fillvalue="")]
-    if any(map(_spans_lines, columns)):
-        _check_quotes(text, separator, lines_above, file)
+    if any(map(_spans_lines, columns)) or any(separator in row for row in rows):
+        _check_quotes(text, separator, width, lines_above, file)
     short = sum(1 < len(row) < width and any(row) for row in rows)
     note = f"{counted(short, 'row')} ended early; the cells left out count as missing."
     columns += [pa.nulls(len(rows), pa.large_string())] * (width - len(columns))
     return columns, [note] if short else []
 
 
-def _check_quotes(text: str, separator: str, lines_above: int, file: str) -> None:
+def _check_quotes(text: str, separator: str, width: int, lines_above: int, file: str) -> None:
     """Cells that span lines are accepted only from a file whose quoting is sound."""
-    lines = io.StringIO(text, newline="")
+    lines = io.StringIO(text, newline="").readlines()
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = 0
     try:
-        for _ in reader:
+        for row in reader:
+            if _swallows(row, lines[line : reader.line_num], separator, width):
+                break
             line = reader.line_num
+        else:
+            return
     except csv.Error:
-        raise GlmReportError(
-            f"Line {lines_above + line + 1} of {file} has a quote that is not closed properly. "
-            "Close or remove it."
-        ) from None
+        pass
+    raise GlmReportError(
+        f"Line {lines_above + line + 1} of {file} has a quote that is not closed properly. "
+        "Close or remove it; if it is a ditto mark, write out the value."
+    )
+
+
+def _swallows(row: list[str], lines: list[str], separator: str, width: int) -> bool:
+    """Whether two stray quotes, such as ditto marks, have made one cell of all between them."""
+    if len(lines) == 1:
+        return len(row) < width and separator in row
+    counts = [line.count(separator) + 1 for line in lines if line.strip()]
+    edges = (separator, "\r", "\n")
+    if any(cell.startswith(edges) and cell.endswith(edges) and separator in cell for cell in row):
+        return min(counts) >= width
+    return min(width, len(counts)) > 2 and set(counts) == {width}

@@ -63,7 +63,9 @@ def trimmed(texts: Texts) -> Texts:
 
 def folded(texts: Texts) -> Texts:
     """The same for labels that differ only in letter case, width or a closing full stop."""
-    return pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(texts, "NFKD")), ".")
+    if not as_mask(pc.string_is_ascii(texts)).all():
+        texts = pc.utf8_normalize(texts, "NFKD")
+    return pc.utf8_rtrim(pc.utf8_lower(texts), ".")
 
 
 def examples(texts: Texts, which: Mask, limit: int = 3) -> list[str]:

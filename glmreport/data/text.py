@@ -25,6 +25,7 @@ class CleanText:
     codes: Ints
     values: Array
     notes: tuple[str, ...]
+    unit: str | None
 
     def rows(self) -> Array:
         return self.values.take(self.codes % len(self.values))
@@ -42,7 +43,8 @@ def clean_text(name: str, texts: Texts, choices: Choices, freq: Ints | None = No
         counts = np.bincount(codes + 1, freq, len(values) + 1)[1:]
         values, merged = _commonest_spellings(name, values, counts)
         notes += merged
-    return CleanText(codes, pa.concat_arrays([values, pa.nulls(1, values.type)]), notes)
+    values = pa.concat_arrays([values, pa.nulls(1, values.type)])
+    return CleanText(codes, values, notes, meaning.unit)
 
 
 def _encoded(texts: Texts) -> tuple[Ints, Texts]:

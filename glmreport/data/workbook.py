@@ -21,7 +21,7 @@ from glmreport.errors import GlmReportError, quoted
 
 
 def read_workbook(
-    path: Path, sheet: str | int | None, header: int | None
+    path: Path, sheet: str | int | None, header: int | None, summary_rows: str | None
 ) -> tuple[pd.DataFrame, list[str]]:
     # From a file object the library goes by content, so a wrong suffix does no harm.
     with path.open("rb") as file:
@@ -35,7 +35,7 @@ def read_workbook(
     where = f"Sheet {name!r} of {path.name}"
     found = find_header(_as_text(rows[: SAMPLE_ROWS + (header or 0)]), header, where)
     cells = list(zip_longest(*rows[found.body :], fillvalue="")) or [()] * len(found.names)
-    table, more = tidy_table(found, [_column(column) for column in cells], where)
+    table, more = tidy_table(found, [_column(column) for column in cells], summary_rows, where)
     return table, notes + more
 
 

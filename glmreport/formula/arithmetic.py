@@ -1,6 +1,7 @@
 """Operators and functions that work row by row and learn nothing. Missing in gives missing out."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -63,7 +64,8 @@ def binary(operator: str, left: Value, right: Value) -> Value:
     if operator in ARITHMETIC:
         result = calculate(ARITHMETIC[operator], left, right)
         if operator in "+-" and isinstance(result, Numbers) and _is_date(left) != _is_date(right):
-            return Numbers(result.values, is_date=True)
+            dates = left if _is_date(left) else right
+            return replace(dates, values=result.values) if isinstance(dates, Numbers) else result
         return result
     if operator in _COMPARISONS:
         return _compare(operator, left, right)
@@ -112,11 +114,13 @@ def _like(column: Value, constant: Value) -> Value:
     if not isinstance(constant, str):
         return constant
     if isinstance(column, Factor) and is_logical(column.levels):
-        return {"true": True, "false": False}.get(constant.casefold(), constant)
+        if constant.casefold() not in ("true", "t", "false", "f"):
+            raise Misuse(f"{constant!r} is compared with a logical. Give TRUE or FALSE")
+        return constant.casefold().startswith("t")
     if not isinstance(column, Numbers):
         return constant
     try:
-        return as_days(constant) if column.is_date else float(constant)
+        return as_days(constant, column.zone) if column.is_date else float(constant)
     except ValueError:
         kind = 'dates. Write one as "2020-12-31"' if column.is_date else "numbers. Give a number"
         raise Misuse(f"{constant!r} is compared with {kind}") from None
@@ -126,7 +130,10 @@ def _compare(operator: str, left: Value, right: Value) -> Value:
     left, right = _like(right, left), _like(left, right)
     if _is_text(left) or _is_text(right):
         if operator not in ("==", "!="):
-            raise Misuse(f"levels cannot be compared with {operator}. List them with %in% c(...)")
+            raise Misuse(
+                f"levels cannot be compared with {operator}. List them with %in% c(...), or read "
+                "a file's codes in place of its value labels with gr.read(path, numeric=...)"
+            )
         left, right = _shared_codes(left, right)[0]
 
     def compare(a: Floats, b: Floats) -> Floats:
@@ -187,6 +194,10 @@ def combine(*items: Value) -> Value:
 
 def identity(x: Value) -> Value:
     return x
+
+
+def as_character(x: Value) -> Value:
+    return as_factor(x)
 
 
 def offset(object: Value) -> Value:

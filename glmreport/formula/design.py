@@ -46,6 +46,8 @@ class Design:
     layout: Layout
     transforms: Mapping[str, Transform]
     kinds: Mapping[str, Kind]  # of the data columns
+    # Of each column in a test such as g == "a": its levels, and those that the tests name.
+    tested_levels: Mapping[str, frozenset[str]]
     depends_on_rows: bool  # whether learning from other rows could change the fitted values
     notes: tuple[str, ...]
 
@@ -106,6 +108,12 @@ class Design:
 
     def _scope(self, names: tuple[str, ...], columns: Columns, nrows: int) -> Scope:
         conformed = {n: _conform(n, _column(n, columns), self.kinds.get(n)) for n in names}
+        for name, known in self.tested_levels.items():
+            # "male" or 1 for "Male" would fail the test, and pass for the other sex.
+            column = conformed.get(name)
+            levels = used_levels(column) if isinstance(column, Factor) else ()
+            if new := [level for level in levels if level_name(level) not in known]:
+                raise unseen_level(name, new)
         return Scope(conformed, nrows, self.formula.functions, dict(self.transforms))
 
     def _with_known_levels(

@@ -17,13 +17,16 @@ from glmreport.formula.values import (
     as_floats,
     as_levels,
     as_vector,
+    check_spelling,
     flag,
     is_logical,
+    is_na,
     level_name,
     level_positions,
     per_level,
     recode,
     relabel,
+    used_levels,
     whole,
 )
 
@@ -59,8 +62,20 @@ class Categorise(Transform):
 
 
 def factor(
-    x: Summaries, remarks: Remarks, /, levels: Value = None, labels: Value = None
+    x: Summaries,
+    remarks: Remarks,
+    /,
+    levels: Value = None,
+    labels: Value = None,
+    exclude: Value = np.nan,
+    ordered: Value = False,
 ) -> Transform:
+    if exclude is None:
+        raise Misuse('exclude is not supported. For NA as a level, write ifelse(is.na(x), "NA", x)')
+    if not is_na(exclude):
+        raise Misuse("exclude is not supported. List the levels to keep in levels=")
+    if flag(ordered, "ordered"):
+        remarks.notes.append("the contrasts are treatment contrasts; C(g, poly) gives R's")
     listed = None if levels is None else _listed_levels(x, levels)
     if labels is None:
         return Categorise(listed)
@@ -83,6 +98,7 @@ def _listed_levels(x: Summaries, levels: Value) -> tuple[Level, ...]:
         raise Misuse("a level is listed twice. List each once")
     if (found := x.levels()) and (level_positions(found, listed) < 0).all():
         raise Misuse(f"none of the listed levels occurs. Choose from {quoted(found)}")
+    check_spelling(listed, found)
     return listed
 
 
@@ -168,6 +184,7 @@ def _reference(
 @dataclass(frozen=True)
 class LevelNumbers(Transform):
     levels: tuple[Level, ...] | None  # None where the argument is numbers or logical already
+    numbers: tuple[float, ...] | None = None  # where they are not 1, 2, 3...
 
     @property
     def is_closed(self) -> bool:
@@ -176,8 +193,21 @@ class LevelNumbers(Transform):
     def __call__(self, x: Value) -> Numbers:
         if self.levels is None:
             return Numbers(as_floats(x))
-        numbers = np.arange(1.0, len(self.levels) + 1)
+        numbers = self.numbers or np.arange(1.0, len(self.levels) + 1)
         return Numbers(per_level(numbers, recode(as_factor(x), self.levels)))
+
+
+@dataclass(frozen=True)
+class LabelValues(Transform):
+    """as.numeric(as.character(x)): the number that each level spells."""
+
+    def __call__(self, x: Value) -> Numbers:
+        factor = as_factor(x)
+        used = recode(factor, used_levels(factor))
+        try:
+            return Numbers(per_level([float(level_name(level)) for level in used.levels], used))
+        except ValueError:
+            raise Misuse(f"not all of {quoted(used.levels)} are numbers. Recode them") from None
 
 
 def as_numeric(x: Summaries, remarks: Remarks, /) -> Transform:

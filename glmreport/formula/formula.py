@@ -1,15 +1,17 @@
 """A formula, checked against the data's column names."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 
+from glmreport.data import Frame
 from glmreport.data.columns import Column, Columns, Floats, Mask, Numbers
 from glmreport.errors import GlmReportError, quoted
 from glmreport.formula.names import Resolver, outcome_parts, variable_labels
-from glmreport.formula.parser import read_expression, read_formula
+from glmreport.formula.parser import check_unquoted, read_expression, read_formula
 from glmreport.formula.sample import MemorySample
 from glmreport.formula.scope import Functions, Scope, within
 from glmreport.formula.screening import screen
@@ -28,6 +30,9 @@ from glmreport.formula.terms import Expansion
 from glmreport.formula.transforms import learn_transforms
 from glmreport.formula.values import Basis, as_floats
 
+_MAKE_FACTORS = ("factor", "as.factor", "C")
+_LIKE_A_CALCULATION = re.compile(r"(?=.*[^\W\d])[\w.][\w. ]*(?:[-+*/:^][\w. ]+)+")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Formula:
@@ -39,6 +44,7 @@ class Formula:
     offsets: tuple[Node, ...]
     has_intercept: bool
     notes: tuple[str, ...]
+    need_backticks: tuple[str, ...]  # the data's columns that have names such as pre-post
     functions: Functions = field(default_factory=dict)
 
     def __repr__(self) -> str:
@@ -72,6 +78,21 @@ class Formula:
     @cached_property
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.response_columns + self.predictor_columns))
+
+    @cached_property
+    def _only_in_factor(self) -> set[str]:
+        nodes = [inner for node in (self.left, *self.right_nodes) for inner in node.walk()]
+        calls = [n for n in nodes if isinstance(n, Call) and n.function in _MAKE_FACTORS]
+        wrapped = {argument for call in calls for argument in call.arguments}
+        bare = {node.name for node in nodes if isinstance(node, Name) and node not in wrapped}
+        return set(self.columns) - bare
+
+    def read(self, frame: Frame) -> Columns:
+        """The formula's columns. factor(stage) settles what 1, 2, 3a and 3b are."""
+        return {
+            name: (frame.column_for_factor if name in self._only_in_factor else frame.column)(name)
+            for name in self.columns
+        }
 
     def outcome(self, columns: Columns, freq: Floats | None = None) -> tuple[Column, ...]:
         """The left side on all rows: one column, or the two of `cbind(successes, failures)`."""
@@ -119,6 +140,8 @@ def _parse(
     text: str, names: tuple[str, ...], functions: frozenset[str], not_in_dot: frozenset[str]
 ) -> Formula:
     left, right = read_formula(text)
+    need_backticks = tuple(filter(_LIKE_A_CALCULATION.fullmatch, names))
+    check_unquoted(text, need_backticks)
     if left is None:
         raise GlmReportError(f"The formula {shortened(text)!r} has no outcome. Put it before ~.")
     resolver = Resolver(names, functions)
@@ -141,6 +164,7 @@ def _parse(
         nodes={labels[code]: node for code, node in nodes.items()},
         terms=tuple(tuple(map(labels.__getitem__, t)) for t in sorted(expansion.terms, key=len)),
         offsets=tuple(expansion.offsets.values()),
+        need_backticks=need_backticks,
         has_intercept=expansion.has_intercept,
         notes=tuple(
             f"- {node.text} removes no term of the model. To subtract, use I()."
@@ -171,6 +195,7 @@ def update(formula: Formula, change: str) -> str:
     _check_text(change)
     old_right = read_formula(formula.expanded)[1]
     left, right = read_formula(change)
+    check_unquoted(change, formula.need_backticks)
     left = formula.left if left is None else _substitute(left, formula.left)
     expansion = Expansion(_substitute(right, Prefix("(", old_right)))
     idle = {node.text for node in expansion.idle_removals}

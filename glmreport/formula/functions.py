@@ -40,6 +40,7 @@ PARTIAL: dict[str, Callable[..., Value]] = {
 ROW_WISE: dict[str, Callable[..., Value]] = {
     **PARTIAL,
     "I": arithmetic.identity,
+    "as.character": arithmetic.as_character,
     "offset": arithmetic.offset,
     "c": arithmetic.combine,
     "is.na": arithmetic.is_missing,
@@ -80,7 +81,7 @@ _FOREIGN = {
     ("cluster", "frailty", "Error"): ("a grouping term (survival, aov)", _FACTOR),
     ("ordered", "as.ordered"): ("an ordered factor", "For its contrasts, write C(g, poly)."),
 }
-_AGGREGATES = {"mean", "sd", "std", "var", "median", "quantile", "min", "max", "sum", "range"}
+_AGGREGATES = {"mean", "sd", "std", "var", "median", "min", "max", "sum", "range"}
 
 
 @dataclass(frozen=True)
@@ -167,6 +168,11 @@ def _why_unknown(name: str, text: str, own_functions: Collection[str]) -> str:
             return f"{text} is {what}, which is not supported. {mend}"
     if name == "cbind":
         return f"{text} can only be the whole left side: cbind(successes, failures)."
+    if name.rpartition(".")[2] == "quantile":
+        return (
+            f"{text} would take other values on new data. Get them with data['x'].quantile(...) "
+            "and write the numbers, as in cut(x, c(-Inf, 2.5, 4, 7.1, Inf))."
+        )
     if name.rpartition(".")[2] in _AGGREGATES:
         return (
             f"{text} would take another value on new data. Use center(x) or scale(x), which "

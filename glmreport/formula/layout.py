@@ -16,6 +16,7 @@ from glmreport.formula.syntax import shortened
 Cell = Level | None
 
 _DENSE_DUMMIES = 8  # up to here, dummies are quicker as numbers than as codes
+_DUMMIES_IN_ORDER = 50  # past this, keeping them as codes matters more than R's order of columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,14 +96,15 @@ def lay_out(
     laid, blocks = [], []
     for term, products in codings.items():
         start, cells = len(labels), []
-        for pieces in products:
+        for pieces in (_dummies_first(each, variables) for each in products):
             if width := _width(pieces, variables):
                 coded = _coded(pieces, variables)
                 dense = tuple(piece for piece in pieces if piece not in coded)
                 blocks.append(Block(len(labels), width, coded, dense, dense_width))
                 dense_width += 0 if coded else width
             for column in _columns(pieces, variables):
-                labels.append(":".join(t if c is None else f"{t}[{c}]" for t, c in column.items()))
+                shown = ((text, column[text]) for text in term if text in column)
+                labels.append(":".join(t if c is None else f"{t}[{c}]" for t, c in shown))
                 cells.append(tuple(map(column.get, term)))
         laid.append(Term(":".join(term), term, slice(start, len(labels)), tuple(cells)))
     return Layout(_unique(labels), tuple(laid), tuple(blocks), dense_width, tuple(notes))
@@ -116,6 +118,14 @@ def _columns(pieces: Product, variables: Mapping[str, Variable]) -> list[dict[st
     texts = [text for text, _ in pieces]
     slowest_first = [variables[text].cells(reduced) for text, reduced in reversed(pieces)]
     return [dict(zip(texts, cells[::-1], strict=True)) for cells in product(*slowest_first)]
+
+
+def _dummies_first(pieces: Product, variables: Mapping[str, Variable]) -> Product:
+    """So that in ns(x, 3):site the columns of many sites are adjacent, as codes need."""
+    dummies = tuple(piece for piece in pieces if variables[piece[0]].is_dummies(piece[1]))
+    if _width(dummies, variables) <= _DUMMIES_IN_ORDER:
+        return pieces
+    return dummies + tuple(piece for piece in pieces if piece not in dummies)
 
 
 def _coded(pieces: Product, variables: Mapping[str, Variable]) -> Product:

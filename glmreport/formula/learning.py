@@ -1,6 +1,6 @@
 """From a formula and its data to a design."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
 from glmreport.data.columns import Columns, Floats, Mask
@@ -17,8 +17,8 @@ from glmreport.formula.limits import IDENTIFIER_LEVELS, IDENTIFIER_SHARE, MAX_CO
 from glmreport.formula.sample import Found, MemorySample, Sample, Survey
 from glmreport.formula.scope import Scope
 from glmreport.formula.syntax import Call, Name, Node, shortened
-from glmreport.formula.transforms import learn_transforms
-from glmreport.formula.values import level_positions
+from glmreport.formula.transforms import learn_transforms, level_test
+from glmreport.formula.values import level_name, level_positions
 
 
 def learn(
@@ -67,7 +67,21 @@ def learn_design(formula: Formula, sample: Sample, lenient: bool = False) -> Des
     layout = lay_out(formula.terms, formula.has_intercept, tuple(variables.values()))
     notes += layout.notes
     depends = bool(scope.transforms or formula.functions) and any(_row_dependent(formula, scope))
-    return Design(formula, variables, layout, scope.transforms, kinds, depends, tuple(notes))
+    tested = _tested_levels(nodes, scope)
+    return Design(
+        formula, variables, layout, scope.transforms, kinds, tested, depends, tuple(notes)
+    )
+
+
+def _tested_levels(nodes: Iterable[Node], scope: Scope) -> dict[str, frozenset[str]]:
+    known: dict[str, frozenset[str]] = {}
+    for node in (inner for top in nodes if not isinstance(top, Name) for inner in top.walk()):
+        if test := level_test(node, scope):
+            name, column, wanted = test
+            known[name] = frozenset(map(level_name, column.levels + wanted)).union(
+                known.get(name, ())
+            )
+    return known
 
 
 # These two are cached so that a refit meets the same objects, and with them its cached layout.

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import NamedTuple, NoReturn
 
 from glmreport.errors import GlmReportError
@@ -57,6 +58,7 @@ _MENDS = {
     "{": "Write arithmetic as I(...).",
     "::": "Pass another package's function in functions=.",
     **dict.fromkeys("`'\"", "Close the quotation."),
+    **dict.fromkeys("“”„‘’«»", 'Write straight quotes, as in g == "a", in place of curly ones.'),
 }
 
 
@@ -78,6 +80,19 @@ def read_formula(text: str) -> tuple[Node | None, Node]:
     right = parser.expression()
     parser.expect("")
     return left, right
+
+
+def check_unquoted(text: str, names: Iterable[str]) -> None:
+    """Refuse Q-1 where a column has that name, since it would be read as Q without intercept."""
+    for name in (name for name in names if name in text):
+        tokens = [match for match in _TOKEN.finditer(text) if match.lastgroup]
+        ends = {token.end() for token in tokens}
+        for start in (token.end() - len(token[0].lstrip()) for token in tokens):
+            if text.startswith(name, start) and start + len(name) in ends:
+                raise GlmReportError(
+                    f"{shortened(name)} is both a column's name and a calculation. Write "
+                    f"{Name(name).text} for the column, or space the operators differently."
+                )
 
 
 def read_expression(text: str) -> Node:

@@ -1,15 +1,17 @@
 """Learn what each call in an expression needs from the data, from the inside out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
 
+from glmreport.data.columns import Columns, Factor, Level
 from glmreport.errors import quoted
+from glmreport.formula.factors import LabelValues, LevelNumbers
 from glmreport.formula.functions import LEARNING, bind
-from glmreport.formula.learnt import Remarks
+from glmreport.formula.learnt import Remarks, Transform
 from glmreport.formula.sample import Sample
-from glmreport.formula.scope import within
-from glmreport.formula.syntax import Call, Chain, Name, Node
-from glmreport.formula.values import as_levels, is_logical, level_name
+from glmreport.formula.scope import Scope, within
+from glmreport.formula.syntax import Call, Chain, Name, Node, is_call
+from glmreport.formula.values import Misuse, as_levels, check_spelling, is_logical, level_name
 
 
 def learn_transforms(nodes: Iterable[Node], sample: Sample, lenient: bool = False) -> list[str]:
@@ -20,8 +22,8 @@ def learn_transforms(nodes: Iterable[Node], sample: Sample, lenient: bool = Fals
         remarks = Remarks(lenient)
         if isinstance(node, Call):
             within(node, partial(_learn_call, node, sample, remarks))
-        elif isinstance(node, Chain):
-            remarks.notes.extend(_absent_levels(node, sample))
+        elif test := level_test(node, sample.scope):
+            within(node, partial(_check_levels, *test, remarks))
         notes += [f"In {node.text}, {note}." for note in remarks.notes]
     return notes
 
@@ -32,21 +34,48 @@ def _learn_call(call: Call, sample: Sample, remarks: Remarks) -> None:
         sample.check_row_wise(call)
     elif call.function in LEARNING and call.text not in scope.transforms:
         named = bind(call).named
+        if call.function == "as.numeric" and (own := _own_numbers(named["x"], scope.columns)):
+            scope.transforms[call.text] = own
+            return
         options = {name: scope.value(node) for name, node in named.items() if name != "x"}
         summaries = sample.summaries(named["x"])
         scope.transforms[call.text] = LEARNING[call.function](summaries, remarks, **options)
 
 
-def _absent_levels(test: Chain, sample: Sample) -> Iterator[str]:
-    """A misspelt level in `g %in% c("a", "b")` would otherwise pass unnoticed."""
-    if test.operators not in (("==",), ("!=",), ("%in%",)):
+def _own_numbers(argument: Node, columns: Columns) -> Transform | None:
+    """For as.numeric, where the levels stand for numbers other than their positions."""
+    if is_call(argument, "as.character"):
+        return LabelValues()
+    column = columns[argument.name] if isinstance(argument, Name) else None
+    if isinstance(column, Factor) and column.file_codes:
+        return LevelNumbers(column.levels, column.file_codes)
+    return None
+
+
+def level_test(node: Node, scope: Scope) -> tuple[str, Factor, tuple[Level, ...]] | None:
+    """Of a test such as `g %in% c("a", "b")`: the column's name, the column and the constants."""
+    if not isinstance(node, Chain) or node.operators not in (("==",), ("!=",), ("%in%",)):
+        return None
+    name, constant = sorted(node.operands, key=lambda operand: not operand.columns)
+    if constant.columns or not isinstance(name, Name):
+        return None
+    column = scope.columns[name.name]
+    if not isinstance(column, Factor) or is_logical(column.levels):
+        return None
+    return name.name, column, within(node, lambda: as_levels(scope.value(constant)))
+
+
+def _check_levels(name: str, column: Factor, wanted: tuple[Level, ...], remarks: Remarks) -> None:
+    """A misspelt level, or a code in place of its label, would be false in every row."""
+    levels = column.levels
+    names = set(map(level_name, levels))
+    if not (absent := [level for level in wanted if level_name(level) not in names]):
         return
-    column, constant = sorted(test.operands, key=lambda operand: not operand.columns)
-    if constant.columns or not isinstance(column, Name):
-        return
-    levels = sample.summaries(column).declared_levels()
-    if levels is not None and not is_logical(levels):
-        names = set(map(level_name, levels))
-        wanted = as_levels(sample.scope.value(constant))
-        if absent := [level for level in wanted if level_name(level) not in names]:
-            yield f"{column.name} has no level {quoted(absent)}. Its levels are {quoted(levels)}"
+    check_spelling(wanted, levels)
+    is_text = all(isinstance(level, str) and not level.isdecimal() for level in levels)
+    if (is_text or column.file_codes) and not all(isinstance(level, str) for level in absent):
+        raise Misuse(
+            f"{name} holds the labels {quoted(levels, 4)}, not numbers. Write a label in quotes, "
+            f"or read a file's codes with gr.read(path, numeric={name!r})"
+        )
+    remarks.notes.append(f"{name} has no level {quoted(absent)}. Its levels are {quoted(levels)}")

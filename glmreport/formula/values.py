@@ -112,9 +112,11 @@ def as_factor(value: Value) -> Factor:
     return recode(Factor(codes, tuple(levels)), tuple(in_order))
 
 
-def as_days(text: str) -> float:
+def as_days(text: str, zone: str | None = None) -> float:
     """An ISO date as days since 1970. Other text is a ValueError."""
     moment = datetime.fromisoformat(text)
+    if zone and not moment.tzinfo:
+        moment = pd.Timestamp(moment).tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / 86_400
 
 
@@ -128,6 +130,15 @@ def level_positions(levels: Sequence[Level], among: Sequence[Level]) -> Ints:
     """Where each level stands among others, or -1. A last -1 carries missing codes across."""
     place = {level_name(level): index for index, level in enumerate(among)}
     return np.array([*(place.get(level_name(level), -1) for level in levels), -1], dtype=np.intp)
+
+
+def check_spelling(wanted: Sequence[Level], levels: Sequence[Level]) -> None:
+    """Refuse "yes" for the level "Yes", into which the reader may have merged it."""
+    named, present = set(map(level_name, wanted)), set(map(level_name, levels))
+    others = {level.casefold(): level for level in present - named}
+    for name in sorted(named - present):
+        if meant := others.get(name.strip().casefold()):
+            raise Misuse(f"{name!r} is not a level, but {meant!r} is. Write that")
 
 
 def recode(factor: Factor, levels: tuple[Level, ...]) -> Factor:
@@ -147,6 +158,8 @@ def relabel(factor: Factor, labels: Sequence[Level]) -> Factor:
 def used_levels(factor: Factor) -> tuple[Level, ...]:
     used = np.zeros(len(factor.levels) + 1, dtype=bool)
     used[factor.codes] = True
+    if used[:-1].all():
+        return factor.levels
     return tuple(map(factor.levels.__getitem__, np.flatnonzero(used[:-1]).tolist()))
 
 

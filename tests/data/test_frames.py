@@ -144,7 +144,7 @@ def test_only_used_columns_are_refused():
         (pd.DataFrame({"age": [1]}).set_index("age"), "reset_index"),
         (pd.DataFrame([[1, 2]], columns=["age", "age"]), "duplicates='number'"),
         ({"age": [1], "x": [1, 2]}, "'x' has 2 values"),
-        ({"age": 3}, "one value per row"),
+        ({"age": np.zeros((2, 2))}, "one value per row"),
         ({"age": pd.Series([1], [0]), "x": pd.Series([1], [1])}, "different indexes"),
         (np.zeros((2, 2)), "type ndarray"),
         (pl.LazyFrame({"age": [1]}), "collect"),
@@ -179,4 +179,4 @@ def test_new_data_is_read_like_the_fitted_column(values):
 
     assert like("stage", "1", "2", "3+") == ["2", None]
     assert like("said", "NA", "no", "yes") == ["yes", "NA"]
-    assert values(new.column_like("dose", Numbers(np.zeros(0)))) == [5, 7]
+    assert values(new.column_like("dose", Numbers(np.zeros(0), unit="mg"))) == [5, 7]

@@ -229,7 +229,7 @@ def test_a_scaled_outcome_keeps_its_scale_on_new_rows(data):
 @pytest.mark.parametrize(
     ("right", "note"),
     [
-        ("I(a %in% c('p', 'Q'))", "no level 'Q'"),
+        ("I(a %in% c('p', 'w'))", "no level 'w'"),
         ("relevel(factor(k - 1), 2)", "position, as in R, so the reference is level 1"),
         ("cut(k, c(1, 2, 3))", "no value for 30 rows"),
         ("x - z", "removes no term"),

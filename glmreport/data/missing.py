@@ -1,0 +1,65 @@
+"""Checks on the entries of `na=`, which would do nothing if mistyped."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from glmreport.data.choices import Choices
+from glmreport.data.meaning import MISSING
+from glmreport.data.numerals import as_numbers, loose_numbers
+from glmreport.data.settle import without_codes
+from glmreport.data.strings import among, trimmed
+from glmreport.errors import GlmReportError, close_names, quoted
+
+
+def idle_entries(
+    data: pd.DataFrame, choices: Choices, labels: Collection[str] = ()
+) -> tuple[str, ...]:
+    """Notes on entries that match no cell nor value label. One that looks mistyped is refused."""
+    names = list(map(str, data.columns))
+
+    def occurs(entry: str) -> bool:
+        only = replace(choices, na=(entry,))
+        wanted = [only.missing_in(name) for name in names]
+        return any(
+            values[0] in (*MISSING, "NA", *labels) or _holds(data.iloc[:, place], values)
+            for place, values in enumerate(wanted)
+        )
+
+    idle = [entry for entry in choices.na if not occurs(entry)]
+    for entry in idle:
+        check_column(entry, names)
+        if len(pieces := list(_pieces(entry))) > 1 and any(map(occurs, pieces)):
+            raise GlmReportError(f"na={entry!r} is one value, which no cell has. Use na={pieces}.")
+    return (f"No cell has the value {quoted(idle)} given in na=.",) if idle else ()
+
+
+def check_column(entry: str, names: list[str]) -> None:
+    """The column of `column=value` must be there. A value such as <=2 names none."""
+    named = re.match(r"(.*\w[^<>=]*?)\s*=", entry)
+    if named and not any(re.match(rf"{re.escape(name)}\s*=", entry) for name in names):
+        raise GlmReportError(
+            f"In na={entry!r}, {named[1]!r} is not a column. "
+            f"Use one of {quoted(close_names(named[1], names) or names, 12)}."
+        )
+
+
+def _pieces(entry: str) -> Iterator[str]:
+    column, equals, values = entry.rpartition("=")
+    for piece in re.split(r"[,;|]\s*|(?<=\d)\s+", values.strip()):
+        yield column + equals + piece
+
+
+def _holds(column: "pd.Series[Any]", values: list[str]) -> bool:
+    if pd.api.types.is_numeric_dtype(column):
+        return without_codes(column, values) is not column
+    texts = trimmed(pa.array(column.dropna().astype(str).unique(), pa.large_string()))
+    numbers = as_numbers(values)
+    return bool(
+        among(texts, values).any() or (numbers and np.isin(loose_numbers(texts), numbers).any())
+    )
