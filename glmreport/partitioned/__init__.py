@@ -12,7 +12,7 @@ over the few of their functions that are marked `singledispatch`.
 | Its special cases                   | clusters, separation                        |
 | Results                             | comparison, description, prediction         |
 | Accuracy                            | scores, curves                              |
-| Cross-validation                    | folds, validation, losses                   |
+| Cross-validation                    | dealing, folds, validation, losses          |
 """
 
 from glmreport.partitioned import comparison, description, validation

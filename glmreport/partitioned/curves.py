@@ -9,14 +9,17 @@ from glmreport.accuracy import Roc
 from glmreport.accuracy.counts import count_scores
 from glmreport.accuracy.fitted import bounded_risks, model_roc, model_source, require_risks
 from glmreport.accuracy.grades import Kind
+from glmreport.accuracy.sample import Rows, Sample
 from glmreport.accuracy.source import Source
 from glmreport.data import Frame
+from glmreport.data.columns import Floats
 from glmreport.data.partitions import as_partitions
 from glmreport.display.numbers import counted
 from glmreport.errors import NotOnPartitions
 from glmreport.model import Model
 from glmreport.model.notes import dropped_rows
 from glmreport.model.scoring import NO_VALIDATION, NothingToScore, are_fitted_rows, scored
+from glmreport.partitioned.dealing import deal, has_design, lot_of
 from glmreport.partitioned.lockstep import together
 from glmreport.partitioned.prediction import new_frames, without_rows
 from glmreport.partitioned.record import PartitionedModel
@@ -29,15 +32,28 @@ from glmreport.partitioned.table import Table
 def _of_partitioned_model(model: PartitionedModel, new: object = None) -> Roc:
     if new is not None:
         return model_roc.dispatch(Model)(model, new)
-    check_independent(model, "A ROC curve")
+    require_risks(model)
     source = model_source(model, model.frame, model.rows.nrows)
-    return _curve(model, model.histogram, source, "apparent", [*dropped_rows(model)])
+    if not has_design(model):
+        return _curve(model, model.histogram, source, "apparent", [*dropped_rows(model)])
+    dealt, theta = deal(model, 1, None, 0), model.estimate.theta
+    scores = dealt.parts.map(lambda rows: Scores(rows, rows.eta(theta), lot_of(rows)))
+    found = histogram(scores, dealt.lots, cuts=_at_event_rate(model))
+    return _curve(model, found, source, "apparent", [*dropped_rows(model), *dealt.notes])
+
+
+def _at_event_rate(model: Model) -> Floats:
+    return model.family.link.eta(np.array([model.mean_outcome]))
 
 
 def roc_on(model: Model, new: object) -> Roc:
     """The curve on new data in partitions, of any model."""
-    check_independent(model, "A ROC curve")
+    require_risks(model)
     light, table = without_rows(model), Table.of(as_partitions(new))
+    if has_design(model):
+        raise NotOnPartitions(
+            "A curve on new data, with clusters or weights,", "Give a sample of them, in memory."
+        )
     for name in model.recipe.formula.columns:
         table.example(name)
     frames = new_frames(new, (*model.recipe.formula.columns, *model.recipe.option_columns.values()))
@@ -51,7 +67,7 @@ def roc_on(model: Model, new: object) -> Roc:
 
     scores = frames.map(score)
     found, (read,), (used,) = together(
-        lambda: histogram(scores, cuts=model.family.link.eta(np.array([light.mean_outcome]))),
+        lambda: histogram(scores, cuts=_at_event_rate(light)),
         frames.map(lambda frame: (frame.nrows,)).total,
         scores.map(lambda each: (each.rows.nrows,)).total,
     )
@@ -72,27 +88,16 @@ def roc_on(model: Model, new: object) -> Roc:
     return _curve(model, found, source, "validated", notes)
 
 
-def check_independent(model: Model, what: str) -> None:
-    require_risks(model)
-    if "cluster" in model.recipe.per_row:
-        raise NotOnPartitions(
-            f"{what} with cluster=",
-            "For the same curve, with intervals that treat the rows as independent, use "
-            "fit.update(cluster=None).",
-        )
-    if model.recipe.is_sampled or ("weights" in model.recipe.per_row and _is_weighted(model)):
-        raise NotOnPartitions(f"{what} with weights")
-
-
-def _is_weighted(model: Model) -> bool:
-    """Weights beside a cbind() outcome are no numbers of trials."""
-    return len(model.recipe.formula.outcome_nodes) == 2
-
-
 def _curve(model: Model, found: Histogram, source: Source, kind: Kind, notes: list[str]) -> Roc:
     risks, remarks = bounded_risks(model.family.mean(found.eta), found.eta)
+    if len(found.events) == 1:
+        sample = Sample(count_scores(risks, found.events[0], found.non_events[0]))
+    else:
+        people, lots, risks = replace(found, eta=risks).cells(model.outcome_counts)
+        classes = people.sizes * people.y, people.sizes * (1 - people.y)
+        sample = Sample.of(Rows(risks, *classes, people.weights, lots))
     return Roc.of(
-        count_scores(risks, found.events[0], found.non_events[0]),
+        sample,
         source,
         kind=kind,
         fitted_rate=model.mean_outcome,

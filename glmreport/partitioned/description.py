@@ -11,7 +11,7 @@ from glmreport.engine.rows import add_sums
 from glmreport.inference.describe import Described, Totals, described, totalled, totals_of
 from glmreport.inference.predictors import predictor_names
 from glmreport.model.sample import Sample
-from glmreport.partitioned.examples import Examples, telling_rows
+from glmreport.partitioned.examples import gather, telling_rows
 from glmreport.partitioned.prediction import without_rows
 from glmreport.partitioned.record import PartitionedModel, Placed
 from glmreport.partitioned.survey import Surveyor
@@ -28,8 +28,7 @@ def _totalled(model: PartitionedModel) -> tuple[list[Described], Totals]:
         own = (rows for name in names for rows in telling_rows(sample.columns[name]))
         return [*surveyor.choose(sample), *own]
 
-    found = fitted.map(lambda each: Examples.of(choose, each, choose(each))).total(Examples.__add__)
-    variables = described(replace(light, sample=found.sample))
+    variables = described(replace(light, sample=gather(fitted, choose)))
     # Any typical value keeps the sums of squares from cancelling.
     typical = [np.median(each.quantity) for each in variables if each.quantity is not None]
     centres = np.array([model.mean_outcome, *typical])

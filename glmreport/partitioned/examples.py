@@ -12,6 +12,7 @@ import pandas as pd
 
 from glmreport.data.columns import Column, Columns, Factor, Floats, Ints, Numbers
 from glmreport.model.sample import Sample
+from glmreport.partitioned.parts import Parts
 
 MOST_VALUES = 50  # of an outcome; past this it is enough to know that there are more
 
@@ -35,6 +36,12 @@ class Examples:
         kept = Examples.of(self.choose, both, self.choose(both))
         positions = np.concatenate([self.positions, later.positions + self.nrows])
         return replace(kept, positions=positions[kept.positions], nrows=self.nrows + later.nrows)
+
+
+def gather(samples: Parts[Sample], choose: Chooser) -> Sample:
+    """The rows that `choose` picks from all the partitions, in one pass."""
+    found = samples.map(lambda sample: Examples.of(choose, sample, choose(sample)))
+    return found.total(Examples.__add__).sample
 
 
 def joined(first: Sample, second: Sample) -> Sample:

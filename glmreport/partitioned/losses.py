@@ -10,7 +10,7 @@ from glmreport.accuracy.sample import small_sample_factor
 from glmreport.data.columns import Floats
 from glmreport.engine.rows import Rows
 from glmreport.partitioned.bins import FIRST_EDGES
-from glmreport.partitioned.folds import Folds, fold_of
+from glmreport.partitioned.dealing import Dealt, lot_of
 from glmreport.partitioned.lockstep import together
 from glmreport.partitioned.parts import Parts
 from glmreport.partitioned.record import PartitionedModel
@@ -23,7 +23,7 @@ _FINE_BINS, _PLOTTED = 2000, 10
 
 
 def judge_losses(
-    model: PartitionedModel, judge: Judge, dealt: Folds, scores: Parts[Scores]
+    model: PartitionedModel, judge: Judge, dealt: Dealt, scores: Parts[Scores]
 ) -> tuple[Evidence, pd.DataFrame, tuple[Floats, Floats]]:
     """The evidence, each fold's scores, and mean predictions beside mean outcomes."""
     names, theta = judge.names, model.estimate.theta
@@ -35,33 +35,35 @@ def judge_losses(
     def sums(found: Scores) -> tuple[Floats, Floats, Floats, Floats]:
         rows = found.rows
         weighted = rows.weigh(losses(rows, found.eta))
-        by_fold = np.array([sum_by(fold_of(rows), each, dealt.count) for each in weighted])
+        by_lot = [sum_by(lot_of(rows), each, dealt.lots) for each in weighted]
         own = rows.weighted_sum(losses(rows, rows.eta(theta)))
-        sizes = sum_by(fold_of(rows), np.ones(rows.nrows), dealt.count)
-        return by_fold, weighted @ weighted.T, own, sizes
+        sizes = sum_by(lot_of(rows) % dealt.folds, np.ones(rows.nrows), dealt.folds)
+        return np.array(by_lot), weighted @ weighted.T, own, sizes
 
-    (by_fold, products, own, sizes), means = together(
+    (by_lot, products, own, sizes), means = together(
         scores.map(sums).total, lambda: _binned_means(model, scores)
     )
-    totals, nrows = by_fold.sum(axis=1), model.rows.nrows
+    by_fold = by_lot.reshape(len(by_lot), -1, dealt.folds).sum(axis=1)
+    totals, units = by_lot.sum(axis=1), model.rows.nrows
+    if dealt.by_lots:
+        products, units = by_lot @ by_lot.T, int(np.count_nonzero(by_lot[-1]))
     mean = totals[:-1] / totals[-1]
     squares = products.diagonal()[:-1] - 2 * mean * products[-1, :-1] + mean**2 * products[-1, -1]
-    variances = dict(
-        zip(names, squares / totals[-1] ** 2 * small_sample_factor(nrows), strict=True)
-    )
+    squares *= small_sample_factor(units) / totals[-1] ** 2
+    variances = dict(zip(names, squares, strict=True))
     estimate = _measures(names, totals)
     variances["rmse"] /= 4 * estimate["rmse"] ** 2 or 1.0
     evidence = Evidence(
         apparent=_measures(names, own),
         estimate=estimate,
         spreads={name: Spread(max(float(each), 0.0)) for name, each in variances.items()},
-        sizes=(float(nrows), 0.0),
-        clusters=0,
+        sizes=(float(model.rows.nrows), 0.0),
+        clusters=units * dealt.by_lots,
         coefficients=model.estimate.rank,
     )
-    folds = {"repeat": 1, "fold": dealt.labels or np.arange(dealt.count) + 1, "n": sizes}
+    folds = {"repeat": 1, "fold": dealt.labels or np.arange(dealt.folds) + 1, "n": sizes}
     table = pd.DataFrame(folds).join(pd.DataFrame([_measures(names, each) for each in by_fold.T]))
-    return evidence, table.assign(rule=rule_names(np.zeros(dealt.count, np.uint8))), means
+    return evidence, table.assign(rule=rule_names(np.zeros(dealt.folds, np.uint8))), means
 
 
 def _measures(names: list[str], totals: Floats) -> dict[str, float]:
@@ -70,7 +72,7 @@ def _measures(names: list[str], totals: Floats) -> dict[str, float]:
 
 
 def _binned_means(model: PartitionedModel, scores: Parts[Scores]) -> tuple[Floats, Floats]:
-    pooled = scores.map(lambda found: found._replace(folds=None))
+    pooled = scores.map(lambda found: found._replace(lots=None))
     bins = count(pooled, 1, FIRST_EDGES)
     shares = bins.amounts[:2].sum(axis=0) / bins.amounts[:2].sum()
     bins = count(pooled, 1, bins.split(np.ceil(_FINE_BINS * shares).astype(np.intp)))

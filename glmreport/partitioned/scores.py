@@ -12,6 +12,7 @@ from glmreport.data.columns import Floats, Ints
 from glmreport.engine.rows import Rows
 from glmreport.partitioned.bins import FIRST_EDGES, Bins, places_among
 from glmreport.partitioned.parts import Parts
+from glmreport.validation.people import People
 
 MOST_ERROR = 1e-5
 BINS = 2**16  # of equal shares, these leave at most 1 / (2 BINS) of the pairs in doubt
@@ -21,17 +22,33 @@ _DECIMALS = 9  # identical rows can differ by rounding, and must stay tied
 class Scores(NamedTuple):
     rows: Rows
     eta: Floats
-    folds: Ints | None = None
+    lots: Ints | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
-    """The arrays of people have a row for each fold. Someone is in each bin."""
+    """The arrays of people have a row for each lot. Someone is in each bin."""
 
     eta: Floats  # each bin's mean
     events: Floats
     non_events: Floats
     error: float  # the most by which any fold's AUC can differ from that of the exact scores
+
+    def cells(self, sizes: tuple[float, float] | None = None) -> tuple[People, Ints, Floats]:
+        """A cell of identical people for each lot, bin and outcome; its lot; and its score.
+
+        Given the numbers of events and non-events, the amounts are taken as weighted ones, the
+        people of a class get its mean weight, and the lots stand for clusters.
+        """
+        amounts = np.stack([self.non_events, self.events], axis=-1)
+        lots, bins, y = np.nonzero(amounts)
+        people = People(y.astype(float), amounts[lots, bins, y], None, None, None, True)
+        if sizes is not None:
+            weights = (amounts.sum(axis=(0, 1)) / sizes[::-1])[y]
+            is_weighted = not np.allclose(weights, 1, rtol=1e-12, atol=0)
+            counts = people.sizes / weights if is_weighted else people.sizes
+            people = People(people.y, counts, weights if is_weighted else None, None, lots, True)
+        return people, lots, self.eta[bins]
 
     def note(self) -> str:
         if not self.error:
@@ -43,16 +60,16 @@ class Histogram:
 
 
 def histogram(
-    scores: Parts[Scores], folds: int = 1, cuts: Floats | Sequence[float] = ()
+    scores: Parts[Scores], lots: int = 1, folds: int = 1, cuts: Floats | Sequence[float] = ()
 ) -> Histogram:
     """Two passes, as a rule: coarse bins, then bins of equal shares. No bin straddles a cut."""
     cuts = np.round(cuts, _DECIMALS).tolist()
-    bins = count(scores, folds, np.union1d(FIRST_EDGES, cuts))
+    bins = count(scores, lots, np.union1d(FIRST_EDGES, cuts))
     shares = sum(ratio(side.sum(axis=0), max(side.sum(), 1)) for side in _classes(bins)) / 2
     pieces = np.ceil(BINS * shares).astype(np.intp)
     while bins.is_mixed.any():
-        bins = count(scores, folds, np.union1d(bins.split(np.maximum(pieces, 1)), cuts))
-        doubts = _doubts(bins)
+        bins = count(scores, lots, np.union1d(bins.split(np.maximum(pieces, 1)), cuts))
+        doubts = _doubts(bins, folds)
         if doubts.sum(axis=1).max() < MOST_ERROR:
             break
         # Each piece of a bin keeps about 1 / pieces² of its pairs.
@@ -63,22 +80,22 @@ def histogram(
     people = (events + non_events).sum(axis=0)
     held = people > 0
     eta = np.clip(bins.amounts[-1][held] / people[held], bins.low[held], bins.high[held])
-    error = float(_doubts(bins).sum(axis=1).max())
+    error = float(_doubts(bins, folds).sum(axis=1).max())
     return Histogram(eta, events[:, held], non_events[:, held], error)
 
 
-def count(scores: Parts[Scores], folds: int, edges: Floats) -> Bins:
-    """The amounts are each fold's sum of y, each fold's sum of 1 - y, and the sum of `eta`."""
+def count(scores: Parts[Scores], lots: int, edges: Floats) -> Bins:
+    """The amounts are each lot's sum of y, each lot's sum of 1 - y, and the sum of `eta`."""
     size = len(edges) + 1
 
     def of_partition(found: Scores) -> Bins:
         eta, people = found.eta.round(_DECIMALS), found.rows.weigh(np.ones(found.rows.nrows))
         places = places_among(edges, eta)
-        cells = places if found.folds is None else found.folds * size + places
+        cells = places if found.lots is None else found.lots * size + places
         events = people * found.rows.y
         if found.rows.trials is not None:
             events = np.where(np.abs(events - np.rint(events)) < 1e-7, np.rint(events), events)
-        sides = [sum_by(cells, side, folds * size) for side in (events, people - events)]
+        sides = [sum_by(cells, side, lots * size) for side in (events, people - events)]
         amounts = np.concatenate([*sides, sum_by(places, people * eta, size)])
         return Bins.of(eta, places, amounts.reshape(-1, size))
 
@@ -89,7 +106,8 @@ def _classes(bins: Bins) -> list[Floats]:
     return np.split(bins.amounts[:-1], 2)
 
 
-def _doubts(bins: Bins) -> Floats:
+def _doubts(bins: Bins, folds: int) -> Floats:
     """A pair within one bin counts as a tie, and so is wrong by a half at most."""
-    events, non_events = (ratio(side, side.sum(axis=1, keepdims=True)) for side in _classes(bins))
+    by_fold = (side.reshape(-1, folds, side.shape[1]).sum(axis=0) for side in _classes(bins))
+    events, non_events = (ratio(side, side.sum(axis=1, keepdims=True)) for side in by_fold)
     return np.nan_to_num(events * non_events * bins.is_mixed / 2)

@@ -16,7 +16,7 @@ from glmreport.formula.syntax import Name, Node
 from glmreport.formula.values import as_factor
 from glmreport.model.sample import Sample
 from glmreport.partitioned.bins import Bins, places_among
-from glmreport.partitioned.examples import Examples, row_of_each_level, some_distinct
+from glmreport.partitioned.examples import gather, row_of_each_level, some_distinct
 from glmreport.partitioned.parts import Parts
 
 MOST_DISTINCT = MAX_DEGREE + 1
@@ -63,8 +63,7 @@ class PartitionSummaries:
             rows = np.arange(sample.nrows) if found.exists is None else np.flatnonzero(found.exists)
             return [rows[row_of_each_level(factor.take(rows))]]
 
-        found = self.samples.map(lambda sample: Examples.of(choose, sample, choose(sample)))
-        return found.total(Examples.__add__).sample
+        return gather(self.samples, choose)
 
     @property
     def _known(self) -> Parts[tuple[Floats, Floats]]:

@@ -7,22 +7,22 @@ from typing import Any, NoReturn, cast
 import numpy as np
 import pandas as pd
 
-from glmreport.data.columns import Floats, Ints
+from glmreport.data.columns import Floats
 from glmreport.engine.rows import Rows
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import NotOnPartitions, check_choice, check_count
-from glmreport.partitioned.folds import Folds, deal, fold_of, refit
+from glmreport.partitioned.dealing import Dealt, check_folds, deal, lot_of
+from glmreport.partitioned.folds import refit
 from glmreport.partitioned.lockstep import together
 from glmreport.partitioned.losses import judge_losses
 from glmreport.partitioned.parts import Parts
 from glmreport.partitioned.record import PartitionedModel
-from glmreport.partitioned.scores import Histogram, Scores, histogram
+from glmreport.partitioned.scores import Scores, histogram
 from glmreport.validation import Validation, cross_validate
 from glmreport.validation.assessment import all_measures, sum_up
 from glmreport.validation.held_out import HeldOut
 from glmreport.validation.intervals import Evidence
 from glmreport.validation.measures import Judge, Predicted
-from glmreport.validation.people import People
 from glmreport.validation.plans import Plan, Population
 from glmreport.validation.result import Subject
 from glmreport.validation.schemes import judge_for
@@ -68,23 +68,21 @@ def _cross_validate(
     check_count("seed", seed, 0)
     refused = {
         "repeats=": repeats not in ("auto", 1),
-        "groups=": groups is not None and groups is not False,
         "leave_out=": leave_out is not None,
         "measures=": bool(judge.own),
         "a rule in cutoff=": not isinstance(judge.cutoff, float | None),
-        "cluster=": "cluster" in model.recipe.per_row,
         "freq=": "freq" in model.recipe.per_row,
-        "sampling weights": model.recipe.is_sampled,
         "successes out of trials": model.outcome.kind == "grouped",
     }
     for option in filter(refused.get, refused):
         raise NotOnPartitions(f"Cross-validation with {option}")
-    dealt = deal(model, folds, seed)
+    check_folds(folds)
+    dealt = deal(model, folds, groups, seed)
     thetas, rates = refit(model, dealt)
     scores = dealt.parts.map(_scorer(model, thetas))
     if judge.is_yes_no:
         overall = model.mean_outcome if judge.cutoff is None else cast(float, judge.cutoff)
-        cutoffs = rates if judge.cutoff is None else np.full(dealt.count, overall)
+        cutoffs = rates if judge.cutoff is None else np.full(dealt.folds, overall)
         evidence, views, notes = _judge_risks(model, judge, dealt, scores, cutoffs, overall)
     else:
         overall, notes = np.nan, []
@@ -96,12 +94,12 @@ def _cross_validate(
         notes.append("The shape stays at the estimate from all the rows.")
     return Validation(
         scheme="k-fold",
-        description=dealt.description,
-        seed=dealt.seed,
+        description=_description(model, folds, groups, dealt, seed),
+        seed=None if dealt.labels else seed,
         level=level,
         cutoff=overall,
         cutoff_text=judge.describe_cutoff(overall),
-        notes=tuple(notes),
+        notes=(*notes, *dealt.notes),
         _evidence=evidence,
         _subject=Subject.of(model),
         _views=views,
@@ -112,7 +110,7 @@ def _scorer(model: PartitionedModel, thetas: Floats) -> Callable[[Rows], Scores]
     family = model.family
 
     def held_out(block: Rows) -> Floats:
-        return np.take_along_axis(block.eta(thetas), fold_of(block)[None], axis=0).ravel()
+        return np.take_along_axis(block.eta(thetas), lot_of(block)[None] % len(thetas), 0).ravel()
 
     def score(rows: Rows) -> Scores:
         eta = rows.per_row(held_out, len(thetas))
@@ -120,7 +118,7 @@ def _scorer(model: PartitionedModel, thetas: Floats) -> Callable[[Rows], Scores]
             raise NotOnPartitions(
                 "A held-out prediction outside the outcome's range", "Use the family's usual link."
             )
-        return Scores(rows, eta, fold_of(rows))
+        return Scores(rows, eta, lot_of(rows))
 
     return score
 
@@ -128,32 +126,34 @@ def _scorer(model: PartitionedModel, thetas: Floats) -> Callable[[Rows], Scores]
 def _judge_risks(
     model: PartitionedModel,
     judge: Judge,
-    dealt: Folds,
+    dealt: Dealt,
     scores: Parts[Scores],
     cutoffs: Floats,
     overall: float,
 ) -> tuple[Evidence, Views, list[str]]:
     found, own = together(
-        lambda: histogram(scores, dealt.count, model.family.link.eta(cutoffs)),
+        lambda: histogram(scores, dealt.lots, dealt.folds, model.family.link.eta(cutoffs)),
         lambda: model.histogram if judge.cutoff is None else model.binned_at(overall),
     )
-    people, folds, eta = _cells(found)
-    splits = by_label(folds)
+    people, lots, eta = found.cells(model.outcome_counts if dealt.by_lots else None)
+    splits = by_label(lots % dealt.folds)
     held = HeldOut(
-        judge, people, splits, eta[splits.cells], cutoffs, np.zeros(dealt.count, np.uint8)
+        judge, people, splits, eta[splits.cells], cutoffs, np.zeros(dealt.folds, np.uint8)
     )
-    plan = Plan(
-        Population(people, None, "row", ()), splits, "k-fold", dealt.description, dealt.seed
-    )
-    everyone, _, own_eta = _cells(own)
+    plan = Plan(Population(people, None, "row", ()), splits, "k-fold", "", None)
+    everyone, _, own_eta = own.cells()
     apparent = all_measures(Predicted(judge, everyone.y, own_eta, overall), everyone.mass)
     evidence, _, notes = sum_up(model, plan, held, apparent)
     return evidence, CellViews(held, pd.Index([]), {}, dealt.labels), [*notes, found.note()]
 
 
-def _cells(found: Histogram) -> tuple[People, Ints, Floats]:
-    """A cell of identical people for each fold, bin and outcome; its fold; and its score."""
-    counts = np.stack([found.non_events, found.events], axis=-1)
-    folds, bins, y = np.nonzero(counts)
-    people = People(y.astype(float), counts[folds, bins, y], None, None, None, True)
-    return people, folds, found.eta[bins]
+def _description(
+    model: PartitionedModel, folds: object, groups: object, dealt: Dealt, seed: int
+) -> str:
+    if dealt.labels:
+        return (
+            f"Cross-validation that leaves out in turn each of the {dealt.folds} folds of {folds}."
+        )
+    is_clustered = groups is None and "cluster" in model.recipe.per_row
+    unit = "whole group" if groups else "whole cluster" if is_clustered else "row"
+    return f"{dealt.folds}-fold cross-validation, with each {unit} dealt at random (seed {seed})."

@@ -115,7 +115,7 @@ def test_a_bad_outcome_is_named_by_its_row_in_the_whole_frame(data, split):
 
 @pytest.mark.parametrize(
     "options",
-    [{"repeats": 3}, {"groups": "site"}, {"leave_out": 1}, {"cutoff": "youden"}, {"folds": [1, 2]}],
+    [{"repeats": 3}, {"groups": [1, 2]}, {"leave_out": 1}, {"cutoff": "youden"}, {"folds": [1, 2]}],
     ids=str,
 )
 def test_cross_validation_refuses_what_needs_rows(fit, options, passes):

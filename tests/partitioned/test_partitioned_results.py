@@ -149,6 +149,30 @@ def test_cross_validation_on_given_folds(data, parts, formula, options):
     assert pickle.loads(pickle.dumps(ours)).plot().has_data()
 
 
+@pytest.mark.parametrize("options", [{"cluster": "person"}, {"sampling_weights": "w"}], ids=str)
+def test_intervals_allow_for_clusters_and_weights(data, split, options):
+    # Every person nine times over, or weights so uneven that they cost as much.
+    data = data.assign(person=np.arange(len(data)), w=np.where(data.index % 20, 1, 100))
+    data = pd.concat([data.iloc[:400]] * 9) if "cluster" in options else data
+    ours, theirs = (gr.glm("y ~ x", each, **options) for each in (split(data), data))
+    naive = gr.glm("y ~ x", data).roc().se
+    curve, exact = ours.roc(), theirs.roc()
+    assert curve.auc == pytest.approx(exact.auc, abs=1e-5)
+    assert curve.sample.people == pytest.approx(exact.sample.people)
+    # An SE on 19 degrees of freedom lies within these 99 times in 100.
+    assert 0.6 < curve.se / exact.se < 1.43 and curve.se > 1.5 * naive
+    assert 0.6 < np.ptp(ours.cross_validate().ci()) / np.ptp(theirs.cross_validate().ci()) < 1.6
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "cost ~ x"])
+def test_groups_stay_whole(data, split, formula):
+    data = data.assign(site=np.arange(len(data)) % 300)  # ten rows each, over all the partitions
+    fit = gr.glm(formula, split(data), family="binomial" if formula == "y ~ x" else "gamma")
+    found = fit.cross_validate(5, groups="site")
+    assert (found.scores.n % 10 == 0).all() and found.scores.n.sum() == len(data)
+    assert "20 random lots" in found.notes[-1]
+
+
 def test_random_folds_share_their_passes_and_ignore_the_partitions(data, split, fits, passes):
     passes()
     found = fits[0].cross_validate(10)
@@ -163,7 +187,7 @@ def test_random_folds_share_their_passes_and_ignore_the_partitions(data, split, 
     ("formulas", "options", "said"),
     [
         ([FORMULA], {}, "Validated AUC"),
-        (["y ~ x"], {"link": "probit", "cluster": "person"}, "with cluster= is not offered"),
+        (["y ~ x"], {"link": "probit", "cluster": "person"}, "whole cluster"),
         (["visits ~ x + flag"], {"family": "poisson"}, "Validated error"),
         (["y ~ x", "y ~ x + gappy"], {}, "Analysis of deviance"),
     ],
