@@ -1,6 +1,8 @@
 """The command line: arguments in, one call to the public interface."""
 
 import argparse
+import io
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -60,6 +62,7 @@ OPTIONS: dict[str, dict[str, dict[str, Any]]] = {
         "text": {**MANY, "help": "a column to take as text; repeatable"},
         "numeric": {**MANY, "help": "a column to take as numbers; repeatable"},
         "ignore_case": {**MANY, "help": "a column in which Male and male are one; repeatable"},
+        "summary_rows": {"help": "drop or keep: rows that may be totals or means of the others"},
         "duplicates": {"help": "number: rename two columns x to x_1 and x_2"},
     },
 }
@@ -72,11 +75,17 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a level may be "≥65" and the terminal Latin-1
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
         try:
             _run(_parser().parse_intermixed_args(arguments))
-        except GlmReportError as error:
+            sys.stdout.flush()
+        except BrokenPipeError:  # as after `| head`; Python would complain again at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
+        except (GlmReportError, OSError) as error:
             _say(f"error: {error}")
             return 2
         except KeyboardInterrupt:

@@ -8,7 +8,7 @@ from operator import attrgetter
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -75,6 +75,14 @@ def _partitioned() -> ModuleType:
     """The room for Dask's data, which no other fit waits for."""
     import_dask("dask.dataframe", "A folder of data")
     return import_module("glmreport.partitioned")
+
+
+class Judging(TypedDict, total=False):
+    """The options that every kind of validation takes."""
+
+    cutoff: object  # a risk, or a rule such as "youden"; by default the event rate
+    measures: Mapping[str, Callable[..., float]]  # the user's own, of outcomes and predictions
+    level: float
 
 
 def _of_model(path: str, doc: str) -> Any:
@@ -183,9 +191,16 @@ class Fit(Result):
         """Like `odds_ratios`, for whichever ratio the link makes: odds, risk, rate or hazard."""
         return inference.ratios(self._model, per, method, level)
 
-    def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        per: inference.Units | None = None,
+        method: str | None = None,
+        level: float = 0.95,
+    ) -> "Axes":
         """The forest plot. The options are those of `ratios`."""
-        return inference.forest_plot(self._model, ax, **options)
+        return inference.forest_plot(self._model, ax, per, method, level)
 
     def anova(self, type: int | str = 2, test: str | None = None) -> inference.Anova:
         """A test of each term, of type 1, 2 or 3. `test` is "lr", "wald", "score" or "F"."""
@@ -204,10 +219,18 @@ class Fit(Result):
         return inference.marginal_effects(self._model, variables, level)
 
     def adjusted_predictions(
-        self, variable: str, values: object = None, **options: Any
+        self,
+        variable: str,
+        values: object = None,
+        *,
+        by: str | None = None,
+        others: str = "average",
+        level: float = 0.95,
     ) -> inference.AdjustedPredictions:
-        """Predictions along a variable. Options: `by`, `others="average"` or "typical", `level`."""
-        return inference.adjusted_predictions(self._model, variable, values, **options)
+        """Predictions along a variable, with `others` at their "average" or "typical" values."""
+        return inference.adjusted_predictions(
+            self._model, variable, values, by=by, others=others, level=level
+        )
 
     def standardised(self) -> pd.DataFrame:
         """SAS's standardised estimates, and the estimates on the latent variable's scale."""
@@ -255,29 +278,78 @@ class Fit(Result):
         curve_of = _partitioned().roc_on if is_partitioned(new) else accuracy.model_roc
         return curve_of(self._model, new)
 
-    def calibration(self, new: object = None, **options: Any) -> "accuracy.Calibration":
+    def calibration(
+        self, new: object = None, *, groups: int | None = None, level: float = 0.95
+    ) -> accuracy.Calibration:
         """How well predicted risks match observed ones."""
-        return self.roc(new).calibration(**options)
+        return self.roc(new).calibration(groups=groups, level=level)
 
-    def decision_curve(self, new: object = None, **options: Any) -> "accuracy.DecisionCurve":
+    def decision_curve(
+        self, new: object = None, *, thresholds: object = None, prevalence: float | None = None
+    ) -> accuracy.DecisionCurve:
         """The net benefit of acting on the predicted risks."""
-        return self.roc(new).decision_curve(**options)
+        return self.roc(new).decision_curve(thresholds, prevalence=prevalence)
 
-    def cross_validate(self, folds: object = 10, **options: Any) -> "validation.Validation":
-        """Performance on rows left out of the fit, beside the apparent performance."""
-        return validation.cross_validate(self._model, folds, **options)
+    def cross_validate(
+        self,
+        folds: object = 10,
+        *,
+        repeats: int | str = "auto",
+        stratify: bool = True,
+        groups: object = None,
+        leave_out: int | None = None,
+        seed: int = 0,
+        **judging: Unpack[Judging],
+    ) -> validation.Validation:
+        """Performance on rows left out of the fit, beside the apparent performance.
 
-    def holdout(self, test: float = 1 / 3, **options: Any) -> "validation.Validation":
+        `folds` is a number, a column's name or one label for each row. Every kind of validation
+        also takes `cutoff`, `measures` and `level`.
+        """
+        return validation.cross_validate(
+            self._model,
+            folds,
+            repeats=repeats,
+            stratify=stratify,
+            groups=groups,
+            leave_out=leave_out,
+            seed=seed,
+            **judging,
+        )
+
+    def holdout(
+        self,
+        test: float = 1 / 3,
+        *,
+        stratify: bool = True,
+        groups: object = None,
+        seed: int = 0,
+        **judging: Unpack[Judging],
+    ) -> validation.Validation:
         """Performance on one random share of the rows."""
-        return validation.holdout(self._model, test, **options)
+        return validation.holdout(
+            self._model, test, stratify=stratify, groups=groups, seed=seed, **judging
+        )
 
-    def bootstrap(self, samples: int = 1000, **options: Any) -> "validation.Validation":
-        """Apparent performance corrected for optimism."""
-        return validation.bootstrap(self._model, samples, **options)
+    def bootstrap(
+        self,
+        samples: int = 1000,
+        *,
+        method: str = "optimism",
+        groups: object = None,
+        seed: int = 0,
+        **judging: Unpack[Judging],
+    ) -> validation.Validation:
+        """Apparent performance corrected by refits to bootstrap samples: "optimism" or ".632+"."""
+        return validation.bootstrap(
+            self._model, samples, method=method, groups=groups, seed=seed, **judging
+        )
 
-    def validate(self, new: object, **options: Any) -> "validation.Validation":
-        """Performance on new data."""
-        return validation.validate(self._model, new, **options)
+    def validate(
+        self, new: object, *, by: object = None, **judging: Unpack[Judging]
+    ) -> validation.Validation:
+        """Performance on new data, also `by` subgroup."""
+        return validation.validate(self._model, new, by=by, **judging)
 
     def report(self, path: str | PathLike[str], **options: Any) -> Path:
         """Write the report. The suffix picks HTML or PDF; the options are those of `report`."""

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -68,3 +69,18 @@ def test_help_and_version_load_no_numerical_library(flag, text):
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert text in result.stdout
     assert "numpy" not in result.stderr
+
+
+def test_a_terminal_that_lacks_a_character_gets_no_traceback(tmp_path):
+    data = tmp_path / "ages.csv"
+    data.write_text("y,age\n" + "1,≥65\n0,≥65\n1,<65\n0,<65\n" * 3, encoding="utf-8")
+    command = [sys.executable, "-m", "glmreport", "y ~ age", data]
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert rb"age[\u226565]" in output
+
+
+def test_a_closed_pipe_ends_quietly():
+    command = [sys.executable, "-m", "glmreport", "heart ~ anx", HEART]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""

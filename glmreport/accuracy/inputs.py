@@ -91,7 +91,7 @@ def _from_formula(text: str, data: Any, not_in_dot: list[str]) -> _Read:
             "gr.roc takes scores joined by +, and gives a curve for each. For one curve from "
             "several variables or an interaction, use gr.glm(...).roc()."
         )
-    columns = {name: frame.column(name) for name in formula.columns}
+    columns = formula.read(frame)
     scores = []
     for name in formula.variables:
         score = _score(name, evaluate(formula, name, columns), data if name in columns else None)

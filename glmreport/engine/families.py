@@ -211,7 +211,7 @@ class Poisson(Family):
         return rows.y + 0.1
 
     def escapes(self, y: Floats) -> Floats:
-        return -((y == 0) & (not self.has_boundary)).astype(float)
+        return np.where((y == 0) & (not self.has_boundary), -1.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -231,7 +231,7 @@ class NegativeBinomial(Poisson):
         return np.asarray(1 / mean + 1 / (self.shape + mean))
 
     def _slope_over_variance(self, slope: Floats, mean: Floats) -> Floats:
-        return np.asarray(super()._slope_over_variance(slope, mean) / (1 + mean / self.shape))
+        return super()._slope_over_variance(slope, mean) / (1 + mean / self.shape)
 
     def deviance(self, eta: Floats, y: Floats) -> Floats:
         if math.isinf(self.shape):

@@ -26,7 +26,7 @@ PER_ROW_OPTIONS = ("weights", "freq", "sampling_weights", "cluster")
 def fit_formula(formula: str, data: object, **options: Any) -> Model:
     frame = as_frame(data)
     recipe, given = read_recipe(formula, frame.names, **options)
-    columns = {name: frame.column(name) for name in recipe.formula.columns}
+    columns = recipe.formula.read(frame)
     model = fit_sample(recipe, frame, read_sample(frame, columns, given))
     if recipe.cov != "model":
         _ = model.covariance  # a sandwich that cannot be had is refused now, not when printed

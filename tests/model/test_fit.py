@@ -188,3 +188,9 @@ def test_new_data_are_read_as_the_fitted_columns_were():
     assert fit.roc(new).auc == gr.roc(new.y, fit.fitted[new.index]).auc
     with pytest.raises(gr.GlmReportError, match="'maybe'"):
         fit.roc(new.assign(y=new.y.replace("no", "maybe")))
+
+
+def test_factor_settles_a_column_of_numbers_and_words():
+    cars = dataset("MASS/Cars93")
+    fit = gr.glm("Price ~ factor(Cylinders)", cars, family="gaussian")
+    assert_agrees(fit.predict(cars), cars.groupby("Cylinders").Price.transform("mean"))
