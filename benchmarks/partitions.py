@@ -126,10 +126,12 @@ def run(folder, options):
         for steps in range(options.first_steps, 100):
             name = f"dask-glm: {options.solver}, max_iter={steps}"
             work = partial(peer, folder, options.solver, steps)
-            coef, theirs = timed(client, folder, name, work, options.runs)
+            coef, theirs = timed(client, folder, name, work)
             excess = deviance(folder, coef) - fit.deviance
             print(f"  its deviance is {excess:.2g} above ours")
             if excess <= SAME_DEVIANCE:
+                for _ in range(options.runs - 1):
+                    theirs = min(theirs, timed(client, folder, name, work)[1])
                 print(f"glmreport is {theirs / ours:.1f} times as fast")
                 break
 

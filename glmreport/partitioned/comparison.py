@@ -48,7 +48,7 @@ def _aligned_with(first: PartitionedModel, models: Sequence[Model]) -> list[Mode
 
 
 def _shares_frame(second: Model, first: PartitionedModel) -> TypeGuard[PartitionedModel]:
-    return isinstance(second, PartitionedModel) and first.placed.shares_frame(second.placed)
+    return isinstance(second, PartitionedModel) and first.table.is_same(second.table)
 
 
 @same_rows.register

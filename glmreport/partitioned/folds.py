@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from glmreport.accuracy.counts import sum_by
 from glmreport.data.columns import Floats, Ints
 from glmreport.engine import solver
 from glmreport.engine.batch import step_together
@@ -45,13 +46,21 @@ def refit(model: PartitionedModel, dealt: Dealt) -> tuple[Floats, Floats]:
         raise _no_fit()
 
     def scores(thetas: Floats, which: Ints) -> Floats:
-        def sums(block: Rows) -> tuple[Floats]:
+        def sums(block: Rows) -> tuple[Floats, Floats]:
+            folds = lot_of(block) % count
             score = block.weigh(family.score(block.eta(thetas), block.y))
-            return (block.x.sums(np.where(lot_of(block) % count == which[:, None], 0.0, score)),)
+            totals = block.x.sums(np.where(folds == which[:, None], 0.0, score))
+            return totals, sum_by(folds, block.weigh(block.y), count)
 
         if (thetas == theta).all():
             return np.asarray(first[which])
-        return dealt.parts.map(lambda rows: rows.total(sums, len(which))).total()[0]
+        totals, by_fold = dealt.parts.map(lambda rows: rows.total(sums, len(which))).total()
+        if np.abs(by_fold - held_out[2][:, 0]).max() > 1e-9 * np.abs(by_fold).max() + 1e-6:
+            raise GlmReportError(
+                "The rows come in another order in each pass, as after a shuffle, so random folds "
+                "would change. Write the frame to Parquet first, or name a column in folds=."
+            )
+        return totals
 
     thetas, converged = np.tile(theta, (count, 1)), np.zeros(count, bool)
     if is_concave(family) and not family.has_boundary:

@@ -7,7 +7,6 @@ from typing import Any, Generic, TypeVar
 
 import pandas as pd
 from dask.delayed import delayed
-from dask.tokenize import tokenize
 
 from glmreport.engine.rows import add_sums
 from glmreport.engine.threads import serially
@@ -51,9 +50,6 @@ class Parts(Generic[Value]):
     ) -> "Parts[Made]":
         """`make` of both values. The two must come from one frame."""
         return Parts(self.frame, self.columns | other.columns, Step(make, (self.step, other.step)))
-
-    def shares_frame(self, other: "Parts[Any]") -> bool:
-        return tokenize(self.frame) == tokenize(other.frame)
 
     def merged(self, merge: Callable[[Value, Value], Value]) -> Value | None:
         """One pass. `merge` joins a value to that of later rows; None if there are no rows."""

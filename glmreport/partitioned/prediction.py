@@ -15,7 +15,7 @@ from glmreport.inference import prediction
 from glmreport.model import Model
 from glmreport.partitioned.columns import without_missing_codes
 from glmreport.partitioned.parts import Parts
-from glmreport.partitioned.record import PartitionedModel
+from glmreport.partitioned.record import PartitionedModel, place_rows
 from glmreport.partitioned.table import PartitionFrame
 
 _NO_ROWS = np.arange(0)
@@ -31,10 +31,12 @@ def predict(model: Model, new: object, *options: Any) -> Any:
     frames: Parts[Frame]
     if new is None:
         assert isinstance(model, PartitionedModel)
-        readings = model.table.readings
+        # Dask may join partitions of a lazy result, after which their sizes cannot be checked.
+        table, readings = replace(model.table, sizes=None), model.table.readings
         meta = of_frame(PartitionFrame(model.table.frame._meta, readings))
-        frames = model.table.partitions(names).beside(
-            model.placed, lambda part, placed: PartitionFrame(part.data.iloc[placed[1]], readings)
+        frames = table.partitions(names).beside(
+            place_rows(model.recipe, model.design, model.outcome, table),
+            lambda part, placed: PartitionFrame(part.data.iloc[placed[1]], readings),
         )
     else:
         data = as_partitions(new)

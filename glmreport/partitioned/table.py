@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 import pandas as pd
+from dask.tokenize import tokenize
 
 from glmreport.data import Frame, as_frame
 from glmreport.data.columns import Column, Columns, Ints
@@ -64,6 +65,11 @@ class Table(Partitions):
         raise NotOnPartitions("A result that needs every row's value")
 
     per_row = column
+
+    def is_same(self, other: "Table") -> bool:
+        """Whether both are one Dask frame, or one folder, with the same rows."""
+        ours, theirs = (table.path or tokenize(table.frame) for table in (self, other))
+        return ours == theirs and self.sizes == other.sizes
 
     def example(self, name: str) -> Any:
         """A column with no rows. A name that is not there is refused as it is in memory."""

@@ -131,6 +131,15 @@ def test_a_fold_that_holds_all_of_a_levels_events_is_refused(data, split):
         gr.glm("y ~ rare", split(data.assign(rare=rare), [0.5])).cross_validate("fold")
 
 
+def test_rows_that_change_their_order_are_not_dealt_by_position(data, split):
+    rng = np.random.default_rng(0)
+    frame = split(data, [0.5]).map_partitions(
+        lambda part: part.iloc[rng.permutation(len(part))], meta=data.iloc[:0]
+    )
+    with pytest.raises(gr.GlmReportError, match="another order"):
+        gr.glm("y ~ x", frame).cross_validate()
+
+
 def test_other_dask_data(data, parts, fit):
     for call, message in [
         (lambda: gr.glm("y ~ x", parts.x), "Dask Series"),

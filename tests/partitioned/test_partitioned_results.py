@@ -47,6 +47,11 @@ def test_compare(data, parts, formulas, options, test):
     assert ours.notes == theirs.notes
 
 
+def test_fits_of_one_folder_can_be_compared(data, folder):
+    ours, theirs = (gr.compare(gr.glm("y ~ x", d), gr.glm("y ~ x + z", d)) for d in (folder, data))
+    assert_tables(ours, theirs)
+
+
 def test_compare_refuses_other_data_and_other_outcomes(data, parts, split):
     fit = gr.glm("y ~ x", parts)
     for other in (gr.glm("y ~ z", data), gr.glm("y ~ z", split(data.iloc[::-1]))):
@@ -90,8 +95,9 @@ def test_predictions_are_lazy(data, parts, fits, passes):
         ours.predict(parts.drop(columns="g"))
 
 
-def test_predictions_can_be_assigned_to_their_frame(data, fits):
-    frame = dd.from_pandas(data, 3)
+def test_predictions_can_be_assigned_to_their_frame(data, folder, fits):
+    frame = dd.read_parquet(folder)  # whose index repeats, and whose partitions Dask may join
+    assert_allclose(gr.glm(FORMULA, frame).fitted.compute(), fits[1].fitted)
     risks = frame.assign(risk=fits[0].predict(frame)).risk.compute()
     assert_allclose(risks, fits[1].predict(data))
 
