@@ -17,9 +17,10 @@ from glmreport.data.choices import Choices
 from glmreport.data.columns import Column, Factor, Floats, Ints, Level, Numbers
 from glmreport.data.event import ANSWERS, as_level
 from glmreport.data.numerals import as_numbers, loose_numbers
+from glmreport.data.partitions import is_dask
 from glmreport.data.strings import Array, Texts, cell_text, is_text, one_chunk
 from glmreport.data.text import clean_text, codes_of
-from glmreport.errors import GlmReportError
+from glmreport.errors import GlmReportError, NotOnPartitions
 
 _SCALARS = (str, Real, Decimal, np.bool_, datetime.date, np.datetime64, datetime.time)
 # For each exponent of a float32, the finest power of ten that its precision tells apart.
@@ -54,6 +55,8 @@ def as_array(name: str, values: Any) -> Any:
     if isinstance(values, Sequence) and not isinstance(values, str | bytes):
         # NumPy would turn a list's NaN into the text "nan".
         return pd.Series(values, dtype=object).infer_objects().to_numpy()
+    if is_dask(values):  # NumPy would compute all of it
+        raise NotOnPartitions(f"A Dask array or series for {name}", "Give values in memory.")
     array = np.array(values, subok=np.ma.isMaskedArray(values))
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]

@@ -1,6 +1,6 @@
 """Data that stay in partitions: a Dask frame, or a folder of Parquet files."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -25,7 +25,11 @@ class Partitions:
 def is_partitioned(data: object) -> bool:
     if isinstance(data, str | PathLike):
         return local_path(data).is_dir()
-    return isinstance(data, Partitions) or hasattr(type(data), "__dask_graph__")
+    return isinstance(data, Partitions) or is_dask(data)
+
+
+def is_dask(value: object) -> bool:
+    return hasattr(type(value), "__dask_graph__")
 
 
 def as_partitions(data: Any, choices: Choices | None = None) -> Partitions:
@@ -37,8 +41,10 @@ def as_partitions(data: Any, choices: Choices | None = None) -> Partitions:
         if type(data).__name__ != "DataFrame":
             raise GlmReportError(f"The data is a Dask {type(data).__name__}. Give a DataFrame.")
         data = Partitions(data)
-    choices = data.choices if choices is None else data.choices.updated(choices)
-    return Partitions(data.frame, choices, data.path)
+    if choices is None:
+        return Partitions(data.frame, data.choices, data.path)
+    text = (*(name for name in data.choices.text if name not in choices.numeric), *choices.text)
+    return Partitions(data.frame, replace(data.choices.updated(choices), text=text), data.path)
 
 
 def import_dask(module: str, purpose: str) -> Any:

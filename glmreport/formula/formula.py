@@ -80,7 +80,7 @@ class Formula:
         return tuple(dict.fromkeys(self.response_columns + self.predictor_columns))
 
     @cached_property
-    def _only_in_factor(self) -> set[str]:
+    def only_in_factor(self) -> set[str]:
         nodes = [inner for node in (self.left, *self.right_nodes) for inner in node.walk()]
         calls = [n for n in nodes if isinstance(n, Call) and n.function in _MAKE_FACTORS]
         wrapped = {argument for call in calls for argument in call.arguments}
@@ -90,7 +90,7 @@ class Formula:
     def read(self, frame: Frame) -> Columns:
         """The formula's columns. factor(stage) settles what 1, 2, 3a and 3b are."""
         return {
-            name: (frame.column_for_factor if name in self._only_in_factor else frame.column)(name)
+            name: (frame.column_for_factor if name in self.only_in_factor else frame.column)(name)
             for name in self.columns
         }
 

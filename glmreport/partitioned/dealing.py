@@ -11,7 +11,7 @@ from itertools import accumulate
 import numpy as np
 import pandas as pd
 
-from glmreport.data.columns import Column, Factor, Ints, Level, Numbers
+from glmreport.data.columns import Column, Ints, Level
 from glmreport.display.numbers import counted
 from glmreport.engine.rows import Rows
 from glmreport.errors import GlmReportError, NotOnPartitions, check_count
@@ -119,7 +119,7 @@ def _fitted(model: PartitionedModel, samples: Parts[Sample], option: str) -> Par
 
 
 def _labelled(model: PartitionedModel, name: str) -> tuple[Parts[Ints], tuple[Level, ...]]:
-    samples = _fitted(model, model.table.reading([name]).samples([name], {}), "folds")
+    samples = _fitted(model, model.table.reading([name], [name]).samples([name], {}), "folds")
     found = gather(samples, lambda sample: list(telling_rows(sample.columns[name])))
     labels = coded(found.columns[name])[1]
     if not 2 <= len(labels) <= MOST_FOLDS:
@@ -127,7 +127,7 @@ def _labelled(model: PartitionedModel, name: str) -> tuple[Parts[Ints], tuple[Le
         raise GlmReportError(f"folds= has {number} in the fitted rows. Give 2 to {MOST_FOLDS}.")
 
     def codes(column: Column) -> Ints:
-        factor = as_factor(column if isinstance(column, Factor) else Numbers(column.values))
+        factor = as_factor(column)
         return level_positions(factor.levels, labels)[factor.codes]
 
     return samples.map(lambda sample: codes(sample.columns[name])), labels

@@ -45,7 +45,8 @@ def fit_formula(formula: str, data: object, **options: Any) -> PartitionedModel:
             raise NotOnPartitions(f"An array for {option}=", "Make it a column, and give its name.")
         table.example(name)
     weights = [name for option, name in recipe.option_columns.items() if option != "cluster"]
-    model = fit_table(recipe, table.reading([*recipe.formula.columns, *weights]))
+    table = table.reading([*recipe.formula.columns, *weights], recipe.formula.only_in_factor)
+    model = fit_table(recipe, table)
     if recipe.cov != "model":
         _ = model.covariance  # a sandwich that cannot be had is refused now, not when printed
     return model

@@ -1,7 +1,8 @@
 """A Dask frame as samples of clean columns, one to a partition."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NoReturn
 
 import pandas as pd
@@ -9,6 +10,7 @@ from dask.tokenize import tokenize
 
 from glmreport.data import Frame, as_frame
 from glmreport.data.columns import Column, Columns, Ints
+from glmreport.data.meaning import StrayLabels
 from glmreport.data.origin import IN_MEMORY
 from glmreport.data.partitions import Partitions
 from glmreport.data.sources import source_of
@@ -78,8 +80,11 @@ class Table(Partitions):
             as_frame(empty).column(name)
         return column_of(empty, name)
 
-    def reading(self, names: Iterable[str]) -> "Table":
-        """The table, able to read these columns too. Any of text take one pass between them."""
+    def reading(self, names: Iterable[str], as_levels: Collection[str] = ()) -> "Table":
+        """The table, able to read these columns too. Any of text take one pass between them.
+
+        Those wanted `as_levels` may mix numbers and labels, as 1, 2, 3a and 3b do.
+        """
         choices = self.choices
         examples = {name: self.example(name) for name in names if name not in self.readings}
         unsure = [name for name in examples if needs_census(name, examples[name], choices)]
@@ -89,8 +94,16 @@ class Table(Partitions):
 
         found = self.partitions(unsure).map(censuses).total() if unsure else ()
         by_name = dict(zip(unsure, found, strict=True))
-        more = {n: reading_of(n, each, by_name.get(n), choices) for n, each in examples.items()}
-        return replace(self, readings={**self.readings, **more})
+        readings = dict(self.readings)
+        for name, example in examples.items():
+            read = partial(reading_of, name, example, by_name.get(name))
+            try:
+                readings[name] = read(choices)
+            except StrayLabels:
+                if name not in as_levels:
+                    raise
+                readings[name] = read(replace(choices, text=(name,)))
+        return replace(self, readings=readings)
 
     def partitions(self, names: Iterable[str]) -> Parts[Partition]:
         sizes = self.sizes

@@ -95,6 +95,23 @@ def test_text_means_the_same_in_every_partition(data, split, halves):
     assert_same(gr.glm("y ~ t", frame), gr.glm("y ~ t", data))
 
 
+def test_factor_settles_labels_that_are_mostly_numbers(data, split):
+    data = data.assign(stage=np.sort(np.resize(["1", "2", "3", "4a", "4b"], len(data))))
+    assert_same(gr.glm("y ~ factor(stage)", split(data)), gr.glm("y ~ factor(stage)", data))
+
+
+def test_a_folder_keeps_the_meaning_of_parquets_types(data, tmp_path):
+    data = data.assign(
+        day=data.day.dt.date,
+        cost=data.cost.round(2).astype("float32"),
+        flag=data.flag.astype("boolean").mask(data.index > 5000),
+        price=[Decimal(int(n)) / 4 for n in data.visits],
+    )
+    data.to_parquet(tmp_path, partition_cols=["g"], index=False)
+    formula = "y ~ day + cost + flag + price + g"
+    assert_same(gr.glm(formula, tmp_path), gr.glm(formula, data))
+
+
 def test_categories_keep_a_declared_order_and_unknown_ones_are_sorted(data, split, tmp_path):
     declared = data.assign(g=pd.Categorical(data.g, ["c", "unused", "b", "A"])).sort_values("g")
     split(declared, (0.2, 0.6)).to_parquet(tmp_path, write_index=False)
