@@ -6,7 +6,7 @@ import numpy as np
 
 from glmreport.data import Frame, as_frame
 from glmreport.data.columns import Floats, Ints
-from glmreport.display.numbers import counted
+from glmreport.display.numbers import counted, percent
 from glmreport.engine.rows import Rows
 from glmreport.errors import GlmReportError
 from glmreport.formula import Design, Encoded
@@ -65,6 +65,11 @@ def scored(model: Model, new: object = None) -> Scored:
         notes.append(f"{dropped} of the new data dropped for missing values ({lacking}).")
     if is_apparent := are_fitted_rows(model, rows):
         notes.append(NO_VALIDATION)
+    elif (share := share_of_fitted_rows(model, rows)) >= 0.1:
+        notes.append(
+            f"About {percent(share, 0)} of these rows, or more, repeat rows that the model was "
+            "fitted to, which flatters it. Leave those out."
+        )
     if not (known := ~np.isnan(mean)).all():
         if not known.any():
             raise NothingToScore(f"No row of the new data can be scored: {UNDETERMINED}.")
@@ -86,6 +91,29 @@ def are_fitted_rows(model: Model, rows: Rows) -> bool:
     mix = np.random.default_rng(0).standard_normal(model.estimate.rank)
     theirs = fingerprint(rows, model.estimate.basis.to_design(mix))
     return bool(np.allclose(fingerprint(model.rows, mix), theirs, rtol=1e-10, atol=0))
+
+
+def share_of_fitted_rows(model: Model, rows: Rows) -> float:
+    """The share of `rows` that are plainly copies of fitted ones; 0 where that cannot be told.
+
+    Fresh rows can have the same predictors too. Only copies also repeat the surprising outcomes.
+    """
+    if model.is_partitioned or not model.rows.nrows:
+        return 0.0
+    mix = np.random.default_rng(0).standard_normal(model.estimate.rank)
+    probe = rows.take(np.arange(0, rows.nrows, rows.nrows // 2000 + 1))
+    keys, first = np.unique(probe.x.times(model.estimate.basis.to_design(mix)), return_index=True)
+    fitted, slack = model.rows.x.times(mix), 1e-11 * np.abs(keys).max()
+    slots = np.searchsorted(keys, fitted - slack).clip(max=len(keys) - 1)
+    met = np.flatnonzero(np.abs(keys[slots] - fitted) <= slack)
+    met = met[np.bincount(slots[met])[slots[met]] == 1]  # alone with their predictors
+    old = model.rows.take(met)
+    is_copy = old.y == probe.y[first[slots[met]]]
+    surprise = (old.y - model.family.mean(old.eta(model.estimate.theta))) ** 2
+    # Fresh outcomes would repeat at most half of the surprise, in 20 or more rows' worth of it.
+    is_telling = surprise.sum() ** 2 > 20 * surprise @ surprise
+    is_repeated = surprise @ is_copy > 0.9 * surprise.sum()
+    return float(is_copy.sum() / probe.nrows) if is_telling and is_repeated else 0.0
 
 
 def encode_rows(
