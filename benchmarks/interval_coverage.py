@@ -1,19 +1,21 @@
 """How often the validation intervals hold the fitted model's true performance on new data.
 
-    OMP_NUM_THREADS=1 python benchmarks/interval_coverage.py [--studies 400] [--seed 1] [--only TEXT]
+    OMP_NUM_THREADS=1 python benchmarks/interval_coverage.py [--studies N] [--seed N] [--only TEXT]
 
 Each study draws a data set, fits it and validates the fit. The truth is that fit's performance on
 a large new sample, scored against the true risks so that it carries next to no noise.
+`--subgroups` gives instead how often the test of equal AUCs rejects when they are equal.
 """
 
 import argparse
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 import glmreport as gr
 from glmreport.accuracy import area, risks
@@ -21,6 +23,8 @@ from glmreport.accuracy import area, risks
 STRENGTHS = {"null": 0.0, "weak": 0.7, "strong": 2.3}  # the SD of the true linear predictor
 NEW_ROWS = 20_000
 CORRELATION = 0.2
+RARE_STRATUM = 0.85  # a fifth of people have more `noise` than this
+SUBGROUPS = ([50] * 2, [30, 300], [40] * 5, [50] * 10, [30, 60, 120, 500], [200] * 5)
 SCHEMES = {
     "10-fold": lambda fit, new: fit.cross_validate(),
     "one 5-fold": lambda fit, new: fit.cross_validate(5, repeats=1),
@@ -29,6 +33,7 @@ SCHEMES = {
         np.cbrt(np.arange(fit.nobs) / fit.nobs) // 0.2
     ),
     "sampling weights": lambda fit, new: fit.cross_validate(),
+    "informative weights": lambda fit, new: fit.cross_validate(),
     "holdout": lambda fit, new: fit.holdout(),
     "optimism": lambda fit, new: fit.bootstrap(100),
     ".632+": lambda fit, new: fit.bootstrap(100, method=".632+"),
@@ -52,12 +57,14 @@ class Setting:
     cluster_size: int = 1
     family: str = "binomial"
     heavy_tails: bool = False  # of the errors, from a straight line fitted to an exponential
+    levels: int = field(default=0, repr=False)  # of the one factor, where the risks are tied
 
     @property
     def kind(self):
         extras = ["clusters"] * (self.cluster_size > 1) + [self.family] * (
             self.family != "binomial"
         )
+        extras += ["one factor"] * bool(self.levels)
         return ", ".join([self.scheme, *extras, *["heavy tails"] * self.heavy_tails])
 
 
@@ -69,12 +76,14 @@ def settings():
                 yield Setting("10-fold", rows, strength, predictors, intercept)
             for scheme in ("one 5-fold", "leave-one-out", "holdout", "external", *RIVALS):
                 yield Setting(scheme, rows, strength)
-            for scheme in ("uneven folds", "sampling weights"):
+            for scheme in ("uneven folds", "sampling weights", "informative weights"):
                 yield Setting(scheme, rows, strength)
             for scheme in ("optimism", ".632+"):
                 yield Setting(scheme, rows, strength, 15 if rows == 100 else 6)
             for scheme in ("10-fold", "drop one"):
                 yield Setting(scheme, rows, strength, cluster_size=4 if rows == 100 else 20)
+            for levels, intercept in ((2, -1.2), (3, -0.1), (5, -0.6)):
+                yield Setting("10-fold", rows, strength, 1, intercept, levels=levels)
             for family in ("poisson", "gaussian"):
                 yield Setting("10-fold", rows, strength, family=family)
     for rows in (100, 500):
@@ -92,6 +101,11 @@ def draw(setting, rows, rng):
     slopes = 1 / np.arange(1, count + 1)
     spread = np.sqrt((1 - CORRELATION) * slopes @ slopes + CORRELATION * slopes.sum() ** 2)
     signal = x @ slopes / spread * STRENGTHS[setting.strength]
+    if setting.levels:
+        x = np.floor(ndtr(x) * setting.levels)
+        signal = (2 * x[:, 0] / (setting.levels - 1) - 1) * STRENGTHS[setting.strength] / 2
+    if setting.scheme == "informative weights":  # the predictors say little where `noise` is low
+        signal *= np.where(z[:, -1] > RARE_STRATUM, 2, 0.4)
     if setting.family == "binomial":
         shared = rng.standard_normal(rows)[cluster] * (size > 1)
         mean = expit(setting.intercept + signal + shared)
@@ -105,9 +119,11 @@ def draw(setting, rows, rng):
 
 
 def oversampled(setting, rng):
-    """A sample that favours events and high values of x0, with the weights that undo that."""
+    """A sample that favours events and high x0, or one stratum, with weights that undo that."""
     data = draw(setting, 8 * setting.rows, rng)
     weight = (2 - data["y"]) * np.where(data["x0"] > 0, 1, 2)
+    if setting.scheme == "informative weights":
+        weight = np.where(data["noise"] > RARE_STRATUM, 1, 10)
     return data.assign(weight=weight)[rng.random(len(data)) < 1 / weight][: setting.rows]
 
 
@@ -131,7 +147,7 @@ def truth(fit, data, new):
     if fit.separated:  # its user would be advised to
         fit = fit.update(method="firth", link="logit", cluster=None, sampling_weights=None)
     risk, true = fit.predict(new).to_numpy().clip(1e-15, 1 - 1e-15), new["mean"].to_numpy()
-    positive = risk >= np.average(data["y"], weights=data.get("weight"))
+    positive = risk >= np.average(data["y"], weights=data.get("weight")) - 1e-9
     intercept, slope = risks.calibration_line(risk, true)
     return {
         "auc": area.auc(risk, true),
@@ -151,9 +167,10 @@ def study(setting, rng):
     while setting.family == "binomial" and not 3 <= data["y"].sum() <= setting.rows - 3:
         data = draw(setting, setting.rows, rng)
     formula = "y ~ " + " + ".join(f"x{j}" for j in range(setting.predictors))
+    formula = "y ~ factor(x0)" if setting.levels else formula
     cluster = "cluster" if setting.cluster_size > 1 else None
     weights = None
-    if setting.scheme == "sampling weights":
+    if setting.scheme.endswith("weights"):
         data, weights = oversampled(setting, rng), "weight"
     fit = gr.glm(formula, data, family=setting.family, cluster=cluster, sampling_weights=weights)
     true = pd.Series(truth(fit, data, new), dtype=float)
@@ -183,12 +200,30 @@ def simulate(setting, studies, seed):
     }
 
 
+def subgroup_rejections(sizes, strength, studies, seed):
+    """The percentage of studies with p < 0.05, where about a fifth of the rows are events."""
+    setting, rng = Setting("external", 500, strength, 2, -1.7), np.random.default_rng(seed)
+    fit = gr.glm("y ~ x0 + x1", draw(setting, setting.rows, rng))
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    tests = (
+        fit.validate(draw(setting, len(labels), rng), by=labels).subgroup_test
+        for _ in range(studies)
+    )
+    return 100 * np.mean([test.p < 0.05 for test in tests if test])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--studies", type=int, default=300, help="for each setting")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", default="", help="run the kinds whose names hold this text")
+    parser.add_argument("--subgroups", action="store_true")
     options = parser.parse_args()
+    if options.subgroups:
+        for sizes, strength in product(SUBGROUPS, ("weak", "strong")):
+            rate = subgroup_rejections(sizes, strength, options.studies, options.seed)
+            print(f"{rate:.1f}% rejected: {strength} model, subgroups of {sizes}")
+        return
     chosen = [setting for setting in settings() if options.only in setting.kind]
     table = pd.DataFrame([simulate(s, options.studies, options.seed) for s in chosen])
     table = table.rename(columns=lambda name: name.removeprefix("calibration_"))

@@ -5,7 +5,7 @@
 | Who is left out               | people, splits, plans; samples               |
 | Refits and their predictions  | refits, relearning, awkward, held_out        |
 | Predictions to a few numbers  | measures, variation, assessment              |
-| Those numbers to a result     | intervals, result; views for what needs rows |
+| Those numbers to a result     | intervals, result; views and curves          |
 | The calls                     | schemes, bootstrap, external, comparison     |
 """
 

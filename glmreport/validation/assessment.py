@@ -11,11 +11,10 @@ from glmreport.model import Model
 from glmreport.validation.awkward import rule_notes
 from glmreport.validation.held_out import HeldOut, hold_out
 from glmreport.validation.intervals import Evidence
-from glmreport.validation.measures import LABELS, Judge, Predicted, Values
+from glmreport.validation.measures import CALIBRATION, LABELS, Judge, Predicted, Values
 from glmreport.validation.people import People
 from glmreport.validation.plans import Plan
 from glmreport.validation.refits import Refitter, Tick
-from glmreport.validation.splits import Splits
 from glmreport.validation.variation import Deviations, deviations
 
 
@@ -23,25 +22,30 @@ from glmreport.validation.variation import Deviations, deviations
 class Assessment:
     evidence: Evidence
     held: HeldOut
+    pairs: HeldOut | None  # where the AUC comes from, if not from `held`
     deviations: Deviations
     cutoff: float  # of the model of all the rows
     own_scores: Values  # the user's measures by split, kept since the functions are not
     notes: tuple[str, ...]
 
 
-def refits_in(plan: Plan) -> int:
-    return len(plan.splits) + (0 if plan.pairs is None else len(plan.pairs))
+def steps_in(plan: Plan) -> int:
+    """For the progress bar: each split is refitted, and then scored."""
+    return 2 * len(plan.splits) + (0 if plan.pairs is None else len(plan.pairs))
 
 
 def assess(model: Model, plan: Plan, judge: Judge, tick: Tick) -> Assessment:
     people = plan.population.people
-    refitter = Refitter(model, people)
-    held = hold_out(refitter, judge, plan.splits, tick)
     own_fit = fitted(model, people, judge)
-    paired = None if plan.pairs is None else _area_of_pairs(refitter, plan.pairs, tick)
-    evidence, moves, notes = sum_up(model, plan, held, all_measures(own_fit, people.mass), paired)
+    apparent = all_measures(own_fit, people.mass)
+    refitter = Refitter(model, people, plan.own_folds)
+    held, pairs = hold_out(refitter, judge, plan.splits, tick), None
+    if plan.pairs is not None:
+        pairs = hold_out(refitter, Judge(model.family, True, 0.5), plan.pairs, tick)
+    evidence, moves, notes = sum_up(model, plan, held, apparent, pairs)
     own = held.by_split(lambda each, weights: each.own(weights, True)) if judge.own else {}
-    return Assessment(evidence, held, moves, float(own_fit.cutoff), own, tuple(notes))
+    tick(len(plan.splits))
+    return Assessment(evidence, held, pairs, moves, float(own_fit.cutoff), own, tuple(notes))
 
 
 def sum_up(
@@ -49,17 +53,23 @@ def sum_up(
     plan: Plan,
     held: HeldOut,
     apparent: dict[str, float],
-    paired: tuple[float, list[str]] | None = None,
+    pairs: HeldOut | None = None,
 ) -> tuple[Evidence, Deviations, list[str]]:
-    """`paired` is the AUC, with its notes, where it does not come from the plan's own splits."""
+    """`pairs` gives the AUC where the plan's own splits cannot."""
     judge, by_run = held.judge, held.by_run(Predicted.pooled)
+    if judge.is_yes_no and np.isnan(apparent["calibration_slope"]):
+        # The model gives everyone one risk. A line would show only how the splits' rates differ.
+        by_run |= {name: np.full_like(by_run[name], np.nan) for name in CALIBRATION}
     notes = [*plan.population.notes, *plan.notes, *rule_notes(held.rules, model.family)]
     notes += undefined_notes(by_run, "repeat")
     estimate = {name: finite_mean(values) for name, values in by_run.items()}
-    if judge.is_yes_no:
-        estimate["auc"], remarks = paired or _area_of_folds(held)
-        notes += remarks
-    averages_folds = judge.is_yes_no and plan.pairs is None and plan.scheme == "k-fold"
+    if pairs is not None:
+        estimate["auc"] = pairs.area()
+        notes += rule_notes(pairs.rules, model.family, "pair refit")
+    elif judge.is_yes_no:
+        estimate["auc"] = held.area()
+        notes += _one_class_notes(held)
+    averages_folds = judge.is_yes_no and pairs is None and plan.scheme != "holdout"
     moves = deviations(held, by_run)
     evidence = Evidence(
         apparent=apparent,
@@ -73,22 +83,12 @@ def sum_up(
     return evidence, moves, notes
 
 
-def _area_of_folds(held: HeldOut) -> tuple[float, list[str]]:
-    areas = held.by_split(Predicted.auc)["auc"]
-    lacking = int(np.isnan(areas).sum())
-    note = (
-        f"{count(lacking)} of {counted(len(areas), 'split')} held out one class only. "
-        "They have no AUC, and count in every other measure."
-    )
-    return finite_mean(areas), [note] if lacking else []
-
-
-def _area_of_pairs(refitter: Refitter, pairs: Splits, tick: Tick) -> tuple[float, list[str]]:
-    family = refitter.model.family
-    held = hold_out(refitter, Judge(family, True, 0.5), pairs, tick)
-    areas, sizes = held.by_split(Predicted.auc)["auc"], np.multiply(*held.class_totals(held.mass))
-    area = min(float(np.average(areas, weights=sizes)), 1.0)
-    return area, list(rule_notes(held.rules, family, "pair refit"))
+def _one_class_notes(held: HeldOut) -> Iterator[str]:
+    if lacking := int((held.area_weights == 0).sum()):
+        yield (
+            f"{count(lacking)} of {counted(len(held.splits), 'split')} held out one class only. "
+            "They have no AUC, and count in every other measure."
+        )
 
 
 def fitted(model: Model, people: People, judge: Judge) -> Predicted:
@@ -147,11 +147,15 @@ def _fold_factor(held: HeldOut) -> float:
     """Small folds compare few of the pairs, and uneven ones weigh people unequally.
 
     An AUC of m events and n non-events has a variance of about (m + n + 1) / mn, times a constant.
-    Random repeats average the excess away.
+    With weights, m and n are Kish's effective sizes. Random repeats average the excess away.
     """
-    events, others = held.class_totals(held.amounts)
-    usable, runs = (events > 0) & (others > 0), len(held.splits.runs) - 1
-    folds = (events + others + 1)[usable] / (events * others)[usable]
-    m, n = held.people.class_sizes()
-    one_run = folds.mean() / (usable.sum() / runs) / ((m + n + 1) / (m * n))
-    return float(1 + max(one_run - 1, 0) / runs)
+    weights, runs = held.people.weights, len(held.splits.runs) - 1
+    totals = squares = np.array(held.class_totals(held.mass))
+    if weights is not None and held.mass is not None:
+        squares = np.array(held.class_totals(held.mass * weights[held.splits.cells]))
+    usable = held.area_weights > 0
+    m, n = totals[:, usable] ** 2 / squares[:, usable]
+    one_run = runs * held.area_weights[usable] ** 2 @ ((m + n + 1) / (m * n))
+    appearances = sum(tested_sizes(held)) / held.people.total
+    m, n = totals.sum(axis=1) ** 2 / squares.sum(axis=1) / appearances
+    return float(1 + max(one_run / ((m + n + 1) / (m * n)) - 1, 0) / runs)

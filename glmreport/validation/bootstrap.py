@@ -80,6 +80,7 @@ def bootstrap_drawn(
         Refitter(model, population.people),
         assessment.fitted(model, population.people, judge),
     )
+    apparent = assessment.all_measures(own_fit, population.people.mass)
     found = resample(refitter, judge, draw, samples, method == ".632+")
     held = replace(found.first, judge=replace(judge, own={}))
     index = model.frame.index[model.positions]
@@ -92,23 +93,28 @@ def bootstrap_drawn(
         cutoff=float(own_fit.cutoff),
         cutoff_text=judge.describe_cutoff(float(own_fit.cutoff)),
         notes=(*population.notes, *_notes(model, found, method)),
-        _evidence=_evidence(refitter, own_fit, found, method),
+        _evidence=_evidence(refitter, own_fit, apparent, found, method),
         _subject=Subject.of(model),
         _views=Views(held, index, {}, None, found.table(), found.predictions),
     )
 
 
-def _evidence(refitter: Refitter, own_fit: Predicted, found: Resampled, method: str) -> Evidence:
+def _evidence(
+    refitter: Refitter,
+    own_fit: Predicted,
+    apparent: dict[str, float],
+    found: Resampled,
+    method: str,
+) -> Evidence:
     fit, people = refitter.model.estimate, refitter.people
-    apparent = base = assessment.all_measures(own_fit, people.mass)
-    procedure = own_fit
+    procedure, base = own_fit, apparent
     if fit.separation:
         procedure = _refitted(refitter, own_fit.judge)
         base = assessment.all_measures(procedure, people.mass)
     estimate = _corrected(base, found.scores["train"], found.scores["test"])
     spreads = _spreads(found.first, procedure)
     if method == ".632+":
-        plus = _plus_632(base, found.scores["out_of_bag"], _no_information(procedure, people))
+        plus = _plus_632(base, found, _no_information(procedure, people))
         # Near separation, samples' out-of-bag losses soar. The other estimate shows by how much.
         for name in plus.keys() & {"log_loss", "deviance", "rmse"}:
             variance, df = spreads[name]
@@ -151,11 +157,13 @@ def _corrected(base: dict[str, float], train: Values, test: Values) -> dict[str,
     return estimate
 
 
-def _plus_632(base: dict[str, float], missed: Values, chance: dict[str, float]) -> dict[str, float]:
+def _plus_632(
+    base: dict[str, float], found: Resampled, chance: dict[str, float]
+) -> dict[str, float]:
     """The more of the way to chance that overfitting goes, the more the out-of-bag value counts."""
     estimate = {}
     for name in base.keys() - set(CALIBRATION):
-        gap, room = assessment.finite_mean(missed[name]) - base[name], chance[name] - base[name]
+        gap, room = found.out_of_bag(name) - base[name], chance[name] - base[name]
         overfitting = min(max(gap / room, 0.0), 1.0) if room else 0.0
         extra = 0.368 * 0.632 * overfitting / (1 - 0.368 * overfitting)
         estimate[name] = base[name] + 0.632 * gap + extra * overfitting * room

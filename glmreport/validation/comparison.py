@@ -13,11 +13,12 @@ from glmreport.accuracy.grades import ScaleLike
 from glmreport.display import numbers
 from glmreport.display.result import Block, Result
 from glmreport.display.table import Row, Table, facts
+from glmreport.engine.families import Continuous
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import GlmReportError
-from glmreport.inference.alignment import on_shared_rows
+from glmreport.inference.alignment import aligned_with, on_shared_rows
 from glmreport.model import Model
-from glmreport.validation.assessment import Assessment, assess, refits_in
+from glmreport.validation.assessment import Assessment, assess, steps_in
 from glmreport.validation.intervals import Spread, difference_interval
 from glmreport.validation.measures import LABELS, OwnMeasures
 from glmreport.validation.plans import plan_folds
@@ -119,16 +120,19 @@ def cross_validate_together(
             "A paired comparison by cross-validation",
             "Cross-validate each model: with one seed they get the same folds.",
         )
-    aligned, notes = on_shared_rows(models)
+    aligned, notes = _aligned(models)
     _check_alike(aligned, groups)
     first = aligned[0]
     judge = judge_for(first, cutoff, measures, level)
     plan = plan_folds(first, folds, repeats, stratify, groups, leave_out, seed)
     # A deviance compares models only if all are measured by the same one.
-    judges = [replace(judge, family=replace(first.family, link=m.family.link)) for m in aligned]
+    # The Gaussian's is the only one that takes a Gaussian model's predictions below zero.
+    at = next((n for n, m in enumerate(aligned) if m.family.name == "gaussian"), 0)
+    family = aligned[at].family
+    judges = [replace(judge, family=replace(family, link=m.family.link)) for m in aligned]
     if not first.is_yes_no and len({(type(m.family), m.shape) for m in aligned}) > 1:
-        notes += (f"Every deviance is that of model 1's {first.family.name} distribution.",)
-    with progress(refits_in(plan) * len(aligned), "Validating") as tick:
+        notes += (f"Every deviance is that of model {at + 1}'s {family.name} distribution.",)
+    with progress(steps_in(plan) * len(aligned), "Validating") as tick:
         found = [assess(m, plan, each, tick) for m, each in zip(aligned, judges, strict=True)]
     shared = [note for note in found[0].notes if all(note in each.notes for each in found)]
     own = [
@@ -144,6 +148,16 @@ def cross_validate_together(
         _differences(aligned, found, level),
         tuple(map(Subject.of, models)),
     )
+
+
+def _aligned(models: Sequence[Model]) -> tuple[list[Model], tuple[str, ...]]:
+    if len({isinstance(model.family, Continuous) for model in models}) == 1:
+        return on_shared_rows(models)
+    # Likelihoods of counts and of measurements do not compare, but their errors do.
+    aligned = aligned_with(models[0], models)
+    shared = numbers.counted(aligned[0].rows.nrows, "row")
+    note = f"The models were refitted on the {shared} that they share."
+    return aligned, (note,) * (aligned[0] is not models[0])
 
 
 def _check_alike(models: Sequence[Model], groups: object) -> None:

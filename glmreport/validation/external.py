@@ -25,6 +25,8 @@ from glmreport.validation.variation import deviations
 from glmreport.validation.views import Views
 
 MOST_SUBGROUPS = 200
+# With so many of its rarer class, a subgroup's own variance counts as much as the pooled one.
+POOLING = 100
 
 
 @serial_blas
@@ -86,9 +88,12 @@ class _Trial:
         sizes = assessment.sizes_of(people)
         size = counted(people.total, "row" if people.counts is None else "individual")
         events = f", {count(sizes[0])} with the event" * judge.is_yes_no
+        description = f"External validation on {size} of new data{events}."
+        if found.is_apparent:
+            description = f"Apparent performance on {size} that the model was fitted to{events}."
         validation = Validation(
             scheme="external",
-            description=f"External validation on {size} of new data{events}.",
+            description=description,
             seed=None,
             level=self.level,
             cutoff=self.cutoff,
@@ -97,6 +102,7 @@ class _Trial:
             _evidence=Evidence(self.apparent, estimate, spreads, sizes, people.cluster_count, 0),
             _subject=Subject.of(self.model),
             _views=views,
+            kind="apparent" if found.is_apparent else "validated",
         )
         return validation, moves.by_measure[judge.names[0]]
 
@@ -128,7 +134,7 @@ def _with_subgroups(whole: Validation, trial: _Trial, by: object) -> Validation:
     subgroups = {label: part[0] for label, part in parts.items()}
     return replace(
         whole,
-        subgroups=subgroups,
+        _subgroups=subgroups,
         subgroup_test=test,
         by=by if isinstance(by, str) else "",
         notes=(*whole.notes, *notes),
@@ -136,9 +142,8 @@ def _with_subgroups(whole: Validation, trial: _Trial, by: object) -> Validation:
 
 
 def _equal_areas(parts: list[tuple[Validation, Floats]], is_clustered: bool) -> Test:
-    """Wald's test. For two independent subgroups it is DeLong's unpaired test."""
     areas = np.array([part.auc for part, _ in parts])
-    errors = np.sqrt([part._evidence.spreads["auc"].variance for part, _ in parts])
+    errors = np.sqrt(_null_variances([part for part, _ in parts]))
     correlation = np.eye(len(parts))
     if is_clustered:  # a cluster may reach into several subgroups
         size = max(len(moves) for _, moves in parts)
@@ -149,3 +154,16 @@ def _equal_areas(parts: list[tuple[Validation, Floats]], is_clustered: bool) -> 
     gaps = contrasts @ areas
     statistic = float(gaps @ np.linalg.pinv(covariance, hermitian=True) @ gaps)
     return Test(statistic, len(gaps), float(chdtrc(len(gaps), statistic)))
+
+
+def _null_variances(parts: list[Validation]) -> Floats:
+    """DeLong's variances, each drawn towards what its class sizes imply if the AUCs are equal.
+
+    A small subgroup whose AUC is high by chance also gets too small a variance of its own, and
+    among several subgroups one usually does.
+    """
+    own = np.array([part._evidence.spreads["auc"].variance for part in parts])
+    m, n = np.array([part._views.pooled().effective_sizes for part in parts]).T
+    information, rarer = m * n / (m + n + 1), np.minimum(m, n)
+    pooled = np.average(own * information, weights=information) / information
+    return np.asarray((rarer * own + POOLING * pooled) / (rarer + POOLING))

@@ -43,6 +43,22 @@ class HeldOut:
         weights = self.people.weights[self.splits.cells]
         return weights if self.amounts is None else weights * self.amounts
 
+    @cached_property
+    def area_weights(self) -> Floats:
+        """Each split's share in the AUC: the weight of its pairs of an event and a non-event.
+
+        In a plain mean, a site of two would count as much as one of 200, and sampling weights
+        would cancel inside small folds. Folds that were dealt evenly have neither fault.
+        """
+        pairs = np.multiply(*self.class_totals(self.mass))
+        if self.splits.is_balanced and not self.people.has_uneven_weights:
+            pairs = np.sign(pairs)
+        return np.asarray(pairs / (pairs.sum() or 1.0))
+
+    def area(self) -> float:
+        areas, usable = self.by_split(Predicted.auc)["auc"], self.area_weights > 0
+        return min(float(np.average(areas[usable], weights=self.area_weights[usable])), 1.0)
+
     def predicted(self, entries: Ints | slice, shape: tuple[int, ...] = (-1,)) -> Predicted:
         y, cutoff = self.people.y[self.splits.cells[entries]], self.splits.owners[entries]
         arrays = y, self.eta[entries], self.cutoffs[cutoff]

@@ -51,7 +51,21 @@ class Evidence:
     def from_training(self, name: str) -> float:
         if not self.coefficients:
             return 0.0
-        return self.optimism(name) ** 2 * (1 / self.coefficients + self.bias**2)
+        shared = self.optimism(name) ** 2 * (1 / self.coefficients + self.bias**2)
+        return shared + self._drift(name) ** 2
+
+    def _drift(self, name: str) -> float:
+        """How far a share moves because refits call more, or fewer, positive than the model does.
+
+        Tied risks cross the cutoff together, so a factor's level can be on one side in the model
+        and on the other in many refits. Overfitting lowers both rates; this raises one of them.
+        """
+        if name not in SHARES:
+            return 0.0
+        gained, lost = (self.apparent[rate] - self.estimate[rate] for rate in SHARES[1:])
+        events, others = self.sizes
+        share = (events - others) / (events + others) if name == "accuracy" else 1.0
+        return (gained - lost) / 2 * share
 
     def stretch(self, df: float, level: float) -> float:
         """Student's quantile over the normal one."""

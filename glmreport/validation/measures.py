@@ -11,7 +11,7 @@ import numpy as np
 
 from glmreport.accuracy.area import auc, ratio
 from glmreport.accuracy.counts import count_scores
-from glmreport.accuracy.risks import calibration_line
+from glmreport.accuracy.risks import calibration_line, restore_ties
 from glmreport.accuracy.rules import CutoffRule, cutoff_rule
 from glmreport.data.columns import Floats
 from glmreport.display import numbers
@@ -215,9 +215,10 @@ class Predicted:
         y, mean, amounts = np.broadcast_arrays(self.y, self.mean, ones)
         values = {name: np.empty(y.shape[:-1]) for name in self.judge.own}
         for at in np.ndindex(y.shape[:-1]):
+            means = restore_ties(mean[at]) if self.judge.is_yes_no else mean[at]
             for name, measure in self.judge.own.items():
                 call = _attempt if lenient else _call
-                values[name][at] = call(name, measure, y[at], mean[at], amounts[at])
+                values[name][at] = call(name, measure, y[at], means, amounts[at])
         return values
 
     def pooled(self, weights: Floats | None, lenient: bool = False) -> Values:
@@ -229,27 +230,31 @@ def _attempt(name: str, measure: Callable[..., Any], *arrays: Floats) -> Any:
     with warnings.catch_warnings(action="ignore"):
         try:
             return _call(name, measure, *arrays)
-        except GlmReportError:
+        except GlmReportError as error:
+            if isinstance(error.__cause__, ValueError | ZeroDivisionError):
+                return np.nan
             raise
-        except (ValueError, ZeroDivisionError):
-            return np.nan
 
 
 def _call(name: str, measure: Callable[..., Any], y: Floats, mean: Floats, amounts: Floats) -> Any:
-    times = np.rint(amounts)
+    times, options = np.rint(amounts), {}
     if np.allclose(amounts, times, rtol=1e-12, atol=0) and times.sum() <= _MOST_REPEATED + len(y):
         rows = np.repeat(np.arange(len(y)), times.astype(int))
-        value = measure(y[rows], mean[rows])
     else:
-        held = amounts > 0
-        try:
-            value = measure(y[held], mean[held], sample_weight=amounts[held])
-        except TypeError as error:
-            if "sample_weight" not in str(error):
-                raise
+        rows = np.flatnonzero(amounts > 0)
+        options["sample_weight"] = amounts[rows]
+    try:
+        value = measure(y[rows], mean[rows], **options)
+    except Exception as error:
+        if options and isinstance(error, TypeError) and "sample_weight" in str(error):
             raise GlmReportError(
                 f"The rows have weights, so the measure {name!r} must take sample_weight=."
             ) from None
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        raise GlmReportError(
+            f"The measure {name!r} failed ({cause}). Make it take the outcomes and the predicted "
+            "means, which for a yes/no outcome are risks and not classes."
+        ) from error
     if np.ndim(value) or np.asarray(value).dtype.kind not in "fiub":
         raise GlmReportError(f"The measure {name!r} must return one number, as float(...) does.")
     return value

@@ -40,6 +40,10 @@ class People:
         return self.counts if self.weights is None else self.weights * self.sizes
 
     @cached_property
+    def has_uneven_weights(self) -> bool:
+        return self.weights is not None and bool(np.ptp(self.weights) > 0)
+
+    @cached_property
     def mean_outcome(self) -> float:
         return float(np.average(self.y, weights=self.mass))
 

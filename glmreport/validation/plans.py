@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from numbers import Number
 
 import numpy as np
+import pandas as pd
 
 from glmreport.accuracy.counts import sum_by
-from glmreport.data.columns import Column, Factor, Ints, Level
+from glmreport.data.columns import Column, Factor, Ints, Level, Numbers
 from glmreport.display.numbers import count, counted, percent
 from glmreport.errors import GlmReportError, check_choice, check_count, check_fraction
+from glmreport.formula.values import as_factor
 from glmreport.model import Model
 from glmreport.model.notes import dropped_rows
 from glmreport.validation import splits
@@ -51,6 +53,7 @@ class Plan:
     seed: int | None  # None if nothing is random
     notes: tuple[str, ...] = ()
     labels: tuple[Level, ...] | None = None  # of the user's own folds
+    own_folds: Ints | None = None  # their codes in the model's sample, incomplete rows included
     pairs: Splits | None = None  # for the AUC, where the splits are too small to give one
 
 
@@ -121,6 +124,8 @@ def coded(column: Column) -> tuple[Ints, tuple[Level, ...]]:
     distinct, codes = np.unique(values, return_inverse=True)
     if isinstance(column, Factor):
         labels = tuple(column.levels[code] for code in distinct)
+    elif column.is_date:  # one at a time, since there can be more than a factor may have
+        labels = tuple(as_factor(Numbers(day, True)).levels[0] for day in distinct[:, None])
     else:
         labels = tuple(int(v) if v.is_integer() else v for v in distinct.tolist())
     return codes, labels
@@ -187,6 +192,7 @@ def _random(
     stratify = stratify and people.is_yes_no
     dealer, rng = Dealer(people, population.groups, stratify), np.random.default_rng(seed)
     made = splits.repeated([dealer.folds(folds, rng) for _ in range(repeats)])
+    made = replace(made, is_balanced=stratify and population.groups is None)
     name = f"{'stratified ' * stratify}{folds}-fold cross-validation"
     times = f", repeated {repeats:,} times" * (repeats > 1)
     description = f"{name.capitalize()}{times}{population.kept_whole} (seed {seed})."
@@ -238,7 +244,10 @@ def _labelled(model: Model, population: Population, given: object) -> Plan:
     notes = _straddling(population.groups, codes, "fold")
     # Should pairs be needed for the AUC, they too must take whole folds out of the training rows.
     population = replace(population, groups=codes, noun="fold")
-    return Plan(population, splits.by_label(codes), "k-fold", text, None, notes, labels)
+    column = model.frame.per_row("folds", given)
+    own_folds = pd.factorize(column.codes if isinstance(column, Factor) else column.values)[0]
+    own_folds = own_folds if model.given is None else own_folds[model.given]
+    return Plan(population, splits.by_label(codes), "k-fold", text, None, notes, labels, own_folds)
 
 
 def _with_pairs(plan: Plan, seed: int) -> Plan:

@@ -1,37 +1,48 @@
 """A progress bar for work that turns out to be long, where somebody is watching."""
 
 import sys
-import time
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from contextlib import contextmanager
 
-PATIENCE = 2.0  # seconds
+PATIENCE, REFRESH = 2.0, 0.2  # seconds
+_FORMAT = "{l_bar}{bar}| {elapsed}"
 
 
 @contextmanager
 def progress(total: int, label: str) -> Iterator[Callable[[int], None]]:
-    """Gives a function to call with each number of refits made."""
-    began, done = time.monotonic(), 0
-    bar: Any = None
-    with ExitStack() as stack:
+    """Gives a function to call with each number of steps made.
 
-        def tick(refits: int) -> None:
-            nonlocal bar, done
-            done += refits
-            if bar is not None:
-                bar.update(refits)
-            elif done < total and time.monotonic() - began >= PATIENCE and _is_watched():
-                bar = stack.enter_context(_new_bar(total, done, label))
+    A thread of its own draws the bar, since one step can last longer than anyone's patience.
+    """
+    done, finished = 0, threading.Event()
 
+    def tick(steps: int) -> None:
+        nonlocal done
+        done += steps
+
+    def draw() -> None:
+        if finished.wait(PATIENCE):
+            return
+        from tqdm import tqdm
+
+        with tqdm(total=total, initial=done, desc=label, bar_format=_FORMAT, leave=False) as bar:
+            bar.start_t -= PATIENCE
+            while not finished.wait(REFRESH):
+                bar.n = done
+                bar.refresh()
+
+    drawer = threading.Thread(target=draw, daemon=True)
+    if is_watched := _is_watched():
+        drawer.start()
+    try:
         yield tick
+    finally:
+        finished.set()
+        if is_watched:
+            drawer.join()
 
 
 def _is_watched() -> bool:
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-
-
-def _new_bar(total: int, done: int, label: str) -> Any:
-    from tqdm import tqdm
-
-    return tqdm(total=total, initial=done, desc=label, unit=" fits", leave=False)
+    in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+    return in_notebook or (sys.stderr is not None and sys.stderr.isatty())

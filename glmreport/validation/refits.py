@@ -38,6 +38,7 @@ Tick = Callable[[int], object]
 class Refitter:
     model: Model
     people: People
+    own_folds: Ints | None = None  # see Relearner
 
     def batches(self, total: int) -> Iterator[slice]:
         """Refits to make at once: enough to share each pass over the rows, in bounded memory."""
@@ -85,7 +86,7 @@ class Refitter:
 
     @cached_property
     def _relearner(self) -> Relearner:
-        return Relearner(self.model, self.people)
+        return Relearner(self.model, self.people, self.own_folds)
 
     @property
     def _can_batch(self) -> bool:
@@ -121,9 +122,12 @@ class Refitter:
         return np.asarray(shares[:, self.people.of_cells(found.signs != 0)].any(axis=1))
 
     def _unit(self, shares: Shares) -> Floats:
-        """The mean weight of a person in the training rows."""
+        """The mean weight of a person in the training rows, which scales a penalty of ours.
+
+        The user's own Firth fit takes the weights as they are, so its refits must too.
+        """
         people = self.people
-        if people.weights is None:
+        if people.weights is None or self.model.recipe.method == "firth":
             return np.ones(shares.shape[:-1])
         return np.asarray(shares @ people.mass / (shares @ people.sizes))
 

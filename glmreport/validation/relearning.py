@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from glmreport.accuracy.counts import sum_by
-from glmreport.data.columns import Column, Columns, Floats, Ints, Numbers
+from glmreport.data.columns import Column, Columns, Floats, Ints, Mask, Numbers
 from glmreport.engine.stacked import Shares
 from glmreport.formula import Design, Encoded
 from glmreport.formula.layout import lay_out
@@ -22,6 +22,7 @@ from glmreport.validation.people import People
 class Relearner:
     model: Model
     people: People
+    own_folds: Ints | None  # of each row of the model's sample, complete or not
 
     @cached_property
     def _columns(self) -> Columns:
@@ -31,11 +32,13 @@ class Relearner:
 
     def encode(self, share: Shares) -> tuple[Design, Encoded, bool]:
         """The training rows' design, every cell in it, and whether any was moved into range."""
-        copies = self._copies(share)
-        trained, formula = np.flatnonzero(copies), self.model.recipe.formula
-        taken = {name: column.take(trained) for name, column in self._columns.items()}
-        freq = None if (copies[trained] == 1).all() else copies[trained]
-        sample = MemorySample(Scope(taken, len(trained), formula.functions), None, freq)
+        copies, formula = self._copies(share), self.model.recipe.formula
+        counts, is_complete = self._with_incomplete(copies)
+        seen, given = np.flatnonzero(counts), self.model.sample.columns
+        taken = {name: given[name].take(seen) for name in formula.predictor_columns}
+        freq = None if (counts[seen] == 1).all() else counts[seen]
+        keep = None if is_complete is None else is_complete[seen]
+        sample = MemorySample(Scope(taken, len(seen), formula.functions), keep, freq)
         design = self._with_all_levels(learn_design(formula, sample, lenient=True))
         source, size = self.people.source, len(self.people)
         columns = {n: c if source is None else c.take(source) for n, c in self._columns.items()}
@@ -44,7 +47,8 @@ class Relearner:
             return design, encoded, False
         lost = np.setdiff1d(np.arange(size), encoded.rows)
         cut = {c for v in design.variables.values() if v.levels is not None for c in v.columns}
-        columns |= {name: _clipped(columns[name], lost, taken[name]) for name in cut}
+        for name in cut:
+            columns[name] = _clipped(columns[name], lost, self._columns[name].take(copies > 0))
         return design, design.encode(columns, size, unseen="missing"), True
 
     def _copies(self, share: Shares) -> Floats:
@@ -53,6 +57,22 @@ class Relearner:
         if people.source is None:
             return np.asarray(np.rint(share * rows.copies()))
         return np.ceil(sum_by(people.source, share * people.sizes) / rows.trial_counts() - 1e-9)
+
+    def _with_incomplete(self, copies: Floats) -> tuple[Floats, Mask | None]:
+        """`copies` for every row of the sample, and which rows are complete.
+
+        `glm` places knots among the incomplete rows too. They are never tested, so they stay in
+        training unless the user put them in a fold that is left out.
+        """
+        sample, used = self.model.sample, self.model.used
+        if used is None:
+            return copies, None
+        freq, is_complete = sample.numbers("freq"), np.zeros(sample.nrows, bool)
+        counts = np.ones(sample.nrows) if freq is None else np.nan_to_num(freq)
+        if self.own_folds is not None:
+            counts[np.isin(self.own_folds, self.own_folds[used[copies == 0]])] = 0
+        counts[used], is_complete[used] = copies, True
+        return counts, is_complete
 
     def _with_all_levels(self, design: Design) -> Design:
         """A level that the training rows lack gets a column of zeros, as in a fixed design."""

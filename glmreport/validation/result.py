@@ -11,7 +11,7 @@ import pandas as pd
 
 from glmreport.accuracy import Calibration, Cutoff, DecisionCurve, Grade, Roc, format_auc, grade
 from glmreport.accuracy.fitted import model_source
-from glmreport.accuracy.grades import ScaleLike, format_auc_interval
+from glmreport.accuracy.grades import Kind, ScaleLike, format_auc_interval
 from glmreport.accuracy.intervals import Interval, Test, normal_quantile
 from glmreport.accuracy.source import Source
 from glmreport.data.columns import Floats
@@ -27,6 +27,11 @@ from glmreport.validation.views import Views
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+OUT_OF_BAG = (
+    "From out-of-bag predictions, whose models saw only about 63% of the rows. These figures are "
+    "pessimistic, and differ from the corrected ones of the bootstrap's table()."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,12 +74,17 @@ class Validation(Result):
     _evidence: Evidence
     _subject: Subject
     _views: Views
-    subgroups: Mapping[Any, "Validation"] = field(default_factory=dict)
+    kind: Kind = "validated"  # "apparent" if the new data were the fitted rows
+    _subgroups: Mapping[Any, "Validation"] = field(default_factory=dict)
     subgroup_test: Test | None = None  # of whether the AUC differs between the subgroups
     by: str = ""  # the column that made the subgroups
 
     def __post_init__(self) -> None:
         normal_quantile(self.level)
+
+    @property
+    def subgroups(self) -> dict[Any, "Validation"]:
+        return dict(self._subgroups)
 
     @property
     def is_yes_no(self) -> bool:
@@ -96,7 +106,7 @@ class Validation(Result):
         return self._evidence.interval(measure, self.level if level is None else level)
 
     def grade(self, scale: ScaleLike = "academic") -> Grade:
-        return grade(self.auc, scale, interval=self.ci(), kind="validated", level=self.level)
+        return grade(self.auc, scale, interval=self.ci(), kind=self.kind, level=self.level)
 
     def table(self) -> pd.DataFrame:
         """A row for each measure: `apparent estimate lower upper`."""
@@ -125,24 +135,22 @@ class Validation(Result):
         """Whether this validates that model, fitted to the same data."""
         return self._subject.matches(Subject.of(model))
 
-    def pooled_roc(self) -> Roc:
-        """The held-out risks taken together, for cutoffs and distributions. Its area is biased."""
-        return self._pooled
-
     @cached_property
     def _pooled(self) -> Roc:
+        """The held-out risks taken together. Its area is biased, so it is not handed out."""
         return self._curve(called=False)
 
     def _curve(self, called: bool) -> Roc:
         self._require_risks()
         notes = []
-        if self.scheme != "external":
-            held = "out-of-bag" if self.scheme in ("optimism", ".632+") else "held-out"
+        if not self._matches_table:
+            notes = [OUT_OF_BAG]
+        elif self.scheme != "external":
             is_repeated = len(self._views.held.splits.runs) > 2 or self.scheme == "leave-out"
-            notes = [f"From {held} predictions{', averaged over the repeats' * is_repeated}."]
+            notes = [f"From held-out predictions{', averaged over the repeats' * is_repeated}."]
         sample, subject = self._views.pooled(called), self._subject
         return Roc.of(
-            sample, subject.source, kind="validated", fitted_rate=subject.mean_outcome, notes=notes
+            sample, subject.source, kind=self.kind, fitted_rate=subject.mean_outcome, notes=notes
         )
 
     @property
@@ -196,32 +204,30 @@ class Validation(Result):
             return self.plot_mean(ax, "All", scale)
         folds, mean = self._views.curves()
         noun = "Folds" if self._matches_table else "Out-of-bag samples"
-        name, area = "Mean" if folds else "Held out", f" (AUC {format_auc(self.auc, scale)})"
-        if self._views.pools_curves:
-            noun, name = "Repeats, with folds pooled", "Mean" if folds else "Folds pooled"
-        # Only a mean of folds, or a single curve, has the validated AUC as its area.
-        label = name + area * (self._matches_table and not self._views.pools_curves)
-        return plot_fold_curves(folds, noun, mean, label, ax)
+        name = "Mean" if folds else "Held out" if self.kind == "validated" else "Apparent"
+        return plot_fold_curves(folds, noun, mean, self._curve_label(name, scale), ax)
 
     def plot_mean(self, ax: "Axes | None", name: str, scale: ScaleLike = "academic") -> "Axes":
         """The picture without its single folds, to set beside others."""
         if not self.is_yes_no:
             outcome = self._subject.source.outcome
             return plot_observed(*self._views.binned_means(), outcome, name, ax)
-        area = f"AUC {format_auc(self.auc, scale)}"
-        label = f"{name} ({area})"
-        if not self._matches_table:
-            label = f"{name}, out of bag (corrected {area})"
-        elif self._views.pools_curves:  # the pooled curve's own area is lower
-            label = f"{name}, folds pooled ({area} within folds)"
-        return plot_fold_curves([], "", self._views.curves()[1], label, ax)
+        return plot_fold_curves([], "", self._views.curves()[1], self._curve_label(name, scale), ax)
+
+    def _curve_label(self, name: str, scale: ScaleLike) -> str:
+        auc = format_auc(self.auc, scale)
+        if self._matches_table:
+            return f"{name} (AUC {auc})"
+        drawn = format_auc(self._views.held.area(), scale)
+        return f"{name}, out of bag (AUC {drawn}; corrected {auc})"
 
     def measures_table(self, scale: ScaleLike = "academic") -> Table:
         rows = [
             Row((LABELS.get(name, name), *format_line(name, line, scale)))
             for name, line in zip(self._evidence.estimate, self.table().to_numpy(), strict=True)
         ]
-        header = ("Measure", "Apparent", "Validated", f"{numbers.confidence(self.level)} CI")
+        column = "Validated" if self.kind == "validated" else "Same rows"
+        header = ("Measure", "Apparent", column, f"{numbers.confidence(self.level)} CI")
         return Table(f"Validation of {self._subject.source.formula}", header, rows)
 
     def subgroup_table(self, scale: ScaleLike = "academic") -> Table:

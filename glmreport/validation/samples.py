@@ -12,6 +12,7 @@ from glmreport.engine.stacked import Shares
 from glmreport.engine.threads import map_in_order
 from glmreport.errors import GlmReportError
 from glmreport.validation import splits
+from glmreport.validation.assessment import finite_mean
 from glmreport.validation.awkward import Rules, rule_names
 from glmreport.validation.held_out import STACK_CELLS, HeldOut
 from glmreport.validation.measures import Judge, Predicted, Values
@@ -60,6 +61,16 @@ class Resampled:
     rules: Rules
     first: HeldOut
     predictions: Floats  # each row's mean out of the bag
+    missed_classes: Floats | None  # with weights, each sample's out-of-bag events and non-events
+
+    def out_of_bag(self, name: str) -> float:
+        """A measure's mean over the samples. In a plain one, weights would partly cancel."""
+        values = self.scores["out_of_bag"][name]
+        if self.missed_classes is None or not (finite := np.isfinite(values)).any():
+            return finite_mean(values)
+        events, others = self.missed_classes[finite].T
+        sizes = {"auc": events * others, "sensitivity": events, "specificity": others}
+        return float(np.average(values[finite], weights=sizes.get(name, events + others)))
 
     def magnitudes(self) -> Values:
         """Finite where a sample has all its values of a measure."""
@@ -117,9 +128,9 @@ def resample(
 ) -> Resampled:
     people, height = refitter.people, max(STACK_CELLS // len(refitter.people), 1)
     wanted = int(np.clip(KEPT_CELLS // len(people), 1, KEPT_SAMPLES))
-    totals, parts, rules = np.zeros((2, len(people))), [], []
+    totals, parts, rules, classes = np.zeros((2, len(people))), [], [], []
     kept: list[HeldOut] = []
-    with progress(samples, "Bootstrapping") as tick:
+    with progress(2 * samples, "Bootstrapping") as tick:  # each is refitted, and then scored
         for span in refitter.batches(samples):
             shares, missed = draw(span.stop - span.start)
             eta, used = refitter.predict(shares, tick)
@@ -130,7 +141,10 @@ def resample(
             for scores, sums in run(partial(batch.score, out_of_bag), spans):
                 parts.append(scores)
                 totals += sums
+                tick(len(scores["test"][judge.names[0]]))
             rules.append(used)
+            if out_of_bag and people.has_uneven_weights:
+                classes.append(missed @ (np.array([people.y, 1 - people.y]) * people.weights).T)
             kept += map(batch.held_out, np.flatnonzero(missed.any(axis=1))[: wanted - len(kept)])
     if not kept:
         raise GlmReportError("Every sample drew every row, so none could be tested. Use more.")
@@ -141,7 +155,8 @@ def resample(
     cells = np.flatnonzero(totals[1])
     sums, times = totals[:, cells]
     predictions = people.row_means(cells, sums / times, times)
-    return Resampled(joined, np.concatenate(rules), _together(kept), predictions)
+    missed_classes = np.concatenate(classes) if classes else None
+    return Resampled(joined, np.concatenate(rules), _together(kept), predictions, missed_classes)
 
 
 def _together(kept: list[HeldOut]) -> HeldOut:

@@ -6,7 +6,7 @@ from functools import singledispatch
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import check_fraction
 from glmreport.model import Model
-from glmreport.validation.assessment import Assessment, assess, refits_in
+from glmreport.validation.assessment import Assessment, assess, steps_in
 from glmreport.validation.measures import Judge, OwnMeasures, choose_judge
 from glmreport.validation.plans import Plan, plan_folds, plan_holdout
 from glmreport.validation.progress import progress
@@ -68,7 +68,7 @@ def judge_for(model: Model, cutoff: object, measures: object, level: float) -> J
 
 
 def _carry_out(model: Model, plan: Plan, judge: Judge, level: float) -> Validation:
-    with progress(refits_in(plan), "Validating") as tick:
+    with progress(steps_in(plan), "Validating") as tick:
         return conclude(model, plan, assess(model, plan, judge, tick), level)
 
 
@@ -87,5 +87,5 @@ def conclude(model: Model, plan: Plan, found: Assessment, level: float) -> Valid
         notes=found.notes,
         _evidence=found.evidence,
         _subject=Subject.of(model),
-        _views=Views(held, index, found.own_scores, plan.labels),
+        _views=Views(held, index, found.own_scores, plan.labels, pairs=found.pairs),
     )

@@ -26,6 +26,7 @@ class Splits:
     runs: Ints  # the same for each run's splits
     removed: Floats | None = None  # how many of the cell's people; None: all
     scored: Floats | None = None  # how many the prediction stands for; None: all
+    is_balanced: bool = False  # whether each class's people were dealt evenly
 
     def __len__(self) -> int:
         return len(self.starts) - 1

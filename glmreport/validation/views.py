@@ -2,27 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise, starmap
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmreport.accuracy.counts import count_scores
+from glmreport.accuracy.risks import restore_ties
 from glmreport.accuracy.sample import Rows, Sample
 from glmreport.data.columns import Floats, Level
-from glmreport.errors import GlmReportError
 from glmreport.validation.awkward import rule_names
+from glmreport.validation.curves import Rates, curves
 from glmreport.validation.held_out import HeldOut
 from glmreport.validation.measures import Predicted, Values
 
-MOST_CURVES = 50
-FEWEST_FOR_A_CURVE = 3  # of each class
-# Curves are averaged along the lines on which the two rates have these sums.
-_DIAGONALS = np.linspace(0, 2, 401)
 _BINS = 10
-
-Rates = tuple[Floats, Floats]  # false and true positive
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +28,7 @@ class Views:
     # The bootstrap brings these, since `held` has only its first samples.
     ready_scores: pd.DataFrame | None = None
     ready_predictions: Floats | None = None
+    pairs: HeldOut | None = None  # where the AUC comes from, if not from `held`
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -56,7 +51,8 @@ class Views:
     def predictions(self) -> pd.DataFrame:
         if self.ready_predictions is not None:
             return pd.DataFrame({"out_of_bag": self.ready_predictions}, self.index)
-        return self._by_run(self._everyone.mean)
+        means = self._everyone.mean
+        return self._by_run(restore_ties(means) if self.held.judge.is_yes_no else means)
 
     def folds(self) -> pd.DataFrame | None:
         """None unless each row is held out whole, and once in a repeat."""
@@ -100,33 +96,8 @@ class Views:
         ]
         return Sample.of(Rows(scores, classes[0], classes[1], weights, clusters))
 
-    @cached_property
-    def pools_curves(self) -> bool:
-        """Whether the splits are too small to draw, so that each repeat is one curve."""
-        smaller = np.minimum(*self.held.class_totals(self.held.amounts))
-        return len(smaller) > 1 and bool(np.median(smaller) < FEWEST_FOR_A_CURVE)
-
     def curves(self) -> tuple[list[Rates], Rates]:
-        """The first ROC curves, and the mean of all, whose area is the mean of their areas."""
-        held = self.held
-        starts = held.splits.run_starts if self.pools_curves else held.splits.starts
-        shown: list[Rates] = []
-        total, number = np.zeros(len(_DIAGONALS)), 0
-        for entries in starmap(slice, pairwise(starts)):
-            predicted = held.predicted(entries)
-            classes = None if held.mass is None else predicted.classes(held.mass[entries])
-            counts = count_scores(predicted.ranks, *(classes or (predicted.y,)))
-            if counts.total_events and counts.total_non_events:
-                false, true = (rate[::-1] for rate in counts.rates())
-                total, number = total + np.interp(_DIAGONALS, false + true, true), number + 1
-                shown += [(false, true)] * (number <= MOST_CURVES)
-        if not number:
-            raise GlmReportError("These rows hold one class only, so they have no ROC curve.")
-        return (
-            ([], shown[0])
-            if number == 1
-            else (shown, (_DIAGONALS - total / number, total / number))
-        )
+        return curves(self.pairs or self.held)
 
     def binned_means(self) -> tuple[Floats, Floats]:
         """Mean predicted and mean observed outcomes, in groups by prediction."""

@@ -4,6 +4,7 @@ import pytest
 from support import assert_agrees, dataset, reference
 
 import glmreport as gr
+from glmreport.validation import external
 
 
 @pytest.fixture(scope="module")
@@ -24,11 +25,51 @@ def test_new_data_agree_with_val_prob(fit, new):
     assert_agrees(found.ci(), fit.roc(new).ci())
 
 
-def test_subgroups_agree_with_proc(fit, new):
+def test_subgroups_agree_with_proc(fit, new, monkeypatch):
     found, expected = fit.validate(new, by=new["age"] >= 30), reference("validation")["subgroups"]
     assert_agrees([found.subgroups[old].auc for old in (False, True)], expected["auc"])
-    assert_agrees(found.subgroup_test.statistic, expected["z"] ** 2)
     assert "Test of equal AUCs" in str(found)
+    found.subgroups.pop(True)
+    assert list(found.subgroups) == [False, True]
+    monkeypatch.setattr(external, "POOLING", 0)  # which leaves DeLong's test
+    assert_agrees(
+        fit.validate(new, by=new["age"] >= 30).subgroup_test.statistic, expected["z"] ** 2
+    )
+
+
+def simulated(rows, rng, levels=None):
+    x = rng.standard_normal(rows) if levels is None else rng.integers(levels, size=rows) / levels
+    return pd.DataFrame({"x": x, "y": rng.logistic(size=rows) < 1.7 * x - 1.5})
+
+
+def test_many_small_subgroups_are_not_found_to_differ_by_chance():
+    rng = np.random.default_rng(0)
+    fit, labels = gr.glm("y ~ x", simulated(500, rng)), np.arange(500) % 10
+    tests = [fit.validate(simulated(500, rng), by=labels).subgroup_test for _ in range(150)]
+    assert np.mean([test.p < 0.05 for test in tests]) <= 0.08
+    assert np.mean([test.statistic / test.df for test in tests]) == pytest.approx(1, abs=0.12)
+
+
+def test_the_fitted_rows_are_no_validation(fit, new):
+    own = dataset("MASS/Pima.tr")
+    found = fit.validate(own[::-1], by=own["age"].to_numpy()[::-1] > 30)
+    assert found.grade().sentence() == fit.roc(own).grade().sentence()
+    assert found.subgroups[True].grade().kind == "apparent"
+    assert "Validated" not in str(found) and "External" not in str(found)
+    for rows, share in ((own[1:], "100%"), (pd.concat([own, new]), "38%")):
+        for result in (fit.validate(rows), fit.roc(rows)):
+            assert f"About {share} of these rows" in result.notes[0]
+    assert not fit.validate(new).notes
+
+
+@pytest.mark.parametrize("levels", [2, 30, 300, None])
+def test_fresh_rows_with_the_same_predictors_raise_no_alarm(levels):
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        data = simulated(150, rng, levels)
+        again = data.assign(y=rng.logistic(size=150) < 1.7 * data["x"] - 1.5)
+        for rows in (again, simulated(400, rng, levels)):
+            assert "repeat rows" not in " ".join(gr.glm("y ~ x", data).roc(rows).notes)
 
 
 def test_a_cluster_in_two_subgroups_pairs_them(new):

@@ -69,6 +69,8 @@ MODELS = [
     ("cbind(hits, misses) ~ ns(x, 3)", {"freq": "n"}),
     ("cbind(hits, misses) ~ x", {"family": "quasibinomial"}),
     ("cbind(hits, misses) ~ x", {"method": "firth"}),
+    ("cbind(hits, misses) ~ x", {"method": "firth", "weights": "t"}),
+    ("cbind(hits, misses) ~ ns(x, 2)", {"method": "firth", "weights": "t"}),
     ("k ~ x + g + offset(log(t))", {"family": "poisson"}),
     *(("k ~ x", {"family": "poisson", "link": link}) for link in ("identity", "sqrt")),
     ("k ~ x", {"family": "quasipoisson", "weights": "t"}),
@@ -114,6 +116,24 @@ def test_rows_with_missing_values_keep_the_rest_in_order():
     for repeat in (1, 2):
         expected = cold("low ~ lwt + smoke", complete, found.folds[repeat])
         pd.testing.assert_series_equal(found.predictions[repeat], expected, check_names=False)
+
+
+@pytest.mark.parametrize("options", [{}, {"freq": "n"}, {"sampling_weights": "w"}])
+@pytest.mark.parametrize("formula", ["y ~ cut(year, 3) + z", "y ~ ns(year, 3) + z + g"])
+def test_incomplete_rows_help_to_place_knots_as_in_a_cold_fit(formula, options):
+    data = made().assign(w=lambda d: d["n"] - 1.0)
+    data.loc[data["year"] > 2015, "z"] = np.nan
+    data.loc[data.index[:9], ["y", "g"]] = np.nan, "only here"
+    data.loc[data.index[:3], ["fold", "n"]] = np.nan
+    fit = gr.glm(formula, data, **options)
+    for split in ["fold"] + [3] * (
+        "freq" not in options
+    ):  # random folds would split a row's people
+        found = fit.cross_validate(split, repeats=1)
+        folds = data["fold"] if split == "fold" else found.folds[1].reindex(data.index)
+        for label, risks in found.predictions[1].groupby(folds):
+            trained = gr.glm(formula, data[folds != label], **options)
+            assert_agrees(risks, trained.predict(data.loc[risks.index]))
 
 
 @pytest.mark.parametrize("link", ["logit", "probit"])

@@ -3,6 +3,7 @@
 import io
 import pickle
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -115,12 +116,57 @@ def test_the_mean_curve_has_the_validated_area(births):
     assert np.trapezoid(y, x) == pytest.approx(found.auc, abs=0.003)
 
 
+@pytest.mark.parametrize("formula", ["low ~ smoke", "low ~ lwt + smoke"])
+@pytest.mark.parametrize("fitting", [{}, {"sampling_weights": "bwt"}, {"freq": "race"}])
+@pytest.mark.parametrize(
+    "options", [{"leave_out": 1}, {"folds": 40, "repeats": 3}, {"folds": "ftv"}, {"folds": "age"}]
+)
+def test_every_curve_has_the_validated_area(births, formula, fitting, options):
+    found = gr.glm(formula, births, **fitting).cross_validate(**options)
+    x, y = found._views.curves()[1]
+    assert np.trapezoid(y, x) == pytest.approx(found.auc, abs=1e-4)
+    assert min(np.diff(x).min(), np.diff(y).min()) > -1e-6
+
+
+def test_leave_one_out_draws_the_curve_of_a_score_that_no_refit_reorders(births):
+    line = gr.glm("low ~ smoke", births).cross_validate(leave_out=1).plot(detached_axes(4, 4))
+    false, true = births.groupby("low")["smoke"].mean()
+    x, y = line.lines[-1].get_data()
+    np.testing.assert_allclose(y, np.interp(x, [0, false, 1], [0, true, 1]), atol=1e-6)
+
+
+def test_the_bootstrap_says_that_its_curves_are_not_its_table(births):
+    found = gr.glm("low ~ lwt + smoke", births).bootstrap(20)
+    for view in (found.calibration(), found.decision_curve(), found.at()):
+        assert "pessimistic" in " ".join(view.notes)
+    label = found.plot(detached_axes(4, 4)).get_legend().get_texts()[-1].get_text()
+    assert "out of bag" in label and f"corrected {found.auc:.2f}" in label
+
+
+def test_counts_and_measurements_compare_by_their_errors():
+    data = dataset("datasets/warpbreaks")
+    fits = [gr.glm("breaks ~ wool + tension", data, family=f) for f in ("poisson", "gaussian")]
+    together = gr.cross_validate(*fits, repeats=2)
+    for fit, found in zip(fits, together.validations, strict=True):
+        assert_agrees(found.table()[1:], fit.cross_validate(repeats=2).table()[1:])
+        assert_agrees(found.scores["deviance"], found.scores["rmse"] ** 2)
+    assert "model 2's gaussian" in together.notes[0]
+
+
 @pytest.mark.parametrize(("terminal", "patience"), [(True, 0), (False, 0), (True, 600)])
-def test_long_work_shows_progress_in_a_terminal(births, monkeypatch, terminal, patience):
+@pytest.mark.parametrize(("scheme", "label"), [("holdout", "Validating"), ("bootstrap", "Boot")])
+def test_long_work_shows_progress_in_a_terminal(
+    births, monkeypatch, terminal, patience, scheme, label
+):
     screen = io.StringIO()
     screen.isatty = lambda: terminal
     monkeypatch.setattr(sys, "stderr", screen)
     monkeypatch.setattr(progress, "PATIENCE", patience)
-    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
-    gr.glm("low ~ ns(lwt, 2)", births).cross_validate(repeats=1)
-    assert ("Validating" in screen.getvalue()) == (terminal and not patience)
+    monkeypatch.setitem(sys.modules, "ipykernel", sys)  # imported, but this is no notebook
+
+    def slow(y, p):  # scoring takes the time here, and not the refits
+        time.sleep(0.001)
+        return 0
+
+    getattr(gr.glm("low ~ lwt", births), scheme)(0.3 if scheme == "holdout" else 9, measures=slow)
+    assert label in screen.getvalue() if terminal and not patience else not screen.getvalue()

@@ -74,6 +74,7 @@ def test_other_measures_pool_each_repeat(births, weighted):
     weights = births["ftv"] + 0.5 if weighted else pd.Series(1.0, births.index)
     fit = gr.glm(BIRTHS, births, sampling_weights=weights if weighted else None)
     found, y, lines = fit.cross_validate(4, repeats=3), births["low"], []
+    pairs = []
     for repeat, risk in found.predictions.items():
         fold = found.folds[repeat]
         rates = {k: np.average(y[fold != k], weights=weights[fold != k]) for k in set(fold)}
@@ -83,9 +84,11 @@ def test_other_measures_pool_each_repeat(births, weighted):
             metrics.roc_auc_score(y[fold == k], risk[fold == k], sample_weight=weights[fold == k])
             for k in rates
         ]
+        sums = weights.groupby([fold, y]).sum().unstack().prod(axis=1)
+        pairs.append(sums.sum() if weighted else 1)
         lines.append(
             [
-                np.mean(areas),
+                np.average(areas, weights=sums[list(rates)] if weighted else None),
                 metrics.brier_score_loss(y, risk, **options),
                 metrics.log_loss(y, risk, **options),
                 *line,
@@ -95,7 +98,8 @@ def test_other_measures_pool_each_repeat(births, weighted):
             ]
         )
     table = found.table()
-    assert_agrees(table["estimate"], np.mean(lines, axis=0))
+    assert_agrees(table["estimate"][1:], np.mean(lines, axis=0)[1:])
+    assert_agrees(found.auc, np.average(np.array(lines)[:, 0], weights=pairs))
     own, matrix = fit.roc(), found.at()
     assert_agrees(table["apparent"][["auc", "accuracy"]], [own.auc, own.at().accuracy])
     for name in ("accuracy", "sensitivity", "specificity"):
@@ -107,6 +111,57 @@ def test_other_measures_pool_each_repeat(births, weighted):
     treated = found.predictions.to_numpy() >= 0.2
     benefit = np.average(treated.mean(axis=1) * np.where(y, 1, -0.25), weights=weights)
     assert_agrees(found.decision_curve([0.2]).net_benefit, [benefit])
+
+
+def test_informative_weights_do_not_cancel_inside_small_folds():
+    data = noise(100, 1, 0).assign(w=np.repeat([1, 10], [70, 30]), y=np.arange(100) % 10 == 0)
+    data["x0"] += data["y"] * np.where(data["w"] == 1, 2.5, 0.4)
+    fit = gr.glm("y ~ x0", data, sampling_weights="w")
+    found, plus = fit.cross_validate(), fit.bootstrap(method=".632+")
+    expected = metrics.roc_auc_score(data["y"], data["x0"], sample_weight=data["w"])
+    assert found.auc == pytest.approx(expected, abs=0.02)
+    assert plus.auc < expected
+    assert found.scores["auc"].mean() > expected + 0.15
+
+
+def test_tiny_sites_count_by_their_pairs():
+    data = noise(600, 1, 0).assign(site=np.arange(600) // 200)
+    data["x0"] += data["y"]
+    tiny = pd.DataFrame({"x0": [0, 0.1, 0.2, 0.3], "y": [True, False] * 2, "site": [3, 3, 4, 4]})
+    both = pd.concat([data, tiny], ignore_index=True)
+    pairs = both[both["y"]].merge(both[~both["y"]], on="site")
+    fit, large = gr.glm("y ~ x0", both), gr.glm("y ~ x0", data).cross_validate("site")
+    for found in (fit.cross_validate("site"), fit.cross_validate(groups="site", leave_out=1)):
+        assert_agrees(found.auc, (pairs["x0_x"] > pairs["x0_y"]).mean())
+    np.testing.assert_allclose(fit.cross_validate("site").ci(), large.ci(), atol=0.002)
+
+
+def test_intervals_hold_when_whole_levels_cross_the_cutoff():
+    rng, risks, held = np.random.default_rng(5), np.array([0.4, 0.475, 0.55]), []
+    for _ in range(250):
+        level = rng.integers(3, size=100)
+        y = rng.random(100) < risks[level]
+        found = gr.glm("y ~ factor(g)", {"y": y, "g": level}).cross_validate(repeats=5)
+        positive = np.bincount(level, y) / np.bincount(level) >= y.mean() - 1e-9
+        true = np.average(positive, weights=risks), np.average(~positive, weights=1 - risks)
+        lower, upper = found.table()[["lower", "upper"]].to_numpy()[-2:].T
+        held.append((lower <= true) & (true <= upper))
+    assert np.mean(held, axis=0).min() >= 0.92
+
+
+@pytest.mark.parametrize("formula", ["low ~ factor(race) * smoke + ui", "low ~ ns(age, 3) + smoke"])
+def test_identical_rows_stay_tied_within_a_fold(births, formula):
+    own = {"distinct": lambda y, p: len(set(p))}
+    found = gr.glm(formula, births).cross_validate(3, repeats=5, measures=own)
+    columns = [births[name] for name in ("race", "smoke", "ui", "age") if name in formula]
+    for repeat, risk in found.predictions.items():
+        folds, scores = found.folds[repeat], found.scores.query(f"repeat == {repeat}")
+        assert (risk.groupby([folds, *columns]).nunique() == 1).all()
+        assert list(scores["distinct"]) == list(risk.groupby(folds).nunique())
+        areas = [
+            metrics.roc_auc_score(births["low"][folds == k], risk[folds == k]) for k in (1, 2, 3)
+        ]
+        assert_agrees(scores["auc"], areas)
 
 
 def test_other_families_are_judged_by_deviance_and_errors():
@@ -172,6 +227,8 @@ def test_a_model_with_no_predictors_tells_nobody_apart(births):
     fit = gr.glm("low ~ 1", births)
     for found in (fit.cross_validate(), fit.cross_validate(leave_out=1), fit.bootstrap(20)):
         assert found.table()["estimate"][["auc", "sensitivity"]].tolist() == [0.5, 1]
+        assert np.isnan([found.table()["estimate"]["calibration_slope"]]).all()
+        assert "calibration line has no finite value here" in " ".join(found.notes)
 
 
 def pair_area(formula, data, outcome, left_with):
@@ -312,6 +369,13 @@ def test_own_folds_keep_their_labels(births):
     assert found.seed is None
 
 
+def test_dates_label_folds_and_subgroups(births):
+    births["day"] = pd.to_datetime("2020-01-01") + pd.to_timedelta(births["race"], "D")
+    fit, days = gr.glm(BIRTHS, births), ["2020-01-02", "2020-01-03", "2020-01-04"]
+    assert list(fit.cross_validate("day").scores["fold"]) == days
+    assert list(fit.validate(births, by="day").subgroups) == days
+
+
 def test_a_holdout(births):
     found = gr.glm(BIRTHS, births).holdout()
     held = found.predictions[1].notna()
@@ -362,6 +426,7 @@ def test_the_seed_decides_and_threads_do_not():
         ({"measures": ["f1"]}, "functions"),
         ({"measures": {"auc": max}}, "Choose another"),
         ({"measures": {"errors": lambda y, p: y - p}}, "one number"),
+        ({"measures": {"f1": metrics.f1_score}}, "measure 'f1' failed .ValueError"),
     ],
 )
 def test_bad_options_are_refused(heart, options, message):
