@@ -91,16 +91,15 @@ def _extents(x: Matrix) -> Floats:
 def fit_pilot(surveyor: Surveyor, samples: Parts[Sample]) -> Pilot | None:
     last = samples.frame.npartitions - 1
     chosen = np.unique(np.linspace(0, last, PARTITIONS).round().astype(int)).tolist()
-    # Terms can make several columns each, though a many-level factor stays one of codes.
-    width = 2 + len(surveyor.recipe.formula.terms) * (1 + bool(surveyor.transforms))
-    share = min(MOST_ROWS, MOST_CELLS // width) // len(chosen)
+    share = min(MOST_ROWS, MOST_CELLS // len(surveyor.recipe.formula.columns)) // len(chosen)
+    return samples.map(partial(_thinned, share)).on_worker(chosen, joined, partial(_fit, surveyor))
 
-    def thinned(sample: Sample) -> Sample:
-        size = min(share, sample.nrows)
-        rows = np.random.default_rng(0).choice(sample.nrows, size, replace=False, shuffle=False)
-        return sample.take(np.sort(rows))
 
-    return samples.map(thinned).on_worker(chosen, joined, partial(_fit, surveyor))
+def _thinned(most: int, sample: Sample) -> Sample:
+    if sample.nrows <= most:
+        return sample
+    rows = np.random.default_rng(0).choice(sample.nrows, most, replace=False, shuffle=False)
+    return sample.take(np.sort(rows))
 
 
 def _fit(surveyor: Surveyor, sample: Sample) -> Pilot | None:
@@ -110,6 +109,7 @@ def _fit(surveyor: Surveyor, sample: Sample) -> Pilot | None:
         design = learn_design(recipe.formula, view)
         weights = in_rows(sample, "weights", view.rows)
         outcome = read_response(recipe, sides, weights, view.rows).outcome
+        sample = _thinned(MOST_CELLS // max(design.layout.dense_width, 1), sample)
         rows, _ = encode_rows(recipe, design, outcome, sample)
         fit = estimate(rows, recipe.family, overwrite=True)
     except GlmReportError:  # a sample can lack a level, or an outcome, that the whole has
