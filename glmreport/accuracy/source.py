@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from glmreport.data.columns import Level
+from glmreport.display.numbers import significant
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,4 +46,4 @@ class Source:
             return str(self.score_levels[int(score) - 1])
         # A measured value is shown whole, since a rounded cutoff would class people differently.
         exact = f"{score + 0.0:.10g}"
-        return exact if float(exact) == score else f"{score:.4g}"
+        return exact if float(exact) == score else significant(score).replace(",", "")

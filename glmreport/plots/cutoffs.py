@@ -83,9 +83,27 @@ def plot_distributions(
             entries.append((bars[0], label))
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.locator_params(axis="y", steps=[1, 2, 5, 10])
+    if gap is not None:
+        ax.set_xlim(values.min() - 0.65 * gap, values.max() + 0.65 * gap)
+    if cutoff is not None and not axis.log:
+        (cutoff,) = line_places(scores, [cutoff], axis.higher_is_positive)
     _score_axis(ax, values, axis, cutoff)
     style.legend(ax, entries, "above")
     return ax
+
+
+def line_places(scores: Floats, cutoffs: Sequence[float], higher_is_positive: bool) -> list[float]:
+    """Where the distributions show each cutoff: beside a rating's bars, and not through them."""
+    values = scores[np.isfinite(scores)]
+    gap = _even_gap(values) or (1.0 if len(values) and not (values % 1).any() else None)
+    if gap is None:
+        return list(cutoffs)
+    places, sign = [], 1 if higher_is_positive else -1
+    for cutoff in cutoffs:
+        nearest = float(values[np.abs(values - cutoff).argmin()])
+        side = -sign if sign * nearest >= sign * cutoff else sign
+        places.append(nearest + side * gap / 2 if abs(nearest - cutoff) < gap / 2 else cutoff)
+    return places
 
 
 def _bulk(scores: Floats, classes: Sequence[Floats]) -> Mask:

@@ -1,5 +1,6 @@
 """Fitted curves with their intervals, over the data."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_TICKS = 40
+LETTERS_ACROSS = 40  # of tick labels, on a half-width figure
 RARE = 0.25  # risks that all lie under this would be lost on an axis from 0 to 1
 
 
@@ -69,7 +71,7 @@ def plot_fitted(
             (means,) = ax.plot(x, observed.means, "o", color=style.INK, mfc="white", markersize=4)
             entries.append((means, "Observed, unadjusted"))
     if is_grouped:
-        _level_axis(ax, [style.plain(level) for level in curves[0].x])
+        _level_axis(ax, [str(level) for level in curves[0].x])
     if is_risk:
         ax.set_ylim(*np.array([-0.03, 1.03]) * (1.1 * top if is_rare else 1))
     style.legend(ax, entries, "above")
@@ -92,7 +94,10 @@ def _points(ax: "Axes", curve: Curve, index: int, dodge: float) -> "Artist":
 def _level_axis(ax: "Axes", levels: Sequence[str]) -> None:
     every = -(-len(levels) // MOST_TICKS)
     shown = levels[::every]
-    crowded = len(shown) * max(map(len, shown)) > 50
+    room = LETTERS_ACROSS // len(shown)
+    crowded = room < 12 and max(map(len, shown)) > room
+    width, lines = (24, 2) if crowded else (max(room, 12), 4)
+    shown = [style.plain(textwrap.fill(t, width, max_lines=lines, placeholder="…")) for t in shown]
     slant: dict[str, Any] = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(range(0, len(levels), every), shown, **(slant if crowded else {}))
     ax.set_xlim(-0.6, len(levels) - 0.4)

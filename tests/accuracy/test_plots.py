@@ -35,10 +35,8 @@ def test_the_cutoff_can_be_found_and_stands_where_at_says(t4):
     assert by_gid(ax, "cutoff-point").get_xydata().tolist() == [pytest.approx([18 / 93, 25 / 32])]
     assert {"≤ 1", "≤ 2", "≤ 3"} <= {text.get_text() for text in ax.texts}
     assert 'id="cutoff-point"' in svg(ax)
-    assert list(by_gid(t4.plot_distributions(axes(), cutoff=3), "cutoff-line").get_xdata()) == [
-        3,
-        3,
-    ]
+    line = by_gid(t4.plot_distributions(axes(), cutoff=3), "cutoff-line")
+    assert list(line.get_xdata()) == [3.5, 3.5]  # band 3 is positive, so both its bars lie left
 
 
 def test_users_text_stays_text():
