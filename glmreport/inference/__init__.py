@@ -40,7 +40,12 @@ from glmreport.inference.moments import column_sds
 from glmreport.inference.predictors import predictor_names
 from glmreport.inference.r_squared import pseudo_r2
 from glmreport.inference.residuals import BinnedResiduals, binned_residuals, residuals
-from glmreport.inference.summary import overall_test, summary_blocks
+from glmreport.inference.summary import (
+    fit_statistics,
+    overall_sentence,
+    overall_test,
+    summary_blocks,
+)
 
 __all__ = [
     "AdjustedPredictions",
@@ -66,12 +71,14 @@ __all__ = [
     "compare_links",
     "describe",
     "events_per_parameter",
+    "fit_statistics",
     "forest_plot",
     "has_latent_scale",
     "influence",
     "marginal_effects",
     "method_to_show",
     "odds_ratios",
+    "overall_sentence",
     "overall_test",
     "overdispersion",
     "predictor_names",

@@ -44,12 +44,15 @@ def summary_blocks(model: Model) -> list[Block]:
     blocks: list[Block] = [facts(_title(model), _facts(model))]
     if model.design.labels:
         blocks.append(_coefficients(model))
-    blocks.append(_fit_statistics(model))
+    return [*blocks, fit_statistics(model), *overall_sentence(model)]
+
+
+def overall_sentence(model: Model) -> Iterator[str]:
+    """The overall test in words, if the model has predictors."""
     if (test := overall_test(model)).df:
         why = f", because {why_untested(model, test.method)}" if math.isnan(test.p) else ""
         name = test.method.name
-        blocks.append(f"{name[0].upper()}{name[1:]} test of all predictors: {test}{why}.")
-    return blocks
+        yield f"{name[0].upper()}{name[1:]} test of all predictors: {test}{why}."
 
 
 def _title(model: Model) -> str:
@@ -129,7 +132,7 @@ def _effect_cells(row: pd.DataFrame, is_ratio: bool) -> list[str]:
     return [significant(estimate, digits), interval] if is_ratio else [interval]
 
 
-def _fit_statistics(model: Model) -> Table:
+def fit_statistics(model: Model) -> Table:
     pairs = {}
     if model.has_likelihood:
         null = -2 * model.loglik_at(model.null_deviance)
