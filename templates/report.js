@@ -9,9 +9,9 @@ for (const explorer of document.querySelectorAll(".explorer")) {
 
   const show = () => {
     const stop = stops[slider.valueAsNumber];
-    stop.cells.forEach(([text, pad], place) => {
+    stop.cells.forEach(([text, left, right], place) => {
       cells[place].textContent = text;
-      cells[place].style.paddingRight = `${pad + 1}ch`;
+      cells[place].style.paddingInline = `${left + 0.6}ch ${right + 0.6}ch`;
     });
     explorer.querySelector("output").textContent = stop.text;
     slider.setAttribute("aria-valuetext", stop.text);

@@ -13,16 +13,25 @@ _CELL = re.compile(
 # Widths in digits, which tabular figures make equal.
 _WIDTHS = dict.fromkeys(" .,t", 0.5) | dict.fromkeys("()", 0.6) | {"%": 1.6, "∞": 1.3}
 _LINE_LETTERS = 45
+_TIES = re.compile(r"\bp [=<] |% CI | [≥≤] |\bcoded (?=\d)")
 
 
 class Cell(NamedTuple):
+    """The padding, in digits, makes a column's numbers one block to centre under its heading."""
+
     text: str
-    pad: float = 0.0  # on its right, in digits
+    left: float = 0.0
+    right: float = 0.0
 
 
 def signs(text: str) -> str:
     """Minus and infinity signs, in text that holds nothing but formatted numbers."""
     return re.sub(r"-(?=[\d∞])", "−", re.sub(r"\bInf\b", "∞", text))
+
+
+def unbroken(text: str) -> str:
+    """Prose in which `p < 0.001`, `95% CI` and `≥ 48` stay on one line."""
+    return _TIES.sub(lambda match: match[0].replace(" ", "\xa0"), text)
 
 
 def lines(table: Table) -> int:
@@ -44,9 +53,14 @@ def _aligned(column: Sequence[str]) -> list[Cell]:
     """Single numbers line up on their points, and pairs on the word or bracket between them."""
     matches = [_CELL.fullmatch(signs(text)) for text in column]
     part = 2 if any(match and match[2] for match in matches) else 1
-    tails = [sum(_WIDTHS.get(c, 1.0) for c in (match and match[part]) or "") for match in matches]
-    widest = max(tails)
+    tails = [_width(match[part] or "") if match else 0 for match in matches]
+    heads = [_width(m[0]) - tail if m else 0 for m, tail in zip(matches, tails, strict=True)]
+    left, right = max(heads), max(tails)
     return [
-        Cell(match[0], round(widest - tail, 2)) if match else Cell(text)
-        for text, match, tail in zip(column, matches, tails, strict=True)
+        Cell(match[0], round(left - head, 2), round(right - tail, 2)) if match else Cell(text)
+        for text, match, head, tail in zip(column, matches, heads, tails, strict=True)
     ]
+
+
+def _width(text: str) -> float:
+    return sum(_WIDTHS.get(character, 1.0) for character in text)

@@ -15,6 +15,10 @@ from glmreport.validation import Validation, cross_validate
 # Past this, resampling for bands and optimism, and averaging curves over rows, are not worth it.
 MANY_ROWS = 10_000
 SIGNIFICANT = 0.05
+NOT_A_VALIDATION = (
+    "The validation given used the rows that the model was fitted to, which flatters it. The "
+    "report sets it aside and cross-validates instead."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,9 +101,14 @@ class Analysis:
         return found.grade(self.options.scale)
 
     @cached_property
+    def ready(self) -> Validation | None:
+        """The validation given, unless its "new" data were the fitted rows."""
+        return self.given if self.given and self.given.kind == "validated" else None
+
+    @cached_property
     def _validated(self) -> Validation | str:
-        if self.given is not None:
-            return self.given
+        if self.ready is not None:
+            return self.ready
         try:
             return cross_validate(self.model, cutoff=self.options.cutoff, seed=self.options.seed)
         except GlmReportError as refusal:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from glmreport import inference
-from glmreport.display.numbers import count, counted, fixed, p_phrase, percent
+from glmreport.display.numbers import count, counted, fixed, p_phrase, percent, rate
 from glmreport.inference.terms import containing
 from glmreport.model import Model
-from glmreport.reporting.analysis import SIGNIFICANT, Analysis
+from glmreport.reporting.analysis import NOT_A_VALIDATION, SIGNIFICANT, Analysis
 from glmreport.reporting.effects import is_joint
 from glmreport.reporting.names import listed
 
@@ -22,7 +22,19 @@ MISFIT_SHARE = 0.25  # of the bins of residuals, where 0.05 is expected
 
 
 def cautions(analysis: Analysis) -> list[str]:
-    return [*estimate_cautions(analysis), *sample_cautions(analysis.model), *_claims(analysis)]
+    found = [*estimate_cautions(analysis), *sample_cautions(analysis.model)]
+    return [*found, *rate_cautions(analysis), *_claims(analysis)]
+
+
+def rate_cautions(analysis: Analysis) -> Iterator[str]:
+    prevalence, own = analysis.options.prevalence, analysis.model.mean_outcome
+    if prevalence is not None and rate(prevalence) != rate(own):
+        way = "high" if own > prevalence else "low"
+        yield (
+            f"The event rate is {rate(own)} in the sample but {rate(prevalence)} in the "
+            f"population, where the fitted risks would be too {way}. Only predictive values and "
+            "net benefit use the population's rate."
+        )
 
 
 def sample_cautions(model: Model, original: Model | None = None) -> Iterator[str]:
@@ -132,6 +144,11 @@ def _claims(analysis: Analysis) -> Iterator[str]:
             f"{len(tests):,} terms were tested with no allowance for their number, so some may "
             "stand out by chance."
         )
+    if analysis.given is not None and analysis.ready is None:
+        yield NOT_A_VALIDATION
+    elif analysis.ready and analysis.ready.scheme == "external":
+        # Such as that some of the new rows are fitted ones, on which the grade would then rest.
+        yield from (f"Validation data: {note}" for note in analysis.ready.notes)
     if analysis.validation is None:
         yield analysis.why_unvalidated
     elif analysis.grade and not analysis.grade.includes_chance:

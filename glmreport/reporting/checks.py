@@ -35,8 +35,7 @@ _R_SQUARED = {
 
 def fit_section(analysis: Analysis) -> Iterator[Block]:
     model = analysis.model
-    printed = inference.summary_blocks(model)
-    table = next(block for block in printed if isinstance(block, Table) and block.title == "Fit")
+    table = inference.fit_statistics(model)
     rows = [Row([row.cells[0].replace("-2", "−2"), *row.cells[1:]]) for row in table.rows]
     if model.family.estimates_dispersion:
         rows.append(Row(["Dispersion", "", significant(model.dispersion)]))
@@ -49,7 +48,7 @@ def fit_section(analysis: Analysis) -> Iterator[Block]:
             found = found.drop("deviance")  # the same number again
         rows += [Row([_R_SQUARED[str(n)], "", fixed(r2, 3)], "nested") for n, r2 in found.items()]
     yield replace(table, title="Fit statistics", header=["Statistic", *table.header[1:]], rows=rows)
-    yield from (block for block in printed if isinstance(block, str))
+    yield from inference.overall_sentence(model)
     if len(model.design.terms) < 2:
         return
     if analysis.is_large or len(model.design.terms) > MOST_IN_SEQUENCE:

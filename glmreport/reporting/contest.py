@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from glmreport import inference
 from glmreport.accuracy import Grade, format_auc
@@ -13,20 +12,17 @@ from glmreport.display.numbers import significant
 from glmreport.errors import GlmReportError
 from glmreport.reporting import performance, sample, svg
 from glmreport.reporting.analysis import SIGNIFICANT, Analysis
-from glmreport.reporting.cautions import estimate_cautions, sample_cautions
+from glmreport.reporting.cautions import estimate_cautions, rate_cautions, sample_cautions
 from glmreport.reporting.document import (
     Block,
     Figure,
     Summary,
 )
 from glmreport.reporting.names import attributed, listed, regression, upper_first
-from glmreport.reporting.one_model import size_figures
+from glmreport.reporting.one_model import grade_figures, size_figures
 from glmreport.reporting.options import Options
 from glmreport.reporting.subjects import Subjects
 from glmreport.validation import ValidationComparison, cross_validate_together
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +71,7 @@ def contest_summary(contest: Contest) -> Iterator[Block]:
     ]
     own = {name: estimate_cautions(each) for name, each in contest.analyses.items()}
     doubts = [*sample_cautions(first, contest.subjects.models[0]), *attributed(own)]
+    doubts += rate_cautions(contest.first)
     if isinstance(contest.validated, str):
         doubts.append(contest.validated)
     footnote = "Picking the best of several models on the same data flatters it a little."
@@ -84,8 +81,7 @@ def contest_summary(contest: Contest) -> Iterator[Block]:
     figures = size_figures(first)
     if contest.grades:
         best = max(contest.grades, key=lambda name: contest.grades[name].auc)
-        grade = contest.grades[best]
-        figures.append(("Highest validated AUC", format_auc(grade.auc, grade.bands), best))
+        figures += grade_figures(contest.grades[best], f"Validated AUC of {best.lower()}")
     yield Summary(
         headline=_headline(contest),
         paragraphs=paragraphs,
@@ -156,12 +152,9 @@ def _validated_curves(contest: Contest) -> Figure | None:
     if isinstance(found, str) or not contest.grades:
         return None
     areas = "; ".join(f"{name}, {grade.auc_text()}" for name, grade in contest.grades.items())
-    remarks = ["ROC curves on rows that the models had not seen. The diagonal is chance."]
-
-    def plot(ax: "Axes") -> None:
-        for name, each in zip(contest.analyses, found.validations, strict=True):
-            remarks.extend(performance.plot_validated(ax, each, name, contest.options.scale))
-
-    drawing = svg.draw(plot)
-    caption = " ".join(dict.fromkeys(remarks))
-    return Figure(caption, f"Validated ROC curves. Their AUCs: {areas}.", drawing.svg)
+    named = dict(zip(contest.analyses, found.validations, strict=True))
+    return svg.figure(
+        lambda ax: performance.plot_validated(ax, named, contest.options.scale),
+        "ROC curves on rows that the models had not seen. The diagonal is chance.",
+        f"Validated ROC curves. Their AUCs: {areas}.",
+    )

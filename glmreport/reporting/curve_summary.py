@@ -41,21 +41,26 @@ def curves_summary(tests: Sequence[Judged], compared: RocSet | str) -> Iterator[
         ]
     else:
         best = max(tests, key=lambda each: each.grade.auc)
-        figures = [("Curves", count(len(tests)), "")]
+        sizes = [sum(each.curve.sample.people) for each in tests]
+        span = " to ".join(dict.fromkeys(map(count, (min(sizes), max(sizes)))))
+        figures = [("Curves", count(len(tests)), f"each on {span} cases")]
         figures += grade_figures(best.grade, "Highest AUC")
         findings = [(each.name, _finding(each)) for each in detailed(tests)]
-    events_text = listed(dict.fromkeys(_event(each) for each in tests))
-    direction = f", where {first.curve.direction} values point to the event" * is_single
-    subject = (
-        first.curve.source.name
-        if is_single
-        else f"each of {counted(len(tests), 'test or group', 'tests or groups')}"
+    events_text = listed(
+        dict.fromkeys(
+            each.names.event(each.original.source.outcome, each.original.source.event)
+            for each in tests
+        )
     )
+    scores = dict.fromkeys(each.curve.source.score for each in tests)
+    subject = first.curve.source.name if is_single else listed(scores)
+    groups = {each.curve.source.group for each in tests} - {""}
+    about = f"This report judges how well {subject} {'detect' if len(scores) > 1 else 'detects'} "
+    about += events_text + f" in each of {len(groups):,} groups" * (len(groups) > 1)
+    about += f". {upper_first(first.curve.direction)} values point to the event" * is_single
     yield Summary(
         headline=_headline(tests, compared),
-        paragraphs=[
-            f"This report judges how well {subject} picks out {events_text}{direction}.",
-        ],
+        paragraphs=[f"{about}."],
         key_figures=figures,
         findings_title="Main findings",
         findings=findings,
@@ -70,12 +75,6 @@ def curves_summary(tests: Sequence[Judged], compared: RocSet | str) -> Iterator[
     )
 
 
-def _event(test: Judged) -> str:
-    source = test.original.source
-    outcome = test.names.label(source.outcome)
-    return f"the events of {outcome}" if source.event is None else f"{outcome} = {source.event}"
-
-
 def _headline(tests: Sequence[Judged], compared: RocSet | str) -> str:
     if any(each.curve.kind == "apparent" for each in tests):
         return (
@@ -85,15 +84,17 @@ def _headline(tests: Sequence[Judged], compared: RocSet | str) -> str:
         return verdict(tests[0].grade, "the test")
     if all(each.grade.includes_chance for each in tests):
         return "These data cannot tell any of the curves from chance."
+    # Turned round, such a curve could be the best, so ranking them would mislead.
+    if backward := [e.name for e in tests if e.grade.auc < 0.5 and not e.grade.includes_chance]:
+        return f"The AUC is worse than chance for {listed(backward)}: check the direction first."
     best = max(tests, key=lambda each: each.curve.auc).name
     if isinstance(compared, str):
-        return f"The highest AUC is that of {best}; the difference was not tested."
+        return f"The AUC is highest for {best}; the difference was not tested."
     own = [best in each.names for each in compared.comparisons]
     p = compared.differences()["p_holm"][own]
     if len(p) == len(tests) - 1 and (p < SIGNIFICANT).all():
-        return f"{best} tells events from non-events best."
-    rival = "the other" if len(tests) == 2 else "all the others"
-    return f"The highest AUC is that of {best}, but these data do not show that it beats {rival}."
+        return f"The AUC is highest for {best}, by more than chance would explain."
+    return f"The AUC is highest for {best}, but its lead may be due to chance."
 
 
 def _finding(test: Judged) -> str:

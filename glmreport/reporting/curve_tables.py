@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from glmreport.accuracy import Binormal, Cutoff, Grade, Roc, format_auc
 from glmreport.accuracy.grades import format_auc_interval
 from glmreport.display.numbers import MISSING, count, fixed, percent, rate, significant
@@ -53,7 +55,10 @@ def areas_table(results: Mapping[str, tuple[Roc, Grade, Binormal | str]]) -> Tab
 def cutoffs_table(curve: Roc, chosen: Cutoff, prevalence: float | None) -> Table:
     counts = curve.counts
     # The most lenient cutoff calls everyone positive.
-    scores = counts.scores[counts.bin_starts(MOST_CUTOFFS)][1:]
+    scores = counts.scores[1:]
+    if len(counts) > MOST_CUTOFFS:
+        below = np.cumsum(counts.events + counts.non_events)[:-1] / counts.total
+        scores = scores[[np.abs(below - tenth / 10).argmin() for tenth in range(1, 10)]]
     cutoffs = [readable(curve, curve.sign * score) for score in scores.tolist()]
     found = {(at.tp, at.fp): at for at in (curve.at(c, prevalence=prevalence) for c in cutoffs)}
     found[chosen.tp, chosen.fp] = chosen
@@ -70,7 +75,7 @@ def cutoffs_table(curve: Roc, chosen: Cutoff, prevalence: float | None) -> Table
         "negative result. The report's cutoff is marked."
     )
     if len(counts) > MOST_CUTOFFS:
-        footnote += f" These are some of {len(counts):,} possible cutoffs."
+        footnote += f" The others are the deciles of {len(counts):,} distinct values."
     header = ["Positive when", "TP", "FP", "Sensitivity", "Specificity", "PPV", "NPV", "LR+", "LR−"]
     return Table("Accuracy at each cutoff", header, rows, footnote=footnote)
 

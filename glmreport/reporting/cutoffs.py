@@ -10,6 +10,7 @@ from glmreport.display import numbers
 from glmreport.display.numbers import percent
 from glmreport.display.table import Table
 from glmreport.display.typesetting import typeset
+from glmreport.plots.cutoffs import line_places
 from glmreport.reporting import svg
 from glmreport.reporting.analysis import MANY_ROWS
 from glmreport.reporting.document import Explorer, Figure
@@ -33,10 +34,14 @@ def explorer(curve: Roc, chosen: Cutoff, options: Options) -> Explorer:
     roc = svg.draw(plot_curve, svg.SMALL_SQUARE)
     spread = svg.draw(lambda ax: curve.plot_distributions(ax, cutoff=chosen.cutoff), svg.WIDE)
 
-    def places(at: Cutoff) -> list[float]:
-        return [*roc.place(at.false_positive_rate, at.sensitivity), spread.place(at.cutoff)[0]]
-
     cutoffs = sorted({*_stops(curve), chosen.cutoff})
+    drawn = line_places(curve.sign * curve.counts.scores, cutoffs, curve.sign > 0)
+    lines = dict(zip(cutoffs, drawn, strict=True))
+
+    def places(at: Cutoff) -> list[float]:
+        point = roc.place(at.false_positive_rate, at.sensitivity)
+        return [*point, spread.place(lines[at.cutoff])[0]]
+
     stops = []
     for cutoff in cutoffs:
         at = chosen if cutoff == chosen.cutoff else curve.at(cutoff, prevalence=options.prevalence)

@@ -23,6 +23,7 @@ from glmreport.reporting.document import (
 from glmreport.reporting.judged import Judged, compare_curves, curve_names, detailed
 from glmreport.reporting.names import Names, attributed, listed
 from glmreport.reporting.options import Options
+from glmreport.reporting.sample import file_notes
 from glmreport.reporting.subjects import Subjects
 
 
@@ -39,7 +40,7 @@ def curves_document(subjects: Subjects, options: Options) -> Document:
     compared = compare_curves(subjects, tests)
     writers: dict[str, Writer] = {
         "summary": partial(curves_summary, tests, compared),
-        "data": lambda: [curve_tables.samples_table({each.name: each.curve for each in tests})],
+        "data": partial(_data, tests),
         "roc": partial(_discrimination, tests),
         "cutoffs": partial(_cutoffs, tests),
         "methods": partial(_methods, tests, compared),
@@ -58,6 +59,11 @@ def curves_document(subjects: Subjects, options: Options) -> Document:
     subtitle = about if options.title else "Diagnostic accuracy"
     sections = write_sections(writers, options, "a report of ROC curves")
     return Document(options.title or about, subtitle, sections)
+
+
+def _data(tests: Sequence[Judged]) -> Iterator[Block]:
+    yield curve_tables.samples_table({each.name: each.curve for each in tests})
+    yield from notes(file_notes(note for each in tests for note in each.curve.data_notes))
 
 
 def _discrimination(tests: Sequence[Judged]) -> Iterator[Block]:
@@ -105,9 +111,10 @@ def _cutoffs(tests: Sequence[Judged]) -> Iterator[Block]:
 
 def _methods(tests: Sequence[Judged], compared: RocSet | str) -> Iterator[Block]:
     first, options = tests[0], tests[0].options
-    directions = listed(
-        dict.fromkeys(f"{e.curve.direction} values of {e.curve.source.score}" for e in tests)
-    )
+    scores: dict[str, dict[str, None]] = {}
+    for each in tests:
+        scores.setdefault(each.curve.direction, {})[each.curve.source.score] = None
+    directions = ", and ".join(f"{way} values of {listed(own)}" for way, own in scores.items())
     design = first.curve.sample.design
     sentences = [
         f"We took {directions} to point to the event, and measured discrimination by the area "
@@ -126,7 +133,7 @@ def _methods(tests: Sequence[Judged], compared: RocSet | str) -> Iterator[Block]
         corrected = ", and its accuracy was corrected for that choice by 1,000 bootstrap samples"
         corrected = f"{corrected} (seed {options.seed})" * (not first.is_large)
         sentences.append(f"The cutoff maximises Youden's index{corrected}.")
-    rate = "each sample's own event rate"
+    rate = f"{'each' if len(tests) > 1 else 'the'} sample's own event rate"
     if options.prevalence is not None:
         rate = f"an event rate of {numbers.rate(options.prevalence)}"
     sentences += [

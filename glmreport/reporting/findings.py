@@ -12,7 +12,7 @@ from glmreport.display.numbers import p_phrase, percent, significant
 from glmreport.errors import GlmReportError, GlmReportWarning
 from glmreport.reporting.analysis import SIGNIFICANT, Analysis
 from glmreport.reporting.effects import Effect, TermEffects, column_step, indicator_levels, per_text
-from glmreport.reporting.names import listed, quoted_level
+from glmreport.reporting.names import group, listed, quoted_level, upper_first
 
 MOST_FINDINGS = 5
 MOST_CONTRASTS = 3
@@ -43,6 +43,11 @@ class Statement:
         words = filter(None, [self.measure, estimate, self.unit, self.contrast])
         return f"{' '.join(words)}, 95% CI {bounds}"
 
+    def amount(self) -> str:
+        """`1.13 (95% CI 1.01 to 1.25)`, for a sentence that has named the measure."""
+        estimate, bounds = self.effect.cells()
+        return " ".join(filter(None, [estimate, self.unit, f"(95% CI {bounds})"]))
+
 
 Averages = Mapping[str, Sequence[Statement]]  # average marginal effects, by column
 
@@ -67,12 +72,14 @@ def average_effects(analysis: Analysis, terms: Sequence[TermEffects]) -> Average
     unit = "percentage points" if is_risk else ""
     for column, contrast, estimate, _, _, p, lower, upper in table.itertuples(index=False):
         step = 100.0 if is_risk else 1.0
+        level = ""
         if contrast == "slope":
             size = column_step(analysis, column)
             contrast, step = per_text(analysis, column, size), step * size
         else:
-            contrast = _against(*contrast.rsplit(" vs ", 1))
-        effect = Effect("", estimate * step, lower * step, upper * step, p, is_ratio=False)
+            level, reference = contrast.rsplit(" vs ", 1)
+            contrast = _against(level, reference)
+        effect = Effect(level, estimate * step, lower * step, upper * step, p, is_ratio=False)
         found.setdefault(column, []).append(Statement(measure, effect, contrast, unit))
     return found
 
@@ -149,8 +156,14 @@ def _quantity(analysis: Analysis) -> str:
 
 def _single(analysis: Analysis, each: TermEffects, statement: Statement) -> str:
     quantity, effect = _quantity(analysis), statement.effect
+    figures = replace(statement, contrast="")
     if not effect.is_clear:
         either = f"{'a ' * (quantity != 'odds')}lower or higher {quantity}"
+        if each.reference:
+            return (
+                f"The direction is uncertain: {group(each.effects[0].label)} may have {either} "
+                f"than {group(each.reference)} ({figures})."
+            )
         return f"The direction is uncertain: the data are compatible with {either} ({statement})."
     if effect.is_ratio and effect.estimate >= 2:
         change = f"{significant(effect.estimate, 2)} times the {quantity}"
@@ -163,19 +176,19 @@ def _single(analysis: Analysis, each: TermEffects, statement: Statement) -> str:
     if quantity != "odds" and " times " not in change:
         change = f"{'an' if re.match(r'8|1[18]%', change) else 'a'} {change}"
     if each.reference:
-        level = quoted_level(each.effects[0].label)
-        lead = "" if level.startswith("“") else "A value of "
-        subject = f"{lead}{level}, compared with {quoted_level(each.reference)},"
-    elif statement.contrast == "per doubling":
+        subject = upper_first(group(each.effects[0].label))
+        link = "of" if " times " in change else "than"
+        return f"{subject} has {change} {link} {group(each.reference)} ({figures})."
+    if statement.contrast == "per doubling":
         subject = "Each doubling"
     else:
         step = statement.contrast.removeprefix("per ")
         subject = f"Each increase of {step if step[0].isdigit() else f'one {step}'}"
-    return f"{subject} is associated with {change} ({replace(statement, contrast='')})."
+    return f"{subject} is associated with {change} ({figures})."
 
 
 def _against(level: str, reference: str) -> str:
-    return f"for {quoted_level(level)} against {quoted_level(reference)}"
+    return f"for {group(level)} against {quoted_level(reference)}"
 
 
 def _share(change: float) -> str:
@@ -221,7 +234,8 @@ def _several_levels(analysis: Analysis, each: TermEffects, stated: Sequence[Stat
     claim = f"the {quantity} {differs} between its {len(each.effects) + 1:,} levels"
     text = evidence(analysis.term_tests.tests[each.term.label].p, claim)
     if stated and len(each.effects) <= MOST_CONTRASTS:
-        text += ": " + "; ".join(map(str, stated))
+        parts = listed(f"{one.amount()} for {quoted_level(one.effect.label)}" for one in stated)
+        text += f". Compared with {group(each.reference)}, the {stated[0].measure} is {parts}"
     if infinite := [effect.label for effect in each.effects if effect.is_infinite]:
         text += f". The estimate is infinite for {listed(infinite, 4)}"
     return f"{text}."
@@ -246,8 +260,9 @@ def _interaction(analysis: Analysis, each: TermEffects, averages: Averages) -> s
     for variable in variables:
         found = averages.get(variable.columns[0], ()) if variable.columns else ()
         if _are_known(found):
-            clauses = "; ".join(map(str, found))
-            sentences.append(f"For {names.label(variable.columns[0])}: {clauses}.")
+            parts = listed(f"{one.amount()} {one.contrast}" for one in found)
+            label = names.label(variable.columns[0])
+            sentences.append(f"For {label}, the {found[0].measure} is {parts}.")
     return " ".join(sentences)
 
 
@@ -268,7 +283,10 @@ def _joint_findings(analysis: Analysis, terms: Sequence[TermEffects]) -> list[Fi
             p = _joint_p(analysis, own)
         how = listed((each.term.label for each in own), 3)
         verdict = evidence(p, "it is associated with the outcome")
-        text = f"{verdict}. It enters as {how}, so no single figure gives the association."
+        text = (
+            f"{verdict}. It enters as {how}, so no single figure gives the association; read it "
+            "from the fitted curves."
+        )
         found.append(Finding(analysis.names.label(column), text, p))
     return found
 

@@ -34,7 +34,7 @@ def methods_section(analysis: Analysis) -> Iterator[Block]:
     yield " ".join(sentences)
     yield " ".join(validation_sentences(validation, model, analysis.options))
     options = report_arguments(analysis.options)
-    if analysis.given is not None:
+    if analysis.ready is not None:
         options.append("validation=validation")
     call = _call("fit.report", ['"report.pdf"', *options])
     yield from reproduction([f"fit = {fitting_call(model)}", call])

@@ -64,16 +64,21 @@ class Names:
     def term(self, model: Model, term: Term) -> str:
         return " × ".join(self.variable(model.design.variables[text]) for text in term.variables)
 
-    def event(self, model: Model) -> str:
-        """The outcome's label, with the value that is modelled if it has two."""
-        outcome = model.outcome
-        if outcome.kind == "binary":
-            return f"{self.label(outcome.name)} = {outcome.event}"
-        return self.label(outcome.name)
+    def event(self, outcome: str, event: Level | None) -> str:
+        """`“Relapse” (coded 1)`, as it reads after "the probability of"."""
+        label = self.label(outcome)
+        if event is None:
+            return f"a success in {label}"
+        if str(event).lower() in ("true", "yes"):
+            return f"“{label}”"
+        return f"“{label}” (coded 1)" if event == 1 else f"{label} being {quoted_level(str(event))}"
 
     def modelled(self, model: Model) -> str:
-        lead = {"binary": "probability that", "grouped": "probability of a success in"}
-        return f"the {lead.get(model.outcome.kind, 'mean of')} {self.event(model)}"
+        outcome = model.outcome
+        if outcome.kind == "numeric":
+            return f"the mean of {self.label(outcome.name)}"
+        event = outcome.event if outcome.kind == "binary" else None
+        return f"the probability of {self.event(outcome.name, event)}"
 
     def classes(self, outcome: str, event: Level | None, other: Level | None) -> tuple[str, str]:
         """Headings for the two outcomes."""
@@ -126,6 +131,14 @@ def assumed_rate(model: Model) -> str:
 
 def quoted_level(level: str) -> str:
     return level if level.replace(".", "", 1).isdigit() else f"“{level}”"
+
+
+def group(level: str) -> str:
+    """Those who have a level: `the “male” group`, `the group coded 1`."""
+    shown = quoted_level(level)
+    if shown != level:
+        return f"the {shown} group"
+    return f"the group {'coded' if level in ('0', '1', '2') else 'at'} {level}"
 
 
 def upper_first(text: str) -> str:

@@ -79,6 +79,9 @@ def _summary(analysis: Analysis, terms: list[TermEffects], averages: Averages) -
         small_print += f" Risks assume {assumed_rate(model)}."
     if model.is_yes_no:
         small_print = f"{performance.RISK_MEANING} {small_print}".strip()
+    if analysis.validation:
+        how = analysis.validation.description
+        small_print += f" Validated figures come from {how[0].lower()}{how[1:]}"
     return Summary(
         headline=_headline(analysis),
         paragraphs=paragraphs,

@@ -1,7 +1,7 @@
 """The sections on how well one model predicts."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -12,8 +12,9 @@ from glmreport.display.numbers import fixed, percent
 from glmreport.display.table import Row, Table
 from glmreport.display.typesetting import signs
 from glmreport.errors import GlmReportError
+from glmreport.plots.roc import Curve, plot_roc
 from glmreport.reporting import svg
-from glmreport.reporting.analysis import MANY_ROWS, Analysis
+from glmreport.reporting.analysis import MANY_ROWS, NOT_A_VALIDATION, Analysis
 from glmreport.reporting.cutoffs import explorer, measures_text, predictive_text
 from glmreport.reporting.document import Block, Figure, Note, Panels, notes
 from glmreport.validation import Validation, bootstrap
@@ -42,33 +43,23 @@ def leading_figure(analysis: Analysis) -> Figure | None:
             validation.plot, caption, f"{caption} Good predictions lie on the diagonal."
         )
 
-    remarks = ["The diagonal is chance."]
-
     def plot(ax: "Axes") -> None:
         if validation and analysis.grade:
-            remarks.extend(plot_validated(ax, validation, "Validated", scale))
-        analysis.curve.plot(ax, band=False, scale=scale)
+            plot_validated(ax, {"Validated": validation}, scale)
+        label = f"Apparent (AUC {format_auc(analysis.curve.auc, scale)})"
+        plot_roc([Curve(label, *analysis.curve.counts.rates())], ax=ax)
 
-    drawing = svg.draw(plot)
     caption = "ROC curve on the fitted rows."
     alt = f"ROC curve. The apparent AUC is {format_auc(analysis.curve.auc, scale)}."
     if analysis.grade:
         caption = "ROC curves on rows that the model had not seen (validated) and on its own rows."
         alt += f" The validated AUC is {analysis.grade.auc_text()}."
-    return Figure(" ".join([caption, *remarks]), alt, drawing.svg)
+    return svg.figure(plot, f"{caption} The diagonal is chance.", alt)
 
 
-def plot_validated(ax: "Axes", validation: Validation, name: str, scale: ScaleLike) -> list[str]:
-    """The legend stays short, so any qualification of it is returned for the caption."""
-    legend = validation.plot_mean(ax, name, scale).get_legend()
-    assert legend is not None
-    entry, area = legend.get_texts()[-1], f"AUC {format_auc(validation.auc, scale)}"
-    is_plain = entry.get_text() == f"{name} ({area})"
-    entry.set_text(f"{name}, {area}")
-    pooled = (
-        "A validated curve pools the held-out predictions, so its area can differ from the AUC."
-    )
-    return [] if is_plain else [pooled]
+def plot_validated(ax: "Axes", validations: Mapping[str, Validation], scale: ScaleLike) -> None:
+    for name, validation in validations.items():
+        validation.plot_mean(ax, name, scale)
 
 
 def roc_section(analysis: Analysis) -> Iterator[Block]:
@@ -201,6 +192,8 @@ def _slope_text(analysis: Analysis) -> str:
 
 def validation_section(analysis: Analysis) -> Iterator[Block]:
     validation, scale = analysis.validation, analysis.options.scale
+    if analysis.given is not None and analysis.ready is None:
+        yield Note(NOT_A_VALIDATION)
     if validation is None:
         yield Note(analysis.why_unvalidated)
         return
@@ -237,7 +230,7 @@ def measures_footnote(validation: Validation) -> str:
 def _second_opinion(analysis: Analysis) -> tuple[Validation | None, str]:
     """The optimism bootstrap, beside the report's own cross-validation."""
     options = analysis.options
-    if analysis.given is not None:
+    if analysis.ready is not None:
         return None, ""
     if analysis.is_large or analysis.model.estimate.rank > MOST_BOOTSTRAPPED:
         limit = f"{MANY_ROWS:,} rows" if analysis.is_large else f"{MOST_BOOTSTRAPPED} coefficients"

@@ -1,6 +1,7 @@
 """The section on the data: which rows, and what they hold."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -17,14 +18,30 @@ from glmreport.reporting.names import Names, listed
 
 MOST_LEVELS = 20
 MOST_CORRELATED = 10
+_LEFT_OUT = re.compile(r"Left out ([\d,]+) row|([\d,]+) repeats? of the header|Row .* left out")
+_GUESSED = re.compile(r" was read as (Windows-1252);")
 
 
 def data_section(analysis: Analysis) -> Iterator[Block]:
     model = analysis.model
     yield f"{rows_sentence(model)} {outcome_sentence(model, analysis.names)}"
-    # The file's own notes can quote cells that are no part of the model.
-    yield from notes(model_notes(model), said=model.frame.notes)
+    yield from notes([*file_notes(model.frame.notes), *model_notes(model)], said=model.frame.notes)
     yield from describe(analysis)
+
+
+def file_notes(texts: Iterable[str]) -> Iterator[str]:
+    """What the reader did to the file. Its own notes quote cells that a report must not hold."""
+    left_out = 0
+    for text in dict.fromkeys(texts):
+        if match := _LEFT_OUT.match(text):
+            left_out += int((match[1] or match[2] or "1").replace(",", ""))
+        elif match := _GUESSED.search(text):
+            yield f"The file's text was taken to be {match[1]}."
+    if left_out:
+        yield (
+            f"The count leaves out {counted(left_out, 'row')} of the file that held totals, "
+            "headings or notes rather than observations."
+        )
 
 
 def rows_sentence(model: Model) -> str:
@@ -51,14 +68,14 @@ def in_whom(model: Model, names: Names) -> str:
         text += f" that stand for {counted(model.nobs, 'observation')}"
     if clusters := model.covariance.clusters:
         text += f", in {counted(clusters, 'cluster')}"
+    weighted = " The estimates use sampling weights." * model.recipe.is_sampled
     if model.outcome.kind == "numeric":
-        return f"{text}. {outcome_sentence(model, names)}"
+        return f"{text}. {outcome_sentence(model, names)}{weighted}"
     events, others = model.outcome_counts
+    seen = f"{counted(events, 'case')} of that outcome (“events”)"
     if model.outcome.kind == "grouped":
-        return (
-            f"{text}, with {count(events)} successes (“events”) in {count(events + others)} trials."
-        )
-    return f"{text}, with {counted(events, 'case')} of that outcome (“events”)."
+        seen = f"{count(events)} successes (“events”) in {count(events + others)} trials"
+    return f"{text}, with {seen}.{weighted}"
 
 
 def outcome_sentence(model: Model, names: Names) -> str:
@@ -71,7 +88,7 @@ def outcome_sentence(model: Model, names: Names) -> str:
     rate = numbers.rate(model.mean_outcome) + " after weighting" * model.recipe.is_sampled
     if outcome.kind == "grouped":
         return f"The event is a success in {names.label(outcome.name)}: {share} trials ({rate})."
-    return f"The event is {names.event(model)}, seen in {share} ({rate})."
+    return f"The event, {names.event(outcome.name, outcome.event)}, occurs in {share} ({rate})."
 
 
 def describe(first: Analysis, *others: Analysis) -> Iterator[Block]:
@@ -102,7 +119,9 @@ def _classes(analysis: Analysis) -> tuple[str, str]:
 
 def _variables(analysis: Analysis, by_variable: Mapping[str, inference.Description]) -> Table:
     found, names = analysis.description, analysis.names
-    rows, many = [Row(["Number", *map(count, found.sizes)])], []
+    sizes = zip(["All", *_classes(analysis)], found.sizes, strict=False)
+    header = ["Variable", *(f"{name}\n(n = {count(size)})" for name, size in sizes)]
+    rows, many = [], []
     outcome = [str(found.means.index[0])] if len(found.sizes) == 1 else []
     for name in (*outcome, *by_variable):
         found = by_variable.get(name, found)
@@ -114,13 +133,12 @@ def _variables(analysis: Analysis, by_variable: Mapping[str, inference.Descripti
             many.append(f"{names.label(name)} ({len(counts):,} levels)")
             continue
         rows.append(Row([names.label(name)], "group"))
-        for (level, *sizes), parts in zip(counts.itertuples(), shares.to_numpy(), strict=True):
-            cells = [f"{count(n)} ({percent(s)})" for n, s in zip(sizes, parts, strict=True)]
+        for (level, *people), parts in zip(counts.itertuples(), shares.to_numpy(), strict=True):
+            cells = [f"{count(n)} ({percent(s)})" for n, s in zip(people, parts, strict=True)]
             rows.append(Row([str(level), *cells], "nested"))
     footnote = "Mean (SD), or number (share of the column)."
     if many:
         footnote += f" Left out for having more than {MOST_LEVELS} levels: {listed(many)}."
-    header = ["Variable", "All", *_classes(analysis)][: 1 + len(found.sizes)]
     return Table("The variables" + " by outcome" * (not outcome), header, rows, footnote=footnote)
 
 
@@ -168,4 +186,6 @@ def _cross_tables(analysis: Analysis, tables: Mapping[str, inference.CrossTable]
             rows.append(Row([*cells, numbers.significant(odds, 2 + (odds >= 1)), *ratio], "nested"))
     header = ["Predictor", *_classes(analysis), "Risk", "Odds", "Crude odds ratio", "95% CI"]
     footnote = "A crude odds ratio takes no account of the other predictors."
+    if analysis.options.prevalence is not None:
+        footnote += " Risks and odds are the sample's, not the population's."
     return Table("The outcome by each binary predictor", header, rows, footnote=footnote)

@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+from itertools import pairwise
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -75,6 +76,11 @@ def test_the_slider_shows_what_the_curve_gives(subject, request, write, visit):
         slider.press("ArrowRight")
     assert seen == set(zip(curve.table()["tp"], curve.table()["fp"], strict=True))
     assert lines == sorted(set(lines))
+    if subject == "t4":  # each stop's line lies midway between two bands
+        ticks = page.locator(".explorer svg").last.locator("text").all()[:4]
+        boxes = [tick.bounding_box() for tick in ticks]
+        bands = [box["x"] + box["width"] / 2 for box in boxes]
+        assert lines[:3] == pytest.approx([(a + b) / 2 for a, b in pairwise(bands)], abs=6)
 
 
 def test_the_page_is_complete_without_javascript(heart_page, visit):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import glmreport as gr
 from glmreport.display.numbers import rate, with_bounds
 from glmreport.display.table import Row, Table
-from glmreport.display.typesetting import typeset
+from glmreport.display.typesetting import typeset, unbroken
 
 
 def column(*texts):
@@ -16,16 +16,25 @@ def column(*texts):
 
 def test_numbers_line_up_on_the_point_and_get_true_signs():
     assert column("-1.5", "10.25", "3", "-Inf", "n-1") == [
-        ("−1.5", 1),
-        ("10.25", 0),
-        ("3", 2.5),
-        ("−∞", 2.5),
-        ("n-1", 0),
+        ("−1.5", 0.3, 1),
+        ("10.25", 0.3, 0),
+        ("3", 1.3, 2.5),
+        ("−∞", 0, 2.5),
+        ("n-1", 0, 0),
     ]
 
 
 def test_intervals_line_up_on_their_word():
-    assert column("0.50 to 2.00", "1.10 to 12.25") == [("0.50 to 2.00", 1), ("1.10 to 12.25", 0)]
+    assert column("10.50 to 2.00", "1.10 to 12.25") == [
+        ("10.50 to 2.00", 0, 1),
+        ("1.10 to 12.25", 1, 0),
+    ]
+
+
+def test_a_p_value_stays_on_one_line():
+    assert (
+        unbroken("group = a, at x ≥ 2 (p < 0.001)") == "group = a, at x\xa0≥\xa02 (p\xa0<\xa00.001)"
+    )
 
 
 @pytest.mark.parametrize(

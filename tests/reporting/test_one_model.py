@@ -138,6 +138,51 @@ def test_a_validation_already_run_is_the_one_reported(scheme, made, write):
     assert found.description in write(fit, found, sections=["validation"]).text
 
 
+@pytest.mark.parametrize(("outcome", "family"), [("y", "binomial"), ("count", "poisson")])
+def test_the_fitted_rows_do_not_pass_for_new_data(outcome, family, made, write):
+    fit = gr.glm(f"{outcome} ~ x + z + g", made, family=family)
+    only = {"sections": ["summary", "validation", "methods"]}
+    page, default = write(fit, validation=fit.validate(made[::-1]), **only), write(fit, **only)
+    assert "used the rows that the model was fitted to" in page.section("summary")
+    assert page.section("validation").endswith(default.section("validation")[len("Validation") :])
+    assert page.section("methods") == default.section("methods")
+
+
+def test_page_one_warns_of_new_data_that_include_fitted_rows(made, write):
+    fit = gr.glm("y ~ x + z", made[:160])
+    page = write(fit, validation=fit.validate(made), sections=["summary"])
+    assert "repeat rows that the model was fitted to" in page.text
+    assert "Validated figures come from external validation on 240 rows" in page.text
+
+
+def test_page_one_says_that_a_case_control_samples_risks_are_too_high(heart, write):
+    page = write(heart, prevalence=0.02, sections=["summary", "data"])
+    assert "2.0% in the population, where the fitted risks would be too high" in page.text
+    assert "Risks and odds are the sample's" in page.section("data")
+
+
+def test_each_level_is_given_its_own_ratio(made, write):
+    fit = gr.glm("y ~ g", made)
+    odds = pd.crosstab(made["g"], made["y"]).pipe(lambda table: table[1] / table[0])
+    b, c = (f"{odds[level] / odds['a']:.2f} \\(95% CI [^)]+\\) for “{level}”" for level in "bc")
+    text = write(fit, sections=["summary"]).text
+    assert re.search(f"Compared with the “a” group, the odds ratio is {b} and {c}", text)
+
+
+def test_rows_that_the_reader_left_out_are_counted_and_not_quoted(write, tmp_path):
+    data = gr.datasets.heart()
+    lines = [f"Zoë {n},{row.heart},{row.anx}" for n, row in enumerate(data.itertuples())]
+    total = f"Total SECRET,{data['heart'].sum()},{data['anx'].sum()}"
+    text = "\n".join(["name,heart,anx", *lines[:9], "name,heart,anx", *lines[9:], total])
+    (path := tmp_path / "ward.csv").write_text(text, encoding="cp1252")
+    fit = gr.glm("heart ~ anx", path)
+    for results in ([fit], [fit.update(". ~ 1"), fit], [gr.roc("heart ~ anx", path)]):
+        page = write(*results, sections=["data"])
+        assert "leaves out 2 rows of the file" in page.text
+        assert "Windows-1252" in page.text
+        assert "SECRET" not in page.html
+
+
 def test_labels_come_from_a_stata_file(write, tmp_path):
     path = tmp_path / "heart.dta"
     gr.datasets.heart().to_stata(path, variable_labels={"anx": "Trait anxiety", "treat": "Unused"})
@@ -171,8 +216,13 @@ def test_the_same_input_gives_the_same_page(heart, heart_page, write):
         ("size ~ log(u)", {"family": "gamma"}, "Each doubling is associated with a higher mean"),
         ("size ~ x", {"family": "gamma"}, "one unit is associated with a higher mean"),
         ("y ~ I(-x)", {"link": "probit"}, "one unit is associated with a lower risk (coefficient"),
-        ("y ~ dose", {"link": "probit"}, "with 10, is associated with a higher risk (coefficient"),
+        ("y ~ dose", {"link": "probit"}, "group at 50 has a higher risk than the group at 10"),
         ("y ~ x", {"event": 0}, "% lower odds"),
+        ("y ~ x", {"event": 0}, "the probability of y being 0 from x"),
+        ("y ~ x", {}, "the probability of “y” (coded 1) from x"),
+        ("y ~ I(x > 0)", {}, "times the odds of the “False” group"),
+        ("noise ~ b", {}, "coded 1 may have lower or higher odds than the group coded 0"),
+        ("y ~ x", {"sampling_weights": "w"}, "The estimates use sampling weights."),
         ("size ~ 0 + g", {"family": "gaussian"}, "The model has no intercept"),
     ],
 )

@@ -56,6 +56,11 @@ def test_long_tables_repeat_their_heads_and_stay_on_the_page(tmp_path):
     assert max(lefts) < page.mediabox.width - 56
 
 
+def test_a_short_table_does_not_drag_its_section_to_the_next_page(made, tmp_path):
+    path = gr.report(gr.roc("y ~ x + z", made), to=tmp_path / "r.pdf")
+    assert "Differences in AUC" in pages(path)[0]
+
+
 def test_the_same_input_gives_the_same_pdf(t4, tmp_path):
     first, second = (
         gr.report(t4, to=tmp_path / n, sections=["summary"]) for n in ("a.pdf", "b.pdf")

@@ -1,6 +1,10 @@
+import re
+
+import numpy as np
 import pytest
 
 import glmreport as gr
+from glmreport.plots.cutoffs import line_places
 
 
 def test_nested_models_side_by_side(heart, write):
@@ -49,8 +53,32 @@ def test_t4_report_has_the_published_figures(t4, write):
 def test_several_tests_are_compared(made, write):
     curves = gr.roc("y ~ x + z", made)
     page = write(curves, labels={"x": "Marker"})
-    assert "Marker tells events from non-events best." in page.text
+    assert "The AUC is highest for Marker, by more than chance would explain." in page.text
     assert f"Marker − z {curves[0].auc - curves[1].auc:.3f}" in page.section("comparison")
+
+
+def test_a_test_that_points_the_other_way_is_not_called_the_worse(made, write):
+    data = made.assign(weak=made["b"], strong=-made["x"])
+    text = write(gr.roc("y ~ weak + strong", data), sections=["summary"]).text
+    assert "worse than chance for strong: check the direction" in text
+    assert "each on 240 cases" in text
+
+
+def test_large_scores_print_in_full_and_cutoffs_reproduce_their_rows(made, write):
+    text = write(gr.roc("y ~ income", made), sections=["cutoffs"]).section("cutoffs")
+    assert "e+0" not in text
+    rows = re.findall(r"≥ ([\d.]+) (\d+) (\d+) ", text)
+    for cutoff, *counts in rows:
+        called = made["y"][made["income"] >= float(cutoff)]
+        assert [*map(int, counts)] == [called.sum(), (1 - called).sum()]
+    assert {int(tp) + int(fp) for _, tp, fp in rows} >= set(range(24, 240, 24))
+
+
+@pytest.mark.parametrize(
+    ("higher", "places"), [(True, [0.5, 1.5, 2.5, 2.5, 9]), (False, [1.5, 2.5, 2.5, 2.5, 9])]
+)
+def test_the_cutoffs_line_passes_between_a_ratings_bands(higher, places):
+    assert line_places(np.arange(1.0, 5), [1, 2, 2.1, 2.9, 9], higher) == places
 
 
 def test_populations_are_compared_without_naming_clusters(made, write):
