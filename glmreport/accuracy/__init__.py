@@ -7,10 +7,7 @@ from glmreport.accuracy.comparison import RocComparison, compare_roc
 from glmreport.accuracy.curve import Roc
 from glmreport.accuracy.cutoffs import Cutoff
 from glmreport.accuracy.decision import DecisionCurve
-from glmreport.accuracy.fitted import (
-    model_precision_recall,
-    model_roc,
-)
+from glmreport.accuracy.fitted import model_roc
 from glmreport.accuracy.grades import Grade, format_auc, grade, grade_table
 from glmreport.accuracy.precision import PrecisionRecall
 from glmreport.accuracy.raw import roc
@@ -33,7 +30,6 @@ __all__ = [
     "format_auc",
     "grade",
     "grade_table",
-    "model_precision_recall",
     "model_roc",
     "roc",
 ]

@@ -1,8 +1,8 @@
 """The area under the ROC curve and DeLong's variance of it.
 
-`auc`, `placements` and `auc_and_se` take rows along the last axis, and stacks of them, such as
-folds or bootstrap samples, along any others. `events` and `non_events` broadcast against `scores`
-and carry any weights; a row with neither is left out. Nothing is checked.
+`auc` and `placements` take rows along the last axis, and stacks of them, such as folds or bootstrap
+samples, along any others. `events` and `non_events` broadcast against `scores` and carry any
+weights; a row with neither is left out. Nothing is checked.
 """
 
 from collections.abc import Sequence
@@ -46,20 +46,6 @@ def placements(
         share = ratio(_below(ascending, other), other.sum(axis=-1, keepdims=True))
         np.put_along_axis(placed, order, share, axis=-1)
     return of_events, 1 - of_non_events
-
-
-def auc_and_se(
-    scores: Floats, events: Amounts, non_events: Amounts | None = None
-) -> tuple[Floats, Floats]:
-    """The AUC and DeLong's SE for independent people; the SE needs two of each class."""
-    classes = both_classes(events, non_events)
-    variance = np.zeros(())
-    for placed, people in zip(placements(scores, *classes), classes, strict=True):
-        size = people.sum(axis=-1)
-        area = ratio((people * placed).sum(axis=-1), size)
-        squares = (people * (placed - area[..., None]) ** 2).sum(axis=-1)
-        variance = variance + squares / np.where(size > 1, size * (size - 1), np.nan)
-    return area, np.sqrt(variance)
 
 
 def _sorted(

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
+from scipy.special import chdtrc, fdtrc, stdtr
 
 from glmreport.accuracy import figures
 from glmreport.accuracy.area import delong, influence
 from glmreport.accuracy.counts import sum_by
 from glmreport.accuracy.curve import Roc
 from glmreport.accuracy.grades import APPARENT_NOTE, format_auc
-from glmreport.accuracy.intervals import Interval, Test
+from glmreport.accuracy.intervals import Interval, Test, critical_value
 from glmreport.accuracy.pairing import shared_rows
 from glmreport.accuracy.sample import small_sample_factor
 from glmreport.data.columns import Floats
@@ -114,7 +114,7 @@ class RocComparison(Result):
 
     def ci(self, level: float = 0.95) -> Interval:
         check_fraction("level", level)
-        reach = math.nan if math.isnan(self.statistic) else stdtrit(self.df, (1 + level) / 2)
+        reach = math.nan if math.isnan(self.statistic) else critical_value(level, self.df)
         lower, upper = np.clip(self.difference + np.array([-1, 1]) * reach * self.se, -1, 1)
         return float(lower), float(upper)
 

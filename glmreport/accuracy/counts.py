@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glmreport.data.columns import Floats, Ints
+from glmreport.engine.quantiles import holding, quantiles_by_rank
 from glmreport.engine.threads import map_in_order
 
 # How many people each row stands for: counts, weighted counts, or a mask for one or none.
@@ -135,9 +136,4 @@ def share_from_top(amounts: Floats) -> Floats:
 def quantiles(ascending: Floats, people: Floats, shares: Floats) -> Floats:
     """R's default quantiles of values that are each held by so many people."""
     reached = np.cumsum(people)
-    place = shares * max(reached[-1] - 1, 0)
-    below, above = (
-        ascending[np.searchsorted(reached[:-1], rank + 1e-9, side="right")]
-        for rank in (np.floor(place), np.ceil(place))
-    )
-    return np.asarray(below + (place % 1) * (above - below))
+    return quantiles_by_rank(reached[-1], shares, lambda ranks: ascending[holding(ranks, reached)])

@@ -1,12 +1,10 @@
 """The accuracy of a fitted model's risks, on its own rows or on new ones."""
 
 from functools import singledispatch
-from typing import Any
 
 import numpy as np
 
 from glmreport.accuracy.curve import Roc
-from glmreport.accuracy.precision import PrecisionRecall
 from glmreport.accuracy.risks import restore_ties
 from glmreport.accuracy.sample import Rows, Sample
 from glmreport.accuracy.source import Source
@@ -83,7 +81,3 @@ def model_roc(model: Model, new: object = None) -> Roc:
         model=model if found.is_apparent else None,
         notes=notes,
     )
-
-
-def model_precision_recall(model: Model, new: object = None, **options: Any) -> PrecisionRecall:
-    return model_roc(model, new).precision_recall(**options)

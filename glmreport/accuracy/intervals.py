@@ -18,15 +18,21 @@ class Test(NamedTuple):
     p: float
 
 
+def critical_value(level: float, df: float) -> float:
+    """The standard errors that a two-sided interval reaches: Student's, or the normal's."""
+    tail = (1 - level) / 2
+    return -float(ndtri(tail) if math.isinf(df) else stdtrit(df, tail))
+
+
 def normal_quantile(level: float) -> float:
     check_fraction("level", level)
-    return float(ndtri((1 + level) / 2))
+    return critical_value(level, math.inf)
 
 
 def t_ratio(df: float, level: float) -> float:
     """How much wider a t interval is than the normal one."""
     z = normal_quantile(level)
-    return 1.0 if math.isinf(df) else float(stdtrit(df, (1 + level) / 2)) / z
+    return critical_value(level, df) / z
 
 
 def logit_interval(estimate: float, se: float, level: float = 0.95) -> Interval:

@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from glmreport.data.columns import Factor, Floats, Ints, Level, Mask
+from glmreport.engine.quantiles import holding, quantiles_by_rank
 from glmreport.formula.learnt import Summaries
 from glmreport.formula.own_functions import check_row_wise
 from glmreport.formula.scope import Scope
@@ -160,20 +161,16 @@ class ColumnSummaries:
                 numbers.sort()
                 return numbers[ranks]
             order = np.argsort(numbers)
-            return numbers[order[np.searchsorted(np.cumsum(freq[order])[:-1], ranks, "right")]]
+            return numbers[order[holding(ranks, np.cumsum(freq[order]))]]
 
-        return quantiles_by_rank(len(numbers) if freq is None else freq.sum(), shares, at_ranks)
+        if not (count := len(numbers) if freq is None else freq.sum()):
+            raise none_inside()
+        return quantiles_by_rank(count, shares, at_ranks)
+
+
+def none_inside() -> Misuse:
+    return Misuse("no value lies between the boundary knots. Widen them")
 
 
 def all_missing(text: str) -> Misuse:
     return Misuse(f"{text} is missing in every row. Leave the term out")
-
-
-def quantiles_by_rank(count: float, shares: Floats, at_ranks: Callable[[Ints], Floats]) -> Floats:
-    """R's default quantiles of `count` numbers, given a way to find those of any rank from 0."""
-    if not count:
-        raise Misuse("no value lies between the boundary knots. Widen them")
-    # A place that is whole but for rounding could leave a knot a hair from the boundary.
-    place = np.round((max(count, 1) - 1) * shares, 9)
-    below, above = at_ranks(np.stack([np.floor(place), np.ceil(place)]).astype(np.intp))
-    return np.asarray(below + (place % 1) * (above - below))

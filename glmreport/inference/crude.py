@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from glmreport.accuracy.intervals import critical_value
 from glmreport.data.columns import Floats, Level
 from glmreport.display import numbers
 from glmreport.display.numbers import count, percent, significant
@@ -17,7 +18,6 @@ from glmreport.engine.families import Binomial
 from glmreport.engine.links import LINKS
 from glmreport.engine.matrix import Matrix
 from glmreport.errors import GlmReportError
-from glmreport.inference.prediction import critical_value
 from glmreport.inference.predictors import Groups
 from glmreport.model import Model
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from glmreport.accuracy.intervals import critical_value
 from glmreport.data.columns import Floats
 from glmreport.display.numbers import count, counted, fixed, p_phrase
 from glmreport.errors import GlmReportError, check_choice
-from glmreport.inference.prediction import critical_value
 from glmreport.model import Model
 
 TESTS = ("lr", "wald", "score", "F")

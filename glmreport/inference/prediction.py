@@ -1,12 +1,12 @@
 """Predictions for the fitted rows or new ones, with intervals made on the link scale."""
 
-import math
 import warnings
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from glmreport.accuracy.intervals import critical_value
 from glmreport.data import as_frame
 from glmreport.data.columns import Floats
 from glmreport.display.numbers import counted
@@ -41,11 +41,6 @@ def predict(
     table = pd.DataFrame(values, index=complete, copy=False)
     table = (table if complete is None else table.reindex(range(len(index)))).set_axis(index)
     return table if interval else table["estimate"].rename(model.outcome.name)
-
-
-def critical_value(level: float, df: float) -> float:
-    tail = (1 - level) / 2
-    return -float(special.ndtri(tail) if math.isinf(df) else special.stdtrit(df, tail))
 
 
 def spread(model: Model, eta: Floats, se: Floats, scale: str, level: float) -> dict[str, Floats]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glmreport.accuracy.intervals import critical_value
 from glmreport.data.columns import Floats
-from glmreport.inference.prediction import critical_value
 from glmreport.inference.restricted import Pin, Refitter
 from glmreport.model import Model
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from glmreport.accuracy.intervals import critical_value
 from glmreport.data.columns import Floats
 from glmreport.display.numbers import counted
 from glmreport.display.result import Block, Result
@@ -17,7 +18,6 @@ from glmreport.engine.threads import serial_blas
 from glmreport.errors import GlmReportError, check_choice, check_count
 from glmreport.inference.bins import bin_means, equal_bins
 from glmreport.inference.moments import individuals, people
-from glmreport.inference.prediction import critical_value
 from glmreport.model import Model
 from glmreport.plots.diagnostics import plot_binned_residuals
 

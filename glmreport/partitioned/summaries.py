@@ -9,8 +9,9 @@ import numpy as np
 
 from glmreport.accuracy.counts import sum_by
 from glmreport.data.columns import Factor, Floats, Ints, Level
+from glmreport.engine.quantiles import quantiles_by_rank
 from glmreport.formula.limits import MAX_DEGREE
-from glmreport.formula.sample import ColumnSummaries, MemorySample, all_missing, quantiles_by_rank
+from glmreport.formula.sample import ColumnSummaries, MemorySample, all_missing, none_inside
 from glmreport.formula.scope import within
 from glmreport.formula.syntax import Name, Node
 from glmreport.formula.values import as_factor
@@ -116,7 +117,9 @@ class PartitionSummaries:
                 ends = np.nextafter(bins.high[wanted], np.inf)
                 bins = self._count(np.union1d(bins.split(pieces), ends), within)
 
-        return quantiles_by_rank(float(first.amounts.sum()), shares, at_ranks)
+        if not (count := float(first.amounts.sum())):
+            raise none_inside()
+        return quantiles_by_rank(count, shares, at_ranks)
 
     def _count(self, edges: Floats, within: tuple[float, float]) -> Bins:
         def count(known: tuple[Floats, Floats]) -> Bins:

@@ -24,6 +24,13 @@ def simulated(rows, seed=0):
     return (rng.random(rows) < risk).astype(float), risk
 
 
+def auc_and_se(scores, y):
+    """DeLong's, from each row's placement, which the curve itself does not use."""
+    of_events, of_others = area.placements(scores, y)
+    placed = of_events[y == 1], of_others[y == 0]
+    return placed[0].mean(), np.sqrt(sum(each.var(ddof=1) / len(each) for each in placed))
+
+
 @given(classes, classes)
 def test_the_curve_agrees_with_counting_pairs(events, others):
     above, tied = np.greater.outer(events, others), np.equal.outer(events, others)
@@ -33,7 +40,7 @@ def test_the_curve_agrees_with_counting_pairs(events, others):
     curve = gr.roc(y, scores)
     assert curve.pairs == (above.sum(), (~above & ~tied).sum(), tied.sum())
     assert_agrees([curve.auc, curve.se**2], [wins.mean(), variance], 1e-12)
-    assert_agrees(area.auc_and_se(scores, y), [curve.auc, curve.se], 1e-12)
+    assert_agrees(auc_and_se(scores, y), [curve.auc, curve.se], 1e-12)
     assert_agrees(curve.partial_auc((0, 0.3)) + curve.partial_auc((0.3, 1)), curve.auc)
     assert_agrees(curve.partial_auc(sensitivity=(0, 1)), curve.auc)
     assert_agrees(gr.roc(y, scores, direction="lower").auc, 1 - curve.auc)
@@ -48,7 +55,7 @@ def test_many_rows_cross_blocks_and_threads_unchanged(flip):
     y, risk = np.abs(flip - y), risk.round(6)
     curve = gr.roc(y, risk)
     assert_agrees(curve.auc, metrics.roc_auc_score(y, risk), 1e-12)
-    assert_agrees(curve.se, area.auc_and_se(risk, y)[1], 1e-10)
+    assert_agrees(curve.se, auc_and_se(risk, y)[1], 1e-10)
 
 
 def test_stacks_with_weights_match_one_at_a_time():
