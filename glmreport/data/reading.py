@@ -95,8 +95,15 @@ def read(
             check_choice(option, value, known)
     if header is not None:
         check_count("header", header, least=0, most=10_000)
-    lists = map(_as_texts, (na, keep, text, numeric, ignore_case))
-    choices = Choices(*lists, decimal=decimal, dates=dates)  # type: ignore[arg-type, misc]
+    choices = Choices(
+        na=_as_texts(na),
+        keep=_as_texts(keep),
+        text=_as_texts(text),
+        numeric=_as_texts(numeric),
+        ignore_case=_as_texts(ignore_case),
+        decimal=decimal,
+        dates=dates,
+    )
     parsing = {
         "sheet": sheet,
         "encoding": encoding,

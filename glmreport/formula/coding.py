@@ -5,9 +5,9 @@ from functools import lru_cache
 from itertools import combinations
 
 import pandas as pd
-from formulaic import ModelSpec  # type: ignore[import-untyped]
-from formulaic.formula import SimpleFormula  # type: ignore[import-untyped]
-from formulaic.parser.types import Factor, Term  # type: ignore[import-untyped]
+from formulaic import ModelSpec
+from formulaic.formula import SimpleFormula
+from formulaic.parser.types import Factor, Term
 
 # Variables that are multiplied together, each with whether it is reduced to contrasts.
 Product = tuple[tuple[str, bool], ...]

@@ -5,8 +5,8 @@ from functools import cache
 from math import comb
 from typing import Any, NoReturn, cast
 
-from formulaic.parser import DefaultOperatorResolver  # type: ignore[import-untyped]
-from formulaic.parser.types import Factor, OrderedSet, Term  # type: ignore[import-untyped]
+from formulaic.parser import DefaultOperatorResolver
+from formulaic.parser.types import Factor, OrderedSet, Term
 
 from glmreport.errors import GlmReportError
 from glmreport.formula.limits import MAX_ORDER, MAX_STEPS, MAX_TERMS

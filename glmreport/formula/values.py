@@ -49,7 +49,7 @@ def is_na(value: object) -> bool:
     return isinstance(value, float) and math.isnan(value)
 
 
-def as_level(value: Level) -> Level:
+def rounded_level(value: Level) -> Level:
     """A number as a level: whole if it can be, and to R's 15 digits, so 0.1 + 0.2 is 0.3."""
     if not isinstance(value, float):
         return value
@@ -58,7 +58,7 @@ def as_level(value: Level) -> Level:
 
 def level_name(level: Level) -> str:
     """Levels are matched by name, so that 2, 2.0 and "2" are one level in whatever frame."""
-    return level if isinstance(level, str) else str(as_level(level))
+    return level if isinstance(level, str) else str(rounded_level(level))
 
 
 def as_vector(value: Value) -> Vector:
@@ -68,7 +68,7 @@ def as_vector(value: Value) -> Vector:
 
 
 def as_levels(value: Value) -> tuple[Level, ...]:
-    return tuple(as_level(v) for v in as_vector(value) if v is not None and not is_na(v))
+    return tuple(rounded_level(v) for v in as_vector(value) if v is not None and not is_na(v))
 
 
 def as_floats(value: Value) -> Floats:
@@ -107,7 +107,7 @@ def as_factor(value: Value) -> Factor:
             f"{len(distinct):,} different values are past the limit of {MAX_COLUMNS:,} levels. "
             "Use the numbers as they are, or group them with cut()"
         )
-    levels = [_day(v) if value.is_date else as_level(v) for v in distinct.tolist()]
+    levels = [_day(v) if value.is_date else rounded_level(v) for v in distinct.tolist()]
     in_order = dict.fromkeys(levels[index] for index in np.argsort(distinct))
     return recode(Factor(codes, tuple(levels)), tuple(in_order))
 
