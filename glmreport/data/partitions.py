@@ -52,7 +52,7 @@ def import_dask(module: str, purpose: str) -> Any:
         return import_module(module)
     except ImportError:
         raise GlmReportError(
-            f"{purpose} needs Dask. Install it with: pip install 'glmreport[dask]'"
+            f'{purpose} needs Dask. In the checkout of glmreport, run: pip install ".[dask]"'
         ) from None
 
 

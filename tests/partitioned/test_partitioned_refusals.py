@@ -176,7 +176,7 @@ def test_work_leaves_the_callers_thread_free_to_start_pools(parts):
 def test_a_folder_without_dask_names_the_extra(folder, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "dask.dataframe", None)
     assert main(["y ~ x", str(folder)]) == 2
-    assert "glmreport[dask]" in capsys.readouterr().err
+    assert 'pip install ".[dask]"' in capsys.readouterr().err
 
 
 def test_a_scheduler_needs_a_folder_and_an_answer(folder, capsys):
