@@ -57,7 +57,7 @@ def sum_up(
 ) -> tuple[Evidence, Deviations, list[str]]:
     """`pairs` gives the AUC where the plan's own splits cannot."""
     judge, by_run = held.judge, held.by_run(Predicted.pooled)
-    if judge.is_yes_no and np.isnan(apparent["calibration_slope"]):
+    if np.isclose(apparent.get("auc", 0), 0.5) and np.isnan(apparent["calibration_slope"]):
         # The model gives everyone one risk. A line would show only how the splits' rates differ.
         by_run |= {name: np.full_like(by_run[name], np.nan) for name in CALIBRATION}
     notes = [*plan.population.notes, *plan.notes, *rule_notes(held.rules, model.family)]

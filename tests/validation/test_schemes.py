@@ -231,6 +231,12 @@ def test_a_model_with_no_predictors_tells_nobody_apart(births):
         assert "calibration line has no finite value here" in " ".join(found.notes)
 
 
+def test_a_separated_fit_keeps_its_validated_calibration_line():
+    data = noise(20, 2, 0).assign(y=lambda d: d["x0"] + d["x1"] > 0)
+    slope = gr.glm("y ~ x0 + x1", data).cross_validate().table().loc["calibration_slope"]
+    assert np.isnan(slope["apparent"]) and np.isfinite(slope[1:]).all()
+
+
 def pair_area(formula, data, outcome, left_with):
     wins = []
     for pair in product(data.index[data[outcome] == 1], data.index[data[outcome] == 0]):
