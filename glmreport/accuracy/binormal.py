@@ -22,6 +22,7 @@ from glmreport.display import numbers
 from glmreport.display.result import Block, Result
 from glmreport.display.table import facts
 from glmreport.errors import GlmReportError
+from glmreport.immutable import immutable
 from glmreport.plots.roc import Curve, plot_roc
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 _NO_FIT = "Use the empirical curve and its area, curve.auc."
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class Binormal(Result):
     a: float

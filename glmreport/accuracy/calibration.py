@@ -22,6 +22,7 @@ from glmreport.display.result import Block, Result
 from glmreport.display.table import Row, Table
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import check_count
+from glmreport.immutable import immutable
 from glmreport.plots.risks import Rates, plot_calibration
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ _MEASURES = {
 }
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibration(Result):
     in_the_large: float  # the intercept when the slope is held at 1

@@ -12,6 +12,7 @@ from glmreport.data.columns import Floats
 from glmreport.display import numbers
 from glmreport.display.result import Block, Result
 from glmreport.display.table import Row, Table
+from glmreport.immutable import immutable
 from glmreport.plots.risks import plot_decision_curve
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _MOST_ROWS_SHOWN = 10
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class DecisionCurve(Result):
     """Net benefit counts true positives per person, less false ones at the threshold's odds."""

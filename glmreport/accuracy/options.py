@@ -18,7 +18,7 @@ def check_prevalence(prevalence: float | None) -> None:
 def number_list(option: str, values: object) -> Floats:
     """One number or several, none missing."""
     try:
-        array = np.atleast_1d(np.asarray(values, dtype=float))
+        array = np.array(values, dtype=float, ndmin=1)  # a copy, since results keep it
     except (TypeError, ValueError):
         array = np.array([np.nan])
     if array.ndim != 1 or not len(array) or np.isnan(array).any():

@@ -12,12 +12,14 @@ from glmreport.data.columns import Floats
 from glmreport.display import numbers
 from glmreport.display.result import Block, Result
 from glmreport.display.table import facts
+from glmreport.immutable import immutable
 from glmreport.plots.risks import plot_precision_recall
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class PrecisionRecall(Result):
     cutoffs: Floats  # from the strictest

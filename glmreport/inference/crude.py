@@ -18,10 +18,12 @@ from glmreport.engine.families import Binomial
 from glmreport.engine.links import LINKS
 from glmreport.engine.matrix import Matrix
 from glmreport.errors import GlmReportError
+from glmreport.immutable import immutable
 from glmreport.inference.predictors import Groups
 from glmreport.model import Model
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossTable(Result):
     """Arrays have the reference level, then the other. Only the risks use sampling weights."""

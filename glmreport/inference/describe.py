@@ -15,6 +15,7 @@ from glmreport.display.table import Row, Table
 from glmreport.engine.rows import Rows
 from glmreport.engine.threads import map_in_order, serial_blas
 from glmreport.errors import check_fraction
+from glmreport.immutable import immutable
 from glmreport.inference.crude import CrossTable, cross_table
 from glmreport.inference.moments import people
 from glmreport.inference.predictors import Groups, Predictor, predictor, predictor_names, two_values
@@ -23,6 +24,7 @@ from glmreport.model import Model
 MOST_CORRELATED = 10  # variables, in print
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class Description(Result):
     """Frames have the column `all` and, for a yes/no outcome, `events` and `non_events`.

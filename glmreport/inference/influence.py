@@ -14,6 +14,7 @@ from glmreport.display.table import Row, Table
 from glmreport.engine.rows import Rows
 from glmreport.engine.sweep import inverse_root, sweep
 from glmreport.engine.threads import serial_blas
+from glmreport.immutable import immutable
 from glmreport.inference.moments import individuals
 from glmreport.inference.residuals import by_row, residual_values
 from glmreport.model import Model
@@ -26,6 +27,7 @@ MOST_PRINTED = 5
 FITS_ITSELF = 1 - 1e-10
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class Influence(Result):
     """Each measure is for leaving out one copy of a row."""

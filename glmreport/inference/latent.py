@@ -16,6 +16,7 @@ from glmreport.engine.links import LINKS
 from glmreport.engine.rows import Rows
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import GlmReportError, check_choice
+from glmreport.immutable import immutable
 from glmreport.inference.moments import column_sds, people
 from glmreport.inference.terms import baseline_columns
 from glmreport.model import Model, estimate_rows
@@ -75,6 +76,7 @@ def standardised(model: Model) -> pd.DataFrame:
     return pd.DataFrame(columns, pd.Index(model.design.labels))[~baseline_columns(model)]
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class LinkComparison(Result):
     """The same model under several links. `statistics` has a column for each."""

@@ -16,6 +16,7 @@ from glmreport.display.result import Block, Result
 from glmreport.engine.families import Binomial, Poisson
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import GlmReportError, check_choice, check_count
+from glmreport.immutable import immutable
 from glmreport.inference.bins import bin_means, equal_bins
 from glmreport.inference.moments import individuals, people
 from glmreport.model import Model
@@ -127,6 +128,7 @@ def _continuous_tails(
     return special.ndtr((ratio - 1) / scale) + mirror, special.ndtr((1 - ratio) / scale) - mirror
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class BinnedResiduals(Result):
     """Where the model is right, about 95% of the bins' mean residuals lie within `bound` of 0."""
