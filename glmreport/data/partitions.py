@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 from importlib import import_module
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 
@@ -20,6 +20,22 @@ class Partitions:
     frame: Any = field(repr=False)
     choices: Choices = field(default_factory=Choices)
     path: Path | None = None
+    typed_path: str | None = None  # the folder's, as the user wrote it
+
+    def for_lazy_results(self) -> Self:
+        """A folder opened as the user's own `read_parquet` of it is, under the files' index.
+
+        Dask then knows that the two match partition by partition. Otherwise it would assign a
+        result by shuffling on the index, and mix up the rows where that repeats.
+        """
+        if self.path is None or self.typed_path is None:
+            return self
+        is_still_there = local_path(self.typed_path).resolve() == self.path
+        path = self.typed_path if is_still_there else str(self.path)
+        frame = import_module("dask.dataframe").read_parquet(path)
+        if (name := frame.index.name) in self.frame.columns and name not in frame.columns:
+            frame = frame.assign(**{name: frame.index.to_series()})
+        return replace(self, frame=frame)
 
 
 def is_partitioned(data: object) -> bool:
@@ -36,15 +52,16 @@ def as_partitions(data: Any, choices: Choices | None = None) -> Partitions:
     """Anything that `is_partitioned`, with any further options on its values."""
     if isinstance(data, str | PathLike):
         folder = local_path(data).resolve()
-        data = Partitions(_open_folder(folder), path=folder)
+        data = Partitions(_open_folder(folder), path=folder, typed_path=fspath(data))
     elif not isinstance(data, Partitions):
         if type(data).__name__ != "DataFrame":
             raise GlmReportError(f"The data is a Dask {type(data).__name__}. Give a DataFrame.")
         data = Partitions(data)
-    if choices is None:
-        return Partitions(data.frame, data.choices, data.path)
-    text = (*(name for name in data.choices.text if name not in choices.numeric), *choices.text)
-    return Partitions(data.frame, replace(data.choices.updated(choices), text=text), data.path)
+    merged = data.choices
+    if choices is not None:
+        text = (*(name for name in merged.text if name not in choices.numeric), *choices.text)
+        merged = replace(merged.updated(choices), text=text)
+    return Partitions(data.frame, merged, data.path, data.typed_path)
 
 
 def import_dask(module: str, purpose: str) -> Any:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from glmreport.data.choices import Choices
 from glmreport.data.columns import Column, Factor, Ints, Numbers
-from glmreport.data.convert import convert, from_text, to_arrow
+from glmreport.data.convert import as_series, convert, from_text, to_arrow
 from glmreport.data.event import as_level
 from glmreport.data.meaning import MISSING
 from glmreport.data.settle import without_codes
@@ -93,6 +93,7 @@ class Reading:
     meanings: Column
     labels: "pd.Index[Any] | None" = None  # None where values convert as they stand
     notes: tuple[str, ...] = ()
+    of_text: bool = False  # whether the labels are texts, rather than declared categories
 
     @property
     def example(self) -> Column:
@@ -102,6 +103,9 @@ class Reading:
     def __call__(self, values: Series) -> Column:
         if self.labels is None:
             return self._converted(values)
+        if self.of_text and values.dtype == object:
+            # The census knew dates and mixtures of types by their text.
+            values = as_series(to_arrow(self.name, values.array).cast(pa.large_string()))
         codes, distinct = pd.factorize(values)
         places = self.labels.get_indexer(pd.Index(distinct, dtype=object))
         if (places < 0).any():
@@ -113,7 +117,7 @@ class Reading:
         array = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
         column = convert(self.name, array, self.choices).column
         if kind_of(column) == kind_of(self.meanings) != "factor":
-            return column
+            return replace(column, read_with=self.choices)
         if column.missing().all():
             return self.meanings.take(np.full(len(values), -1))
         raise _mixed_types(self.name)
@@ -141,9 +145,8 @@ def reading_of(name: str, example: Series, census: Census | None, choices: Choic
         codes = np.where(kept, kept.cumsum() - 1, -1)
         column = convert(name, pd.Categorical.from_codes(codes, levels), choices).column
         notes = _missing_note(name, pd.Index(labels)[~kept].tolist())
-    return Reading(
-        name, choices, _with_missing(column, choices), pd.Index(labels, dtype=object), notes
-    )
+    meanings, of_text = _with_missing(column, choices), census.declared is None
+    return Reading(name, choices, meanings, pd.Index(labels, dtype=object), notes, of_text)
 
 
 def _in_order(census: Census) -> list[Any]:

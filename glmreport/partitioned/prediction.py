@@ -32,16 +32,16 @@ def predict(model: Model, new: object, *options: Any) -> Any:
     if new is None:
         assert isinstance(model, PartitionedModel)
         # Dask may join partitions of a lazy result, after which their sizes cannot be checked.
-        table, readings = replace(model.table, sizes=None), model.table.readings
-        meta = of_frame(PartitionFrame(model.table.frame._meta, readings))
+        table, readings = replace(model.table.for_lazy_results(), sizes=None), model.table.readings
+        meta = of_frame(PartitionFrame(table.frame._meta, readings))
         frames = table.partitions(names).beside(
             place_rows(model.recipe, model.design, model.outcome, table),
             lambda part, placed: PartitionFrame(part.data.iloc[placed[1]], readings),
         )
     else:
-        data = as_partitions(new)
+        data = as_partitions(new).for_lazy_results()
         meta = of_frame(_as_frame(data.frame._meta, data.choices))
-        frames = new_frames(new, names)
+        frames = new_frames(data, names)
     return frames.map(of_frame).collection(meta)
 
 

@@ -38,7 +38,7 @@ class Table(Partitions):
 
     @classmethod
     def of(cls, data: Partitions) -> "Table":
-        return cls(data.frame, data.choices, data.path)
+        return cls(data.frame, data.choices, data.path, data.typed_path)
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from datetime import date
 from decimal import Decimal
 
 import dask
@@ -83,6 +84,7 @@ def test_a_level_whose_rows_are_all_incomplete_is_left_out(data, split):
         ([None], ["a", "b"]),
         ([None], [True, False]),
         ([Decimal("1.5"), None], [Decimal("2.5"), Decimal(4)]),
+        ([date(2020, 1, 13), None], [date(2020, 2, 1), date(2021, 4, 3)]),
         (["13/01/2020", "14/02/2020"], ["01/02/2020", "03/04/2020"]),
     ],
     ids=str,
@@ -93,6 +95,16 @@ def test_text_means_the_same_in_every_partition(data, split, halves):
     with dask.config.set({"dataframe.convert-string": False}):
         frame = split(data, [0.5])
     assert_same(gr.glm("y ~ t", frame), gr.glm("y ~ t", data))
+
+
+def test_factor_settles_a_mixture_of_numbers_and_text(data, split):
+    data = data.assign(stage=np.resize(np.array([1, 2, "3a", 2], object), len(data)))
+    with dask.config.set({"dataframe.convert-string": False}):
+        frame = split(data)
+    ours, theirs = gr.glm("y ~ factor(stage)", frame), gr.glm("y ~ factor(stage)", data)
+    assert_same(ours, theirs)
+    assert_allclose(ours.predict(data), theirs.fitted)
+    assert_allclose(ours.predict(frame).compute(), theirs.fitted)
 
 
 def test_factor_settles_labels_that_are_mostly_numbers(data, split):

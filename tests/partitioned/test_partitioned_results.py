@@ -102,6 +102,34 @@ def test_predictions_can_be_assigned_to_their_frame(data, folder, fits):
     assert_allclose(risks, fits[1].predict(data))
 
 
+@pytest.mark.parametrize("index", ["repeating", "named"])
+def test_a_folders_predictions_can_be_assigned_to_a_frame_of_it(data, tmp_path, monkeypatch, index):
+    monkeypatch.chdir(tmp_path)
+    data = data.assign(day=data.day.dt.date, flag=data.flag.astype(object).mask(data.x > 2))
+    data = data.reset_index(drop=True).assign(key=np.arange(1, len(data) + 1))
+    (tmp_path / "rows").mkdir()
+    for number, rows in enumerate(np.array_split(data.index, 4)):
+        piece = data.loc[rows].set_index("key") if index == "named" else data.loc[rows]
+        piece.to_parquet(f"rows/{number}.parquet", index=index == "named")
+    formula = "y ~ x + g + gappy + flag + day + key"
+    fit, expected = gr.glm(formula, "rows"), gr.glm(formula, data).predict(data)
+    frame = dd.read_parquet("rows")
+    for risks in (fit.fitted, fit.predict("rows")):
+        assert_allclose(frame.assign(risk=risks).compute().risk, expected, rtol=1e-6)
+    monkeypatch.chdir(tmp_path / "rows")
+    assert_allclose(fit.fitted.compute(), expected.dropna(), rtol=1e-6)
+
+
+def test_options_of_read_hold_for_new_data(data, split):
+    coded = data.assign(x=data.x.mask(data.flag, 999), g=data.g.mask(data.z > 1, "unknown"))
+    clean = data.assign(x=data.x.mask(data.flag), g=data.g.mask(data.z > 1))
+    ours = gr.glm("y ~ x + g", gr.read(split(coded), na=[999, "unknown"]))
+    theirs = gr.glm("y ~ x + g", clean)
+    assert_series_equal(ours.predict(coded), theirs.predict(clean))
+    assert_series_equal(ours.predict(split(coded)).compute(), theirs.predict(clean))
+    assert ours.roc(split(coded)).auc == pytest.approx(theirs.roc().auc, abs=1e-5)
+
+
 @pytest.mark.parametrize("kind", ["smooth", "weak", "half tied", "outlier", "few values"])
 def test_the_auc_is_within_its_bound(kind):
     rng = np.random.default_rng(0)
