@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csc_array, hstack
 
 from glmreport.data.columns import Floats, Ints, Mask, Selection
-from glmreport.engine.threads import scratch
+from glmreport.engine.threads import scratch, slices
 
 SMALL_CELLS = 2**16
 
@@ -112,7 +112,7 @@ class Matrix:
         """x'Vx for each row x, where V is `root @ root.T`."""
         lengths = np.empty(self.nrows)
         size = max(SMALL_CELLS // max(root.shape[1], 1), 256)
-        for span in (slice(start, start + size) for start in range(0, self.nrows, size)):
+        for span in slices(self.nrows, size):
             whitened = self.take(span).times(root.T)
             lengths[span] = np.einsum("kn,kn->n", whitened, whitened)
         return lengths

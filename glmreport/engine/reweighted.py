@@ -13,7 +13,7 @@ from glmreport.engine.batch import step_together
 from glmreport.engine.families import Binomial, Family
 from glmreport.engine.rows import Rows
 from glmreport.engine.stacked import Shares, Whitened, checked_inverses, fits_in_stack
-from glmreport.engine.threads import map_in_order
+from glmreport.engine.threads import map_in_order, slices
 
 # Refits by rows. A tile stays in cache through the dozen operations of a score.
 TILE_CELLS, TILE_REFITS, TILES_PER_TASK = 2**15, 32, 8
@@ -79,7 +79,7 @@ class Nearby:
             return self.root @ self.root.T, np.ones(len(shares), bool)
         if fits_in_stack(self.rows):
             size = max(8 * TILE_CELLS // self.rows.nrows, 16)
-            parts = [shares[start : start + size] for start in range(0, len(shares), size)]
+            parts = [shares[span] for span in slices(len(shares), size)]
             grams = self._whitened.grams
             grams(information[None])  # builds its table once, before the threads ask for it
             products = np.vstack(list(map_in_order(lambda s: grams(s * information), parts)))
@@ -103,7 +103,7 @@ class Nearby:
     @cached_property
     def _blocks(self) -> list[tuple[slice, Rows]]:
         size = 2 * TILE_CELLS // TILE_REFITS
-        spans = [slice(start, start + size) for start in range(0, self.rows.nrows, size)]
+        spans = slices(self.rows.nrows, size)
         return [(span, self.rows.take(span)) for span in spans]
 
     def _scores(self, thetas: Floats, shares: Shares, which: Ints) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 
 from glmreport.data.columns import Floats, Ints, Selection
 from glmreport.engine.matrix import Matrix
-from glmreport.engine.threads import is_guest, map_in_order
+from glmreport.engine.threads import is_guest, map_in_order, slices
 
 Sums = TypeVar("Sums", bound=tuple[Any, ...])
 
@@ -92,7 +92,7 @@ class Rows:
         if is_guest() and self.ncols <= NARROW:
             size = min(size, GUEST_ROWS)
         size = max(size, 512)
-        return [slice(start, start + size) for start in range(0, max(self.nrows, 1), size)]
+        return slices(max(self.nrows, 1), size)
 
     def total(self, work: Callable[["Rows"], Sums], stack: int = 1) -> Sums:
         """Add up, in a fixed order, the tuples that `work` gives for each block."""

@@ -95,6 +95,11 @@ def _allowed_threads() -> int:
     return min([cores or 1, *serial_blas.found])
 
 
+def slices(count: int, size: int) -> list[slice]:
+    """Cut `count` items into blocks of `size`. The last slice may reach past the end."""
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
 def map_in_order(work: Callable[[Item], Answer], items: Sequence[Item]) -> Iterator[Answer]:
     """Yield `work(item)` for each item, in order. Ctrl-C drops the items not yet started."""
     with serial_blas:

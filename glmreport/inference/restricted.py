@@ -14,6 +14,7 @@ from glmreport.engine.batch import constrain, step_together
 from glmreport.engine.families import Family
 from glmreport.engine.rows import Rows
 from glmreport.engine.sweep import deviances, scores
+from glmreport.engine.threads import slices
 from glmreport.errors import GlmReportError
 from glmreport.inference.cold import cold_fit
 from glmreport.inference.hypothesis import Hypothesis, free_directions, meets_separation, pinning
@@ -59,7 +60,7 @@ class Refitter:
 
     def fit(self, pins: Sequence[Pin]) -> list[Restricted]:
         size = max(1, min(MOST_IN_BATCH, BATCH_CELLS // (self.model.estimate.rank**2 + 1)))
-        batches = (pins[start : start + size] for start in range(0, len(pins), size))
+        batches = (pins[span] for span in slices(len(pins), size))
         return [found for batch in batches for found in self._batch(batch)]
 
     def _batch(self, pins: Sequence[Pin]) -> list[Restricted]:

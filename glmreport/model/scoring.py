@@ -1,5 +1,6 @@
 """A model's predictions beside the outcomes, on its own rows or on new ones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,11 +55,7 @@ def scored(model: Model, new: object = None) -> Scored:
     eta = linear_predictor(model, encoded)
     mean = model.family.mean(eta)
 
-    notes = [
-        f"The new data have no column for {option}=, so they are scored without it."
-        for option in model.recipe.per_row
-        if option not in names
-    ]
+    notes = absent_options(model.recipe, frame.names)
     sides = model.design.outcome(sample.columns)
     if incomplete := sample.nrows - len(positions) - sample.count_weightless(sides):
         dropped, lacking = counted(incomplete, "row"), missing_by_column(model.recipe, sample)
@@ -76,6 +73,15 @@ def scored(model: Model, new: object = None) -> Scored:
         notes.append(f"{counted(int((~known).sum()), 'row')} left out: {UNDETERMINED}.")
         rows, eta, mean, positions = rows.take(known), eta[known], mean[known], positions[known]
     return Scored(rows, eta, mean, frame, positions, tuple(notes), is_apparent)
+
+
+def absent_options(recipe: Recipe, columns: Sequence[str]) -> list[str]:
+    """Notes on the weights and clusters that new data with these columns lack."""
+    return [
+        f"The new data have no column for {option}=, so they are scored without it."
+        for option, name in recipe.per_row.items()
+        if name not in columns
+    ]
 
 
 def are_fitted_rows(model: Model, rows: Rows) -> bool:

@@ -18,7 +18,13 @@ from glmreport.display.numbers import counted
 from glmreport.errors import NotOnPartitions
 from glmreport.model import Model
 from glmreport.model.notes import dropped_rows
-from glmreport.model.scoring import NO_VALIDATION, NothingToScore, are_fitted_rows, scored
+from glmreport.model.scoring import (
+    NO_VALIDATION,
+    NothingToScore,
+    absent_options,
+    are_fitted_rows,
+    scored,
+)
 from glmreport.partitioned.dealing import deal, has_design, lot_of
 from glmreport.partitioned.lockstep import together
 from glmreport.partitioned.prediction import new_frames, without_rows
@@ -71,11 +77,7 @@ def roc_on(model: Model, new: object) -> Roc:
         frames.map(lambda frame: (frame.nrows,)).total,
         scores.map(lambda each: (each.rows.nrows,)).total,
     )
-    notes = [
-        f"The new data have no column for {option}=, so they are scored without it."
-        for option, name in model.recipe.per_row.items()
-        if name not in table.names
-    ]
+    notes = absent_options(model.recipe, table.names)
     if read > used:
         notes.append(
             f"{counted(read - used, 'row')} of the new data left out, for missing values, no "
