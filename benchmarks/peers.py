@@ -37,7 +37,10 @@ WORKLOADS = {
         (1_000_000, 20), "our_probit", ("statsmodels_probit", "R:fastglm_probit"), 4
     ),
     "factors": Workload(
-        (500_000, 10, (50, 200)), "our_fit", ("scikit_learn_sparse", "glum", "R:fastglm"), 5
+        (500_000, 10, (50, 200)),
+        "our_fit",
+        ("scikit_learn_sparse", "glum", "glum_formula", "R:fastglm"),
+        5,
     ),
     "small": Workload((500, 8), "our_fit", ("statsmodels",), 5, calls=200),
     "small-r": Workload((500, 8), "our_fit", ("R:glm",), 1, calls=200),

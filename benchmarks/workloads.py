@@ -76,12 +76,18 @@ def statsmodels_probit(data):
     return statsmodels(data, "Probit")
 
 
-def glum(data):
+def glum(data, formula=None):
+    """Given the frame's own columns, which is quicker than its formulas. It gives no SEs."""
     from glum import GeneralizedLinearRegressor
 
     options = {"family": "binomial", "alpha": 0, "drop_first": True, "gradient_tol": 1e-6}
-    model = GeneralizedLinearRegressor(**options).fit(data.drop(columns="y"), data.y)
+    model = GeneralizedLinearRegressor(formula=formula, **options)
+    model.fit(data) if formula else model.fit(data.drop(columns="y"), data.y)
     return [model.intercept_, *model.coef_[:2]]
+
+
+def glum_formula(data):
+    return glum(data, formula_for(data))
 
 
 def our_folds(data):
@@ -89,13 +95,15 @@ def our_folds(data):
 
 
 def scikit_learn_folds(data):
+    from joblib import parallel_config
     from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
     from threadpoolctl import threadpool_info
 
     folds = RepeatedStratifiedKFold(n_splits=10, n_repeats=5, random_state=0)
     jobs = max(pool["num_threads"] for pool in threadpool_info())
     model = logistic_regression().set_params(tol=1e-6)
-    return [cross_val_score(model, *design(data), cv=folds, scoring="roc_auc", n_jobs=jobs).mean()]
+    with parallel_config("loky", n_jobs=jobs, inner_max_num_threads=1):
+        return [cross_val_score(model, *design(data), cv=folds, scoring="roc_auc").mean()]
 
 
 def our_leave_one_out(data):

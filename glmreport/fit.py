@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib import import_module
 from operator import attrgetter
 from os import PathLike
@@ -83,6 +83,12 @@ class Judging(TypedDict, total=False):
     cutoff: object  # a risk, or a rule such as "youden"; by default the event rate
     measures: Mapping[str, Callable[..., float]]  # the user's own, of outcomes and predictions
     level: float
+
+
+@lru_cache(maxsize=32)
+def _as_index(labels: tuple[str, ...]) -> pd.Index:
+    """Cached, since making an Index takes a tenth of a small fit's time."""
+    return pd.Index(labels)
 
 
 def _of_model(path: str, doc: str) -> Any:
@@ -357,9 +363,9 @@ class Fit(Result):
 
         return reporting.write_report([self._model], path, **options)
 
-    @cached_property
+    @property
     def _labels(self) -> pd.Index:
-        return pd.Index(self._model.design.labels)
+        return _as_index(self._model.design.labels).view()
 
     def _by_label(self, values: Floats, name: str) -> "pd.Series[float]":
-        return pd.Series(values, self._labels.view(), name=name, copy=True)
+        return pd.Series(values, self._labels, name=name, copy=True)

@@ -59,24 +59,29 @@ def _normal_density(eta: Floats) -> Floats:
     return np.asarray(np.exp(-0.5 * eta * eta) / np.sqrt(2 * np.pi))
 
 
-def _mills_ratio(distance: Floats) -> Floats:
-    """The normal tail beyond `distance` over the density there."""
-    return np.asarray(special.erfcx(distance * np.sqrt(0.5)) * np.sqrt(np.pi / 2))
-
-
-def _by_side(eta: Floats, small_tail: Floats, large_tail: Floats) -> tuple[Floats, Floats]:
-    negative = eta < 0
-    return np.where(negative, small_tail, large_tail), np.where(negative, large_tail, small_tail)
+def _normal_tails(eta: Floats) -> tuple[Floats, Floats] | None:
+    """Both tails from the smaller one, or None if that is about to underflow."""
+    distance = np.abs(eta)
+    if distance.max(initial=0.0) > 35:
+        return None
+    small = 0.5 * special.erfc(distance * np.sqrt(0.5))
+    return np.abs((eta >= 0) - small), np.abs((eta < 0) - small)
 
 
 def _probit_logs(eta: Floats) -> tuple[Floats, Floats]:
-    log_small = np.log(_mills_ratio(np.abs(eta)) / np.sqrt(2 * np.pi)) - 0.5 * eta * eta
-    return _by_side(eta, log_small, np.log1p(-np.exp(log_small)))
+    if (tails := _normal_tails(eta)) is None:
+        return special.log_ndtr(eta), special.log_ndtr(-eta)
+    return np.log(tails[0]), np.log(tails[1])
 
 
 def _probit_hazards(eta: Floats) -> tuple[Floats, Floats]:
-    ratio, density = _mills_ratio(np.abs(eta)), _normal_density(eta)
-    return _by_side(eta, 1 / ratio, density / (1 - ratio * density))
+    if (tails := _normal_tails(eta)) is None:  # erfcx never underflows, but is three times slower
+        scaled = eta * np.sqrt(0.5)
+        return np.sqrt(2 / np.pi) / special.erfcx(-scaled), np.sqrt(2 / np.pi) / special.erfcx(
+            scaled
+        )
+    density = _normal_density(eta)
+    return density / tails[0], density / tails[1]
 
 
 def _cloglog_logs(eta: Floats) -> tuple[Floats, Floats]:

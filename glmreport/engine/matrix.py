@@ -34,15 +34,18 @@ class Coded:
 
     def sums(self, per_row: Floats) -> Floats:
         """`per_row @ these columns`, for a vector or a stack of them."""
-        if per_row.ndim == 1:
-            totals = np.bincount(self.codes, self.scaled(per_row), self.width + 1)
-            return np.asarray(totals[:-1], dtype=np.float64)
+        if per_row.ndim == 1 or len(per_row) == 1:
+            totals = np.bincount(self.codes, self.scaled(per_row.ravel()), self.width + 1)
+            return np.asarray(totals[:-1], dtype=np.float64).reshape(*per_row.shape[:-1], -1)
+        return self.products(np.ones(len(self.codes)), per_row.T).T
+
+    def products(self, weights: Floats, columns: Floats) -> Floats:
+        """The weighted products of these columns with others, which are best in C order."""
         rows = len(self.codes)
-        entries = np.ones(rows) if self.values is None else self.values
         transposed = csc_array(
-            (entries, self.codes, np.arange(rows + 1)), shape=(self.width + 1, rows)
+            (self.scaled(weights), self.codes, np.arange(rows + 1)), shape=(self.width + 1, rows)
         )
-        return np.asarray(transposed @ per_row.T)[:-1].T
+        return np.asarray(transposed @ columns)[:-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,10 +149,10 @@ class Matrix:
         at = np.flatnonzero(self.is_dense)
         gram = np.zeros((self.ncols, self.ncols))
         gram[np.ix_(at, at)] = within
-        weighted = np.multiply(self.dense, weights[:, None], order="C").T
+        by_row = np.ascontiguousarray(self.dense)
         for index, part in enumerate(self.coded):
-            gram[at, part.span] = part.sums(weighted)
-            gram[part.span, at] = gram[at, part.span].T
+            gram[part.span, at] = part.products(weights, by_row)
+            gram[at, part.span] = gram[part.span, at].T
             scaled = part.scaled(weights)
             np.fill_diagonal(gram[part.span, part.span], part.sums(scaled))
             for other in self.coded[:index]:

@@ -19,6 +19,7 @@ Sums = TypeVar("Sums", bound=tuple[Any, ...])
 BLOCK_ROWS = 32_768
 BLOCK_CELLS = 2**20
 STACK_CELLS = 2**16
+RUN = 8
 # On Dask's workers, vectors under 64 kB are the ones that are reused. Wide designs gain more from
 # long blocks, each of which makes a matrix of columns by columns.
 GUEST_ROWS, NARROW = 8000, 100
@@ -130,10 +131,12 @@ class Rows:
         wanted = max(8_000, 150 * self.ncols, self.nrows // 24)
         if self.nrows < 4 * wanted:
             return None
-        # Uneven steps, so that no period in the rows' order can line up with them.
-        step = self.nrows // wanted
-        jitter = np.random.default_rng(0).integers(step, size=wanted)
-        return self.take(np.arange(wanted) * step + jitter)
+        # Short runs, since memory is fetched eight numbers at a time, and at uneven steps, so that
+        # no period in the rows' order can line up with them.
+        runs = wanted // RUN
+        step = self.nrows // runs
+        starts = np.arange(runs) * step + np.random.default_rng(0).integers(step - RUN, size=runs)
+        return self.take((starts[:, None] + np.arange(RUN)).ravel())
 
 
 def add_sums(first: Sums, second: Sums) -> Sums:

@@ -176,16 +176,26 @@ def _start_from_sample(rows: Rows, family: Family, check_columns: bool) -> Float
     if sample is None:
         return None
     try:
-        rough = newton(sample, family, first_step(sample, family, check_columns), 12, 0.1)
+        # The sample's own error is about one standard error for each coefficient.
+        start = first_step(sample, family, check_columns)
+        rough = newton(sample, family, start, 12, tolerance=sample.ncols)
     except (IllConditioned, GlmReportError):  # a sample can lack a level that the whole has
         return None
-    share = sample.nrows / rows.nrows
+    theta, inverse = rough.theta, sample.nrows / rows.nrows * rough.root @ rough.root.T
+    if rows.x.coded:
+        # A sample knows each of many levels poorly, and their full information is cheap.
+        theta = theta + scores(rows, family, theta[None])[0] @ inverse
+        here = sweep(rows, family, theta)
+        if (root := inverse_root(here.information)) is None:
+            return None
+        inverse = root @ root.T
+        theta = theta + here.score @ inverse
     typical = rough.deviance if isinstance(family, Continuous) else sample.weight()
     (theta,), converged = step_together(
         lambda thetas, _: scores(rows, family, thetas),
-        rough.theta[None],
-        share * rough.root @ rough.root.T,
-        tolerance=30 * TOLERANCE * typical / sample.nrows,
+        theta[None],
+        inverse,
+        tolerance=300 * TOLERANCE * typical / sample.nrows,  # the last step gains the rest
         min_gain=8,
     )
     return theta if converged[0] or np.isfinite(deviances(rows, family, theta[None])) else None

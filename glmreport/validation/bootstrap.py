@@ -131,8 +131,8 @@ def _notes(model: Model, found: Resampled, method: str) -> Iterator[str]:
     yield from assessment.undefined_notes(found.magnitudes(), "sample")
     if method == "optimism":
         yield (
-            "With many predictors for the rows, the bootstrap leaves some optimism in. "
-            "cross_validate() does not."
+            "With many predictors for the rows, the bootstrap leaves some optimism in; "
+            "cross-validation does not."
         )
     elif model.is_yes_no:
         yield "The calibration line is corrected for optimism, since .632+ does not suit it."
