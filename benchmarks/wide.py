@@ -1,6 +1,6 @@
 """Every feature at several sizes: `python benchmarks/wide.py [--rows N ...] [FEATURE ...]`.
 
-Times are in milliseconds, from the formula and the frame, after a first call that pays for imports.
+Times are in milliseconds, from the formula and the frame, after a first call that is not timed.
 `memory` instead measures the peak of a fit of 10 million rows.
 """
 
@@ -139,7 +139,8 @@ FEATURES = {
 
 def milliseconds(feature, case):
     try:
-        return f"{1000 * measure(lambda: feature(case), runs=3, patience=8)['seconds']:,.1f}"
+        feature(case)  # pays for imports and for making the data
+        return f"{1000 * measure(lambda: feature(case), runs=3, patience=4)['seconds']:,.1f}"
     except gr.GlmReportError:
         return "refused"
 

@@ -111,8 +111,10 @@ def _escaping(rows: Rows, family: Family, here: Sweep, theta: Floats, step: Floa
     """
     if rows.hardly_moves(step):
         return False
+    if family.link.name == "identity" or rows.hardly_moves(step):
+        return False
     # No row can move by more than the step's length over the root of its own information.
-    if family.link.name == "identity" or step @ here.score < STILL**2 * min(here.least):
+    if step @ here.score < STILL**2 * min(here.least):
         return False
 
     def moving(block: Rows) -> tuple[bool]:
