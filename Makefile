@@ -2,7 +2,7 @@ PYTHON ?= python3
 RSCRIPT ?= Rscript
 BIN := .venv/bin
 
-.PHONY: demo test lint install-check bench reference
+.PHONY: demo test lint install-check bench bench-dask reference
 
 demo: .venv/.installed
 	@scripts/system-package pango
@@ -26,6 +26,10 @@ bench: .venv/.installed-dev
 	$(BIN)/pip install -q -e ".[bench]"
 	scripts/install-r
 	PATH="$(CURDIR)/.bench/r/bin:$$PATH" $(BIN)/python benchmarks/peers.py $(ONLY)
+
+bench-dask: .venv/.installed-dev
+	$(BIN)/pip install -q -e ".[bench]"
+	$(BIN)/python benchmarks/partitions.py --all
 
 reference: .venv/.installed-dev
 	scripts/install-r

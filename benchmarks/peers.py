@@ -30,7 +30,8 @@ class Workload:
     calls: int = 1
 
 
-FITTERS = ("scikit_learn", "glum", "statsmodels", "R:fastglm", "R:glm")
+GLUM = ("glum", "glum_formula", "glum_formula_with_ses")
+FITTERS = ("scikit_learn", *GLUM, "statsmodels", "R:fastglm", "R:glm")
 WORKLOADS = {
     "logit": Workload((1_000_000, 20), "our_fit", FITTERS, 4),
     "probit": Workload(
@@ -39,7 +40,7 @@ WORKLOADS = {
     "factors": Workload(
         (500_000, 10, (50, 200)),
         "our_fit",
-        ("scikit_learn_sparse", "glum", "glum_formula", "R:fastglm"),
+        ("scikit_learn_sparse", *GLUM, "R:fastglm"),
         5,
     ),
     "small": Workload((500, 8), "our_fit", ("statsmodels",), 5, calls=200),

@@ -76,18 +76,23 @@ def statsmodels_probit(data):
     return statsmodels(data, "Probit")
 
 
-def glum(data, formula=None):
-    """Given the frame's own columns, which is quicker than its formulas. It gives no SEs."""
+def glum(data, formula=None, errors=False):
+    """From the frame's own columns unless given a formula, and without SEs unless asked."""
     from glum import GeneralizedLinearRegressor
 
     options = {"family": "binomial", "alpha": 0, "drop_first": True, "gradient_tol": 1e-6}
-    model = GeneralizedLinearRegressor(formula=formula, **options)
-    model.fit(data) if formula else model.fit(data.drop(columns="y"), data.y)
+    options |= {"formula": formula, "robust": False, "expected_information": True}
+    given = (data,) if formula else (data.drop(columns="y"), data.y)
+    model = GeneralizedLinearRegressor(**options).fit(*given, store_covariance_matrix=errors)
     return [model.intercept_, *model.coef_[:2]]
 
 
 def glum_formula(data):
     return glum(data, formula_for(data))
+
+
+def glum_formula_with_ses(data):
+    return glum(data, formula_for(data), errors=True)
 
 
 def our_folds(data):

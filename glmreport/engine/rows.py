@@ -17,7 +17,7 @@ Sums = TypeVar("Sums", bound=tuple[Any, ...])
 # A block is long enough that NumPy's work outweighs handing the GIL over, and short enough that
 # its columns stay in cache between the products of one sweep.
 BLOCK_ROWS = 32_768
-BLOCK_CELLS = 2**20
+BLOCK_CELLS = 2**19
 STACK_CELLS = 2**16
 RUN = 8
 # On Dask's workers, vectors under 64 kB are the ones that are reused. Wide designs gain more from
@@ -89,7 +89,8 @@ class Rows:
 
     def spans(self, stack: int = 1) -> list[slice]:
         """The blocks, for work that makes `stack` numbers a row. Threads play no part in them."""
-        size = min(BLOCK_ROWS, BLOCK_CELLS // max(self.x.dense.shape[1], 1), STACK_CELLS // stack)
+        in_cache = max(BLOCK_CELLS // max(self.x.dense.shape[1], 1), 3072)
+        size = min(BLOCK_ROWS, in_cache, STACK_CELLS // stack)
         if is_guest() and self.ncols <= NARROW:
             size = min(size, GUEST_ROWS)
         size = max(size, 512)

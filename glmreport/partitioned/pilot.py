@@ -29,7 +29,7 @@ from glmreport.partitioned.parts import Parts
 from glmreport.partitioned.survey import Surveyor
 
 PARTITIONS = 3  # the first, the middle and the last, in case the rows are sorted
-MOST_ROWS, MOST_CELLS = 600_000, 2**23
+MOST_ROWS, MOST_CELLS = 600_000, 2**24
 FARTHEST = 0.1  # the first step's fall in deviance, over the deviance, of a sample to be trusted
 
 

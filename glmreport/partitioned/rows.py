@@ -15,7 +15,7 @@ from glmreport.partitioned.parts import Parts
 from glmreport.partitioned.passes import packed
 
 # A step that moves no linear predictor further changes no standard error by more than half this.
-NEGLIGIBLE_MOVE = 1e-7
+NEGLIGIBLE_MOVE = 2e-7
 EVERY_ROW = "A result that needs every row at once"
 
 
