@@ -109,8 +109,6 @@ def _escaping(rows: Rows, family: Family, here: Sweep, theta: Floats, step: Floa
     A step that hardly moves any row corrects every residual without changing its sign and leaves
     a score of exactly zero, which proves that no direction separates the rows.
     """
-    if rows.hardly_moves(step):
-        return False
     if family.link.name == "identity" or rows.hardly_moves(step):
         return False
     # No row can move by more than the step's length over the root of its own information.
