@@ -2,11 +2,15 @@
 
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 PATIENCE, REFRESH = 2.0, 0.2  # seconds
 _FORMAT = "{l_bar}{bar}| {elapsed}"
+
+# Held by the outermost call. It is the process's, since inner calls may be on worker threads.
+_SCREEN = threading.Lock()
 
 
 @contextmanager
@@ -17,8 +21,12 @@ def progress(
 
     A thread of its own draws the bar, since one step can last longer than anyone's patience.
     Where the `total` is only a guess, the bar slows as it nears the end.
+    While one call lasts, any other draws nothing and starts no thread.
     """
-    done, finished = 0, threading.Event()
+    if not (_is_watched() and _SCREEN.acquire(blocking=False)):
+        yield lambda steps: None
+        return
+    done, started, finished = 0, time.monotonic(), threading.Event()
 
     def tick(steps: int) -> None:
         nonlocal done
@@ -29,20 +37,23 @@ def progress(
             return
         from tqdm import tqdm
 
-        with tqdm(total=total, initial=done, desc=label, bar_format=_FORMAT, leave=False) as bar:
-            bar.start_t -= PATIENCE
-            while not finished.wait(REFRESH):
-                bar.n = total * done / (done + total / 2) if is_open_ended else done
+        # The delay holds back tqdm's own first frame, whose clock would stand at zero.
+        with tqdm(total=1, desc=label, bar_format=_FORMAT, leave=False, delay=PATIENCE / 2) as bar:
+            bar.start_t -= time.monotonic() - started
+            while True:
+                bar.n = min(1, done / max(1, done + total / 2 if is_open_ended else total))
                 bar.refresh()
+                if finished.wait(REFRESH):
+                    return
 
     drawer = threading.Thread(target=draw, daemon=True)
-    if is_watched := _is_watched():
-        drawer.start()
     try:
+        drawer.start()
         yield tick
     finally:
         finished.set()
-        if is_watched:
+        _SCREEN.release()
+        if drawer.is_alive():
             drawer.join()
 
 

@@ -1,0 +1,82 @@
+"""One progress bar at a time, with a true clock, and none where nobody watches."""
+
+import io
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+
+from glmreport.display import progress as bars
+from glmreport.display.progress import progress
+
+
+class Terminal(io.StringIO):
+    def __init__(self):
+        super().__init__()
+        self.drawn = threading.Event()
+
+    def isatty(self):
+        return True
+
+    def write(self, text):
+        written = super().write(text)
+        if "%" in text:
+            self.drawn.set()
+        return written
+
+
+@pytest.fixture
+def watch(monkeypatch):
+    """Call it in the test itself, since pytest replaces stderr after the fixtures."""
+
+    def watch():
+        monkeypatch.setattr(bars, "PATIENCE", 0.001)
+        monkeypatch.setattr(sys, "stderr", Terminal())
+        return sys.stderr
+
+    return watch
+
+
+def threads_inside(label):
+    with progress(3, label) as tick:
+        tick(3)
+        return set(threading.enumerate())
+
+
+def test_inner_calls_draw_nothing_and_start_no_thread(watch):
+    screen = watch()
+    with ThreadPoolExecutor(1) as pool, progress(2, "Outer"):
+        assert screen.drawn.wait(30)
+        pool.submit(int).result()
+        before = set(threading.enumerate())
+        assert threads_inside("Inner") == before
+        assert pool.submit(threads_inside, "Inner").result() == before
+    assert "Outer:   0%" in screen.getvalue()
+    assert "Inner" not in screen.getvalue()
+
+
+def test_no_thread_starts_where_nobody_watches():
+    assert threads_inside("Fitting") == set(threading.enumerate())
+
+
+def test_the_first_frame_counts_the_time_before_it(watch, monkeypatch):
+    screen = watch()
+    monkeypatch.setattr(bars, "time", SimpleNamespace(monotonic=iter([0, *[62] * 999]).__next__))
+    with progress(2, "Fitting"):
+        assert screen.drawn.wait(30)
+    _, first, *_, last, _ = screen.getvalue().split("\r")
+    assert first.endswith("01:02")
+    assert last.isspace()
+
+
+@pytest.mark.parametrize("total", [0, 5])
+def test_an_error_frees_the_screen_for_the_next_bar(watch, total):
+    screen = watch()
+    with pytest.raises(KeyboardInterrupt), progress(1, "First"):
+        raise KeyboardInterrupt
+    screen.drawn.clear()
+    with progress(total, "Second"):
+        assert screen.drawn.wait(30)
+    assert "Second" in screen.getvalue()
