@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from typing import Literal
 
 from glmreport.display.result import Result
@@ -22,6 +22,18 @@ class Ratio(StrEnum):
     def quantity(self) -> str:
         """What it is a ratio of."""
         return self.name.lower()
+
+    @property
+    def is_plural(self) -> bool:
+        """Whether that quantity takes a plural verb and no article, as "odds" does."""
+        return self is Ratio.ODDS
+
+
+class Mismatch(Enum):
+    """Why neither of two models can be a special case of the other, whatever their formulas."""
+
+    FAMILY = auto()
+    KIND = auto()
 
 
 @dataclass(frozen=True)
@@ -46,6 +58,14 @@ class About:
     facts: tuple[tuple[str, str], ...] = ()  # further lines at the head of the summary
     separation: tuple[str, str] | None = None  # its own finding, with no full stop, and remedy
     ratio_scope: str = ""  # which observations a ratio compares, if not any two: "within-group"
+
+    def shares_method(self, other: "About") -> bool:
+        return self.method == other.method
+
+    def mismatch(self, other: "About") -> Mismatch | None:
+        if self.family != other.family:
+            return Mismatch.FAMILY
+        return None if self.shares_method(other) else Mismatch.KIND
 
 
 @dataclass(frozen=True)

@@ -279,6 +279,11 @@ class Fitted(ABC):
         return not math.isnan(self.loglik)
 
     @property
+    def maximises_loglik(self) -> bool:
+        """Whether the estimates maximise `loglik` itself, with no penalty."""
+        return self.has_loglik and not (self.likelihood and self.likelihood.is_penalised)
+
+    @property
     def loglik(self) -> float:
         return math.nan
 

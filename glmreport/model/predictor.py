@@ -122,6 +122,16 @@ class Predictor(ABC):
         return (self.outcome.name,)
 
     @property
+    def is_multiplicative(self) -> bool:
+        """Whether adding to the first linear predictor multiplies the mean, as under a log link."""
+        return self.link is LINKS["log"]
+
+    @property
+    def is_log_odds(self) -> bool:
+        """Whether the linear predictor is the log odds of a yes/no outcome."""
+        return self.outcome.is_binary and self.link is LINKS["logit"]
+
+    @property
     def marginal(self) -> "Predictor":
         """The same predictions, in a form that gives their errors under any random effects."""
         return self

@@ -38,7 +38,7 @@ def require_means(model: Fitted) -> None:
 
 def has_exposure(model: Fitted) -> bool:
     """Whether the offset is the log of an exposure, which makes rates of counts."""
-    is_log = model.predictor.link.name == "log" and model.outcome.type is OutcomeType.COUNTS
+    is_log = model.predictor.is_multiplicative and model.outcome.type is OutcomeType.COUNTS
     return is_log and bool(model.design.formula.offsets)
 
 

@@ -163,7 +163,7 @@ def _shift(model: Fitted | Standalone, prevalence: float | None) -> float:
     if prevalence is None:
         return 0.0
     check_fraction("prevalence", prevalence)
-    if not model.outcome.is_binary or model.predictor.link.name != "logit":
+    if not model.predictor.is_log_odds:
         raise GlmReportError(
             "prevalence= corrects the risks of a logit model only. Fit a yes/no outcome with "
             "family='binomial' and link='logit'."

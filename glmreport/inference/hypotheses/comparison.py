@@ -28,6 +28,7 @@ from glmreport.inference.hypotheses.methods import (
     why_untested,
 )
 from glmreport.model import Fitted
+from glmreport.model.about import Mismatch
 from glmreport.model.notes import aliasing, dropped_rows, separation
 from glmreport.model.survey import IDENTIFIERS
 
@@ -40,6 +41,11 @@ _CRITERIA = {
     "r2": ("R²", 3),
     "adjusted_r2": ("Adjusted R²", 3),
     "r2_change": ("Change in R²", 3),
+}
+_UNTESTED = {
+    None: "not nested",
+    Mismatch.FAMILY: "of different families",
+    Mismatch.KIND: "of different kinds",
 }
 NO_GAIN = 1e-7  # in twice the log likelihood: the variance is estimated at 0
 
@@ -135,8 +141,8 @@ def _akaike_weights(models: Sequence[Fitted], criteria: Floats) -> Floats:
 
 def _share_likelihood(first: Fitted, second: Fitted) -> bool:
     return (
-        first.about.method == second.about.method
-        or first.about.fitted_by == second.about.fitted_by
+        first.about.shares_method(second.about)
+        or (first.maximises_loglik and second.maximises_loglik)
         or first.contains_on_boundary(second)
         or second.contains_on_boundary(first)
     )
@@ -186,7 +192,7 @@ def compare(models: Sequence[Fitted], test: str | None = None) -> Comparison:
         elif not big.parameters.covariance.exists:
             tests.append(None)
             notes.append(f"{pair} have no standard errors, and so no test; cross-validate them.")
-        elif (is_one_kind := small.about.method == big.about.method) and big.contains(small):
+        elif big.about.shares_method(small.about) and big.contains(small):
             tests.append(found := _test(small, big, _method(small, big, models, test)))
             notes += _test_notes(big, found, pair)
         else:
@@ -194,9 +200,7 @@ def compare(models: Sequence[Fitted], test: str | None = None) -> Comparison:
             fix = "compare their AIC or BIC, where lower is better"
             if not (small.has_loglik and big.has_loglik):
                 fix = "without a likelihood there is no AIC either, so cross-validate them"
-            cause = "not nested" if is_one_kind else "of different kinds"
-            if small.about.family != big.about.family:
-                cause = "of different families"
+            cause = _UNTESTED[big.about.mismatch(small.about)]
             notes.append(f"{pair} are {cause}, so there is no test; {fix}.")
     if not refitted:
         notes += dropped_rows(models[0])
