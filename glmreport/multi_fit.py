@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from glmreport import accuracy, inference, validation
 from glmreport.accuracy.comparison.delong import named_curves
+from glmreport.display.hints import with_hints
 from glmreport.errors import GlmReportError, check_names
 from glmreport.fit import Fit
 from glmreport.model import Fitted
-from glmreport.standalone import BaseModel
+from glmreport.standalone import BaseModel, write_report
 
 if TYPE_CHECKING:
     from glmreport.reporting.options import ReportOptions
 
 
+@with_hints
 def compare(*fits: Fit | Mapping[str, Fit], test: str | None = None) -> "inference.Comparison":
     """The analysis of deviance: each model against the one before it, where they are nested."""
     return inference.compare(_models("compare", fits), test=test)
@@ -42,9 +44,7 @@ def added_value(
 
 def report(*results: object, to: str | PathLike[str], **options: "Unpack[ReportOptions]") -> Path:
     """Write a report of one fit, several fits, or the ROC curves of diagnostic tests."""
-    from glmreport import reporting
-
-    return reporting.write_report(_unpacked(results), to, **options)
+    return write_report(_unpacked(results), to, options)
 
 
 def _models(call: str, fits: Sequence[object]) -> list[Fitted]:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from glmreport.data.columns import Floats
-from glmreport.errors import GlmReportError, close_names, quoted
+from glmreport.display.hints import check_options
+from glmreport.errors import GlmReportError
 from glmreport.fit import Fit, glm
 
 try:
@@ -47,11 +48,7 @@ class _Glm(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _fit(self, x: Any, y: Any, sample_weight: Any, name: object, **settled: Any) -> None:
-        for option in self._options.keys() - _OPTIONS:
-            raise GlmReportError(
-                f"{option}= is not an option of glm. Choose from "
-                f"{quoted(close_names(option, _OPTIONS) or _OPTIONS, 30)}."
-            )
+        check_options(type(self).__name__, self._options, _OPTIONS)
         if not (isinstance(self.formula, str) and self.formula.lstrip().startswith("~")):
             raise GlmReportError(
                 f"The outcome is the y given to fit(), so the formula {self.formula!r} must be a "

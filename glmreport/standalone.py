@@ -1,5 +1,6 @@
 """`Model`, a model without its data, and the methods that it shares with `Fit`."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ import pandas as pd
 from glmreport.data.columns import Floats, Level
 from glmreport.data.convert import is_polars
 from glmreport.data.partitions import import_dask, is_partitioned
-from glmreport.display.hints import HINTS, with_hints
+from glmreport.display.hints import HINTS, check_options, with_hints
 from glmreport.display.result import Block, Result
 from glmreport.errors import GlmReportError
 from glmreport.export import Equation, Nomogram, to_sql
@@ -36,6 +37,15 @@ def partitioned() -> ModuleType:
     return import_module("glmreport.partitioned")
 
 
+def write_report(
+    results: list[object], path: str | PathLike[str], options: "ReportOptions"
+) -> Path:
+    from glmreport import reporting
+
+    check_options("report()", (name for name in options if f"{name}=" in HINTS), ())
+    return reporting.write_report(results, path, **options)
+
+
 @lru_cache(maxsize=32)
 def _as_index(labels: tuple[str, ...]) -> pd.Index:
     """Cached, since making an Index takes a tenth of a small fit's time."""
@@ -54,8 +64,10 @@ class BaseModel(Result):
     if not TYPE_CHECKING:  # a checker would take any name for an attribute
 
         def __getattr__(self, name):
-            if name in HINTS:
-                raise AttributeError(f"A model has no {name}. Use {HINTS[name]}.")
+            if ours := HINTS.get(name):
+                if not all(hasattr(type(self), each) for each in re.findall(r"fit\.(\w+)", ours)):
+                    ours += ", on the result of gr.glm(), since this model holds no rows"
+                raise AttributeError(f"A model has no {name}. Use {ours}.")
             return object.__getattribute__(self, name)
 
     @with_hints
@@ -153,6 +165,7 @@ class BaseModel(Result):
         texts = {"labels": labels, "units": units}
         return saving.save(self._standalone, fitted, path, validation, texts, groups, allow_rare)
 
+    @with_hints
     def recalibrate(self, new: object, method: str = "intercept") -> "Model":
         """The model updated on new data; its `updating` has the tests between these steps.
 
@@ -209,12 +222,14 @@ class Model(BaseModel):
         """The figures of any validation that was saved with it."""
         return development.performance if (development := self._model.development) else None
 
+    @with_hints
     def table(self, level: float = 0.95) -> pd.DataFrame:
         """`estimate se lower upper`, with Wald's intervals."""
         from glmreport.portable import summary
 
         return summary.coefficients(self._model, level)
 
+    @with_hints
     def confint(self, level: float = 0.95) -> pd.DataFrame:
         """`lower upper`, as in `table`."""
         return self.table(level)[["lower", "upper"]]
@@ -239,13 +254,11 @@ class Model(BaseModel):
 
         The suffix picks the format, and the options are those of `report`.
         """
-        from glmreport import reporting
-
         if new is not None and options.get("validation") is None:
             options["validation"] = self.validate(new, cutoff=options.get("cutoff"))
         elif new is not None:
             raise GlmReportError("Give report() either new data or validation=, not both.")
-        return reporting.write_report([self._model], path, **options)
+        return write_report([self._model], path, options)
 
 
 def load(
@@ -257,6 +270,7 @@ def load(
     return Model(saving.load(path, functions))
 
 
+@with_hints
 def published(
     formula: FormulaLike,
     coefficients: Mapping[str, float],

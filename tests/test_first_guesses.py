@@ -1,16 +1,20 @@
 """What users of other packages try first either works or names our spelling."""
 
+import inspect
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from public_calls import public_members
 from sklearn.metrics import roc_auc_score
 from support import assert_agrees, dataset
 
 import glmreport as gr
 from glmreport.display.hints import HINTS
+from glmreport.sklearn import GlmClassifier
 
 
 @pytest.fixture(scope="module")
@@ -113,3 +117,65 @@ def test_a_group_without_a_curve_is_left_out(tmp_path):
     assert "for want of events" in gr.report(alone, to=tmp_path / "a.html").read_text("utf-8")
     with pytest.raises(gr.GlmReportError, match="hold no"):
         gr.roc("low ~ age", births, by=births.low == 1)
+
+
+@pytest.fixture(scope="module")
+def loaded(fit, tmp_path_factory):
+    return gr.load(fit.save(tmp_path_factory.mktemp("saved") / "m.json"))
+
+
+GUESSED_OPTIONS = ("robust", "vcov", "cov_type", "se_fit", "cv")
+# These write the model out, or take no option at all.
+UNGUESSED = {"blocks", "dropped", "rootogram", "equation", "to_sql", "nomogram", "save"}
+
+
+@pytest.mark.parametrize("option", GUESSED_OPTIONS)
+def test_every_call_answers_a_guessed_option(fit, loaded, option, tmp_path):
+    heart, path = gr.datasets.heart(), tmp_path / "a.html"
+    calls = [
+        partial(gr.glm, "heart ~ anx", heart),
+        partial(gr.published, "heart ~ anx", {"Intercept": 0, "anx": 1}),
+        partial(gr.describe, heart),
+        *(partial(each, fit, fit) for each in (gr.compare, gr.cross_validate)),
+        partial(gr.added_value, fit.update(". ~ anx"), fit),
+        partial(gr.report, fit, to=path),
+        lambda **given: GlmClassifier(**given).fit(heart[["anx"]], heart.heart),
+    ]
+    for model in fit, loaded:
+        for name, member in public_members(type(model)):
+            if inspect.isfunction(member) and name not in UNGUESSED:
+                first = {"report": [path, heart][: 1 + (model is loaded)], "validate": [heart]}
+                calls.append(partial(getattr(model, name), *first.get(name, ())))
+    for call in calls:
+        with pytest.raises(gr.GlmReportError, match=re.escape(HINTS[f"{option}="])):
+            call(**{option: True})
+
+
+@pytest.mark.parametrize("guess", [each for each in HINTS if not each.endswith("=")])
+def test_each_spelling_runs_or_says_that_it_needs_the_fit(fit, loaded, guess):
+    names = {"new": gr.datasets.heart(), "variable": "anx"}
+    for model in fit, loaded:
+        with pytest.raises(AttributeError, match=re.escape(HINTS[guess])) as refusal:
+            getattr(model, guess)
+        subject = fit if "holds no rows" in str(refusal.value) else model
+        if guess == "ranef":
+            subject = gr.glm(
+                "Reaction ~ (1 | Subject)", dataset("lme4/sleepstudy"), family="gaussian"
+            )
+        for code in re.findall(r"fit\.[^ ,]+", HINTS[guess]):
+            assert eval(code, names | {"fit": subject}) is not None
+
+
+def test_the_spellings_of_options_run(fit, loaded):
+    heart = gr.datasets.heart().assign(column=lambda frame: frame.index // 2)
+    for given in {"cov": "HC3"}, {"cluster": "column"}:
+        assert not np.allclose(gr.glm("heart ~ treat + anx", heart, **given).se, fit.se)
+    for model in fit, loaded:
+        assert "se" in eval(HINTS["se_fit="], {"fit": model, "new": heart})
+    assert eval(HINTS["cv="], {"fit": fit}).folds.max(axis=None) == 10
+
+
+def test_a_method_shows_its_own_signature(fit):
+    assert list(inspect.signature(fit.anova).parameters) == ["type", "test"]
+    with pytest.raises(gr.GlmReportError, match=r"^table\(\) has no option model="):
+        fit.table(model=fit)

@@ -75,7 +75,7 @@ def test_a_search_over_formulas_and_options():
 def test_refusals():
     with pytest.raises(NotFittedError):
         GlmClassifier().predict(X)
-    for model, message in [(GlmRegressor("y ~ x"), "right side"), (GlmRegressor(lnk=1), "'link'")]:
+    for model, message in [(GlmRegressor("y ~ x"), "right side"), (GlmRegressor(lnk=1), "link=")]:
         with pytest.raises(gr.GlmReportError, match=message):
             model.fit(X, DATA["size"])
     with pytest.raises(gr.GlmReportError, match="no prediction"):

@@ -85,6 +85,7 @@ class Overdispersion(Result):
 
 @serial_blas
 def overdispersion(model: Fitted) -> Overdispersion:
+    """Whether counts vary more than their distribution allows."""
     statistic, sparse_share, remedy, own_df = model.diagnostics.pearson_test()
     df = own_df or model.df_resid
     p, notes = float(special.chdtrc(df, statistic)), []

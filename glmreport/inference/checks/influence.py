@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,10 +13,8 @@ from glmreport.engine.threads import serial_blas
 from glmreport.immutable import immutable
 from glmreport.inference.checks.residuals import by_row
 from glmreport.model import Fitted
+from glmreport.plots import Axes
 from glmreport.plots.diagnostics import plot_influence
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MOST_PRINTED = 5
 
@@ -55,7 +52,7 @@ class Influence(Result):
         header = ["Row", "Leverage", "Standardised residual", "Cook's distance"]
         return [Table("The most influential rows", header, rows)]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Residuals against leverage, with the most influential rows named."""
         leverage, residual, cooks_distance = self.table().to_numpy().T
         return plot_influence(ax, leverage, residual, cooks_distance, self.leverage.index)
@@ -63,6 +60,7 @@ class Influence(Result):
 
 @serial_blas
 def influence(model: Fitted) -> Influence:
+    """Each row's leverage, Cook's distance and DFBETAS."""
     model.require_rows("The influence of each row")
     leverage, residual, cooks_distance = model.diagnostics.leverages()
     notes = []

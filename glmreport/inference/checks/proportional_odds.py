@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -18,10 +17,8 @@ from glmreport.inference.estimates.moments import column_sds
 from glmreport.inference.hypotheses.methods import Method, Test, sandwich_name, wald_columns
 from glmreport.model import Fitted
 from glmreport.model.levels import chosen_thresholds
+from glmreport.plots import Axes
 from glmreport.plots.thresholds import plot_slopes_by_threshold
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 OVERALL = "(all terms)"
 MOST_DRAWN = 8  # coefficients
@@ -69,7 +66,7 @@ class ProportionalOdds(Result):
         header = ["Term", "df", "Chi-square", "p"]
         return [Table(f"Score tests of {name}", header, rows, footnote=footnote)]
 
-    def plot(self, ax: "Axes | None" = None, term: str | None = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, term: str | None = None) -> Axes:
         """Each threshold's slopes: of one term, or of those with the smallest p."""
         model, terms = self._model, {each.label: each for each in self._model.terms}
         if term is not None and term not in terms:
@@ -87,6 +84,7 @@ class ProportionalOdds(Result):
 
 @serial_blas
 def proportional_odds(model: Fitted) -> ProportionalOdds:
+    """Whether each term of an ordinal model has the same effect at every threshold."""
     slopes, terms, parameters_of = model.parallel_slopes, model.terms, model.predictor.parameters_of
     if len(chosen_thresholds(model.level_counts)) < 2 or not terms:
         raise NotOffered("The test of proportional odds needs a predictor, and 3 levels or more.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,11 +14,9 @@ from glmreport.engine.threads import serial_blas
 from glmreport.errors import NotOffered, check_count
 from glmreport.immutable import immutable
 from glmreport.model import Fitted, OutcomeType
+from glmreport.plots import Axes
 from glmreport.plots.diagnostics import plot_qq
 from glmreport.plots.style import thin
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @immutable
@@ -47,7 +44,7 @@ class QQ(Result):
             f"{count(self._size)} of them run from about {normal}."
         ]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The residuals against their expected values, with a pointwise 95% band."""
         drawn = thin(self.theoretical, self.residual)
         ranks = self._ranks[drawn]
@@ -59,7 +56,8 @@ class QQ(Result):
 
 
 @serial_blas
-def qq(model: Fitted, seed: int = 0) -> QQ:
+def qq(model: Fitted, *, seed: int = 0) -> QQ:
+    """The Q-Q plot: of a linear model's standardised residuals, or of quantile residuals."""
     model.require_rows("A Q-Q plot")
     check_count("seed", seed, least=0)
     if model.about.is_linear:

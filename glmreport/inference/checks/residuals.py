@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,10 +16,8 @@ from glmreport.errors import check_count
 from glmreport.immutable import immutable
 from glmreport.inference.checks.bins import bin_means, equal_bins
 from glmreport.model import Fitted
+from glmreport.plots import Axes
 from glmreport.plots.diagnostics import plot_binned_residuals
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MOST_BINS = 60  # by default
 
@@ -30,7 +27,8 @@ def by_row(model: Fitted, values: Floats, name: str) -> "pd.Series[float]":
 
 
 @serial_blas
-def residuals(model: Fitted, type: str = "deviance", seed: int = 0) -> "pd.Series[float]":
+def residuals(model: Fitted, type: str = "deviance", *, seed: int = 0) -> "pd.Series[float]":
+    """`type` is "deviance", "pearson", "response", "working" or (randomised) "quantile"."""
     model.require_rows("A residual for each row")
     check_count("seed", seed, least=0)
     return by_row(model, model.diagnostics.residuals(type, seed), type)
@@ -64,7 +62,7 @@ class BinnedResiduals(Result):
             f"{counted(len(self.size), 'bin')} of fitted values. About 1 in 20 would by chance."
         ]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Each bin's mean residual, between the bounds that chance allows."""
         label = "Fitted probability" if self.is_risk else "Fitted mean"
         return plot_binned_residuals(ax, self.fitted, self.residual, self.bound, label)
@@ -72,7 +70,7 @@ class BinnedResiduals(Result):
 
 @serial_blas
 def binned_residuals(model: Fitted, bins: int | None = None) -> BinnedResiduals:
-    """By default the square root of the number of rows, up to `MOST_BINS`."""
+    """Mean residuals in bins of the fitted values, with the bounds that chance allows."""
     model.require_rows("A check of residuals")
     if bins is None:
         bins = min(max(math.isqrt(model.nobs), 1), MOST_BINS)

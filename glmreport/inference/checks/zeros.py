@@ -42,6 +42,7 @@ class ExcessZeros(Result):
 
 @serial_blas
 def excess_zeros(model: Fitted) -> ExcessZeros:
+    """Whether counts have more zeros than their distribution allows."""
     observed, expected, variance, remedy = model.diagnostics.zero_counts()
     statistic = (observed - expected) / math.sqrt(variance) if variance > 0 else math.nan
     p, notes = float(special.ndtr(-statistic)), []

@@ -9,6 +9,7 @@ import pandas as pd
 
 from glmreport.data import as_frame
 from glmreport.data.columns import Column, Columns, Factor, Floats, Ints, Level, Numbers
+from glmreport.display.hints import with_hints
 from glmreport.display.numbers import MISSING, count, counted, fixed, p_value, percent
 from glmreport.display.result import Block, Result
 from glmreport.display.table import Row, Table
@@ -136,6 +137,7 @@ def _cells(variable: Characteristic) -> Iterator[str]:
             yield f"{text(mean)} ({f'{fixed(sd, 0)} days' if variable.is_date else text(sd)})"
 
 
+@with_hints
 def describe(
     data: object,
     variables: str | Sequence[str] | None = None,
@@ -213,7 +215,7 @@ def describe_fitted(
 
 
 def dropped_against_kept(model: Fitted, most_levels: int = MOST_LEVELS) -> TableOne:
-    """Rows lost to missing values beside those fitted. Rows of no weight are no loss."""
+    """The rows dropped for missing values, beside those kept. Rows of no weight are no loss."""
     model.require_rows("The table of dropped rows")
     sample = model.sample
     codes = np.ones(sample.nrows, np.intp)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,11 +31,9 @@ from glmreport.inference.hypotheses.methods import critical_values
 from glmreport.model import Fitted
 from glmreport.model.predictor import matrices
 from glmreport.model.scoring import UNDETERMINED
+from glmreport.plots import Axes
 from glmreport.plots.fitted import FittedCurve, Observed, plot_fitted
 from glmreport.plots.scatter import sample_rows
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 GRID_POINTS = 51
 MOST_PREDICTIONS = 10_000
@@ -87,7 +85,7 @@ class AdjustedPredictions(Result):
         header = [self.variable, "Estimate", "SE", f"{numbers.confidence(self.level)} interval"]
         return [Table(self.quantity, header, rows, footnote=_OTHERS[self.others])]
 
-    def plot(self, ax: "Axes | None" = None, *, label: str | None = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
         """The fitted curve over the data."""
         return plot_fitted(
             ax,
@@ -118,7 +116,10 @@ def adjusted_predictions(
     others: str = "average",
     level: float = 0.95,
 ) -> AdjustedPredictions:
-    """Of several variables, the first lies along the axis and the rest are taken as `by`."""
+    """Predictions along variables, with `others` at their "average" or "typical" values.
+
+    Of several variables, the first lies along the axis and the rest are taken as `by`.
+    """
     model.require_rows("A curve of adjusted predictions", "Use predict() on chosen values.")
     require_means(model)
     check_choice("others", others, _OTHERS)

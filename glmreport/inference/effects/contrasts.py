@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,10 +32,8 @@ from glmreport.inference.effects.strata import (
 from glmreport.inference.estimates.terms import curved_columns, why_not_estimable
 from glmreport.model import Fitted
 from glmreport.model.scoring import UNDETERMINED
+from glmreport.plots import Axes
 from glmreport.plots.forest import plot_forest
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 COLUMNS = ["estimate", "se", "lower", "upper", "p"]
 MOST_CONTRASTS = 5000
@@ -84,7 +82,7 @@ class Contrasts(Result):
         header = [self.variable, "Estimate", f"{confidence(self.level)} interval", "p"]
         return [Table(self._measure.title, header, rows), self._footnote]
 
-    def plot(self, ax: "Axes | None" = None, *, label: str | None = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
         """A forest plot. Numbers needed to treat are drawn as their reciprocals."""
         name, (estimate, lower, upper) = self._measure.drawn(self._table)
         quantity = f"{name} for {self.variable} ({confidence(self.level)} interval)"
@@ -111,6 +109,14 @@ def contrasts(
     adjust: str | None = None,
     level: float = 0.95,
 ) -> Contrasts:
+    """Compare a variable's levels, quartiles or `values`, through every term that uses it.
+
+    by, at: the groups to compare within, and the values to give other columns.
+    pairs: "reference", "successive" or "all".
+    measure: "difference", "ratio", "odds_ratio" or "nnt", of standardised means. By default
+        linear predictors are compared, as a ratio where the link gives one.
+    adjust: "tukey" (the default for all pairs), "holm", "bonferroni" or "none".
+    """
     model.require_rows("A contrast", "Use wald_test(), or predict() on chosen values.")
     check_choice("pairs", pairs, ("reference", "successive", "all"))
     if adjust is None:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -20,10 +19,8 @@ from glmreport.inference.effects.measures import Measure, choose_measure, condit
 from glmreport.inference.effects.strata import At, Grid, Names, key_text, keyed, strata, value_text
 from glmreport.inference.estimates.terms import curved_columns
 from glmreport.model import Fitted
+from glmreport.plots import Axes
 from glmreport.plots.fitted import FittedCurve, plot_ratio_curves
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 GRID_POINTS = 101
 MOST_PRINTED = 11
@@ -101,7 +98,7 @@ class RatioCurve(Result):
         header = [self.variable, "Estimate", f"{confidence(self.level)} interval"]
         return [Table(self._title, header, rows), self._measure.meaning]
 
-    def plot(self, ax: "Axes | None" = None, *, label: str | None = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
         """The curve with its pointwise band."""
         is_ratio = self._measure.is_ratio
         return plot_ratio_curves(ax, self._curves(), self.variable, self._title, is_ratio, label)
@@ -129,6 +126,7 @@ def ratio_curve(
     at: At = None,
     level: float = 0.95,
 ) -> RatioCurve:
+    """A quantity's effect along its range, against a reference value or else its median."""
     model.require_rows("A curve of ratios", "Use predict() on chosen values.")
     subject, measure = covariate(model, variable), choose_measure(model, None)
     if subject.groups is not None:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -52,15 +51,16 @@ class Doses(Result):
 def dose(
     model: Fitted,
     variable: str,
-    p: Any = 0.5,
+    p: float | Sequence[float] = 0.5,
     *,
     by: Names = None,
     at: At = None,
     level: float = 0.95,
 ) -> Doses:
+    """The value of a variable at which the risk is `p`: by default the LD50."""
     model.require_rows("An effective dose")
     require_means(model)
-    shares = list(p) if np.ndim(p) and len(p) else [p]
+    shares = np.ravel(p).tolist() or [p]
     for option, value in [("level", level), *(("p", share) for share in shares)]:
         check_fraction(option, value)
     if model.recipe.support.type is not OutcomeType.BINARY:

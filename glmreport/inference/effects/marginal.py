@@ -27,7 +27,10 @@ JUMP = 0.01  # a second difference this large, in SDs of the linear predictor, i
 def marginal_effects(
     model: Fitted, variables: Names = None, level: float = 0.95, *, by: Names = None, at: At = None
 ) -> pd.DataFrame:
-    """`variable contrast estimate se statistic p lower upper`, labelled like the coefficients."""
+    """Each predictor's average slope or contrast on the outcome's own scale.
+
+    `variable contrast estimate se statistic p lower upper`, labelled like the coefficients.
+    """
     model.require_rows("An average marginal effect")
     require_means(model)
     check_fraction("level", level)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -31,10 +30,8 @@ from glmreport.inference.effects.strata import (
 from glmreport.inference.hypotheses.anova import step_tests
 from glmreport.inference.hypotheses.methods import choose_method
 from glmreport.model import Fitted, OutcomeType
+from glmreport.plots import Axes
 from glmreport.plots.forest import plot_forest_table
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MOST_SUBGROUPS = 30  # of one variable
 MOST_NUMBERS = 10  # different values of a column of numbers that are taken for subgroups
@@ -63,7 +60,7 @@ class Subgroups(Result):
     def blocks(self) -> Sequence[Block]:
         return [self._printed()[0], self._footnote]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The forest plot, between the counts and the estimates."""
         table, places = self._printed()
         name, values = self._measure.drawn(self._table)
@@ -107,6 +104,7 @@ def subgroups(
     measure: str | None = None,
     level: float = 0.95,
 ) -> Subgroups:
+    """The effect in the subgroups of each column or condition, with tests of interaction."""
     model.require_rows("A table of subgroups")
     choose_method(model, None)  # a penalised fit has no tests, and is refused before any refit
     subject, chosen = covariate(model, variable), choose_measure(model, measure)

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from numbers import Real
 
 import numpy as np
@@ -23,12 +24,11 @@ from glmreport.inference.effects.covariates import covariate
 from glmreport.inference.effects.curves import contrasts_at_medians, percentile_contrasts
 from glmreport.inference.estimates.moments import column_sds
 from glmreport.inference.estimates.profile import profile
-from glmreport.inference.estimates.terms import columns_of, curved_columns, terms_using
+from glmreport.inference.estimates.terms import Units, columns_of, curved_columns, terms_using
+from glmreport.inference.estimates.unadjusted import with_crude
 from glmreport.inference.hypotheses.methods import wald_columns, why_wald_only
 from glmreport.inference.hypotheses.variables import overall_tests
 from glmreport.model import Fitted, OutcomeType, Ratio
-
-Units = Mapping[str, float | str]
 
 MOST_PROFILED = 250  # coefficients, unless the user asks: each takes about ten fits
 
@@ -54,7 +54,11 @@ def _has_scatter(model: Fitted) -> bool:
 def coefficient_table(
     model: Fitted, method: str | None = None, level: float = 0.95, exponentiate: bool = False
 ) -> pd.DataFrame:
-    """`statistic` is z or t under Wald's method, and the chi-square under the profile's."""
+    """`estimate se statistic p lower upper`, by "wald" or (the default for Firth) "profile".
+
+    The interval and the p-value come from the same method. `se` is never exponentiated.
+    `statistic` is z or t under Wald's method, and the chi-square under the profile's.
+    """
     method = model.about.intervals if method is None else method
     check_choice("method", method, ("wald", "profile"))
     check_fraction("level", level)
@@ -96,8 +100,17 @@ def _profile_columns(model: Fitted, level: float) -> dict[str, Floats]:
 
 
 def odds_ratios(
-    model: Fitted, per: Units | None = None, method: str | None = None, level: float = 0.95
+    model: Fitted,
+    per: Units | None = None,
+    method: str | None = None,
+    level: float = 0.95,
+    *,
+    crude: bool = False,
 ) -> pd.DataFrame:
+    """`estimate per p lower upper`. `per` sets units, as in `{"age": 10, "bmi": "sd"}`.
+
+    `crude=True` adds each predictor's unadjusted ratio, from the same rows.
+    """
     name = model.about.ratio
     if model.about.effects:
         raise GlmReportError("Not all of this model's ratios are odds ratios. Use .ratios().")
@@ -105,14 +118,27 @@ def odds_ratios(
         raise GlmReportError(
             f"The {model.predictor.link.name} link gives {name}s, not odds ratios. Use .ratios()."
         )
-    return ratios(model, per, method, level)
+    return _ratios(model, per, method, level, crude)
 
 
 def ratios(
-    model: Fitted, per: Units | None = None, method: str | None = None, level: float = 0.95
+    model: Fitted,
+    per: Units | None = None,
+    method: str | None = None,
+    level: float = 0.95,
+    *,
+    crude: bool = False,
+) -> pd.DataFrame:
+    """Like `odds_ratios`, for whichever ratio the link makes: odds, risk, rate or hazard."""
+    return _ratios(model, per, method, level, crude)
+
+
+def _ratios(
+    model: Fitted, per: Units | None, method: str | None, level: float, crude: bool
 ) -> pd.DataFrame:
     _require_ratios(model)
-    return readable_effects(model, per, method, level)
+    table = partial(readable_effects, method=method, level=level)
+    return with_crude(model, table, per) if crude else table(model, per)
 
 
 @serial_blas

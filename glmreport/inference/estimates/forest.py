@@ -1,30 +1,26 @@
 """A model's forest plot: its ratios where the link makes any, and else its coefficients."""
 
 import math
-from typing import TYPE_CHECKING
 
 from glmreport.display.numbers import confidence
 from glmreport.errors import GlmReportError
-from glmreport.inference.estimates.coefficients import (
-    Units,
-    method_to_show,
-    readable_effects,
-)
+from glmreport.inference.estimates.coefficients import method_to_show, readable_effects
+from glmreport.inference.estimates.terms import Units
 from glmreport.model import Fitted
+from glmreport.plots import Axes
 from glmreport.plots.forest import plot_forest
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def forest_plot(
     model: Fitted,
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
+    *,
     per: Units | None = None,
     method: str | None = None,
     level: float = 0.95,
     label: str | None = None,
-) -> "Axes":
+) -> Axes:
+    """The forest plot, named `label` in a legend. The other options are those of `ratios`."""
     if model.predictor.baselines.all():
         raise GlmReportError("The model has no effects to plot. Give it a predictor.")
     name = model.about.ratio

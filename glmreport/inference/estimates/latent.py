@@ -114,6 +114,7 @@ class LinkComparison(Result):
 
 @serial_blas
 def compare_links(model: Fitted, links: Sequence[str] = ("logit", "probit")) -> LinkComparison:
+    """The same model under each link, side by side."""
     model.require_rows("compare_links()", "Fit each link, and use compare().")
     if not (has_latent_scale(model) or model.outcome.is_binary):
         raise NotOffered(

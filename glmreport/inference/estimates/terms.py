@@ -1,6 +1,6 @@
 """What a term's coefficients mean."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from itertools import combinations
 from typing import Literal
 
@@ -14,6 +14,8 @@ from glmreport.model import Fitted, ModelTerm
 # mean something only together, as a spline's do. "baseline": each is a level, not a difference.
 # "curve": contrasts of percentiles stand in for them.
 TermKind = Literal["simple", "interaction", "joint", "baseline", "curve"]
+
+Units = Mapping[str, float | str]  # by coefficient or column: a step, or "sd"
 
 MOST_NAMED = 5
 

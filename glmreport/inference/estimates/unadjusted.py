@@ -6,10 +6,10 @@ from functools import partial
 
 import pandas as pd
 
+from glmreport.display.progress import progress
 from glmreport.errors import GlmReportError, GlmReportWarning, NotOffered, quoted
 from glmreport.formula import Formula
-from glmreport.inference.estimates.coefficients import Units
-from glmreport.inference.estimates.terms import columns_of
+from glmreport.inference.estimates.terms import Units, columns_of
 from glmreport.model import Fitted
 
 COLUMNS = {"estimate": "crude", "p": "crude_p", "lower": "crude_lower", "upper": "crude_upper"}
@@ -23,18 +23,20 @@ def with_crude(
     adjusted = ratios(model, per)
     crude = pd.DataFrame(index=adjusted.index, columns=list(COLUMNS), dtype=float)
     single = (term for term in model.terms if len(term.variables) == 1)
-    for columns in dict.fromkeys(frozenset(columns_of(term)) for term in single):
-        try:
-            alone = model.with_formula(partial(leaving, columns))
-        except NotOffered:
-            raise
-        except GlmReportError as refusal:
-            message = f"There is no crude ratio for {quoted(sorted(columns))}. {refusal}"
-            warnings.warn(message, GlmReportWarning, stacklevel=4)
-            continue
-        known = {*alone.parameters.labels, *alone.predictor.variables, *columns}
-        table = ratios(alone, {name: unit for name, unit in (per or {}).items() if name in known})
-        crude.update(table)
+    predictors = dict.fromkeys(frozenset(columns_of(term)) for term in single)
+    with progress(len(predictors), "Crude ratios") as tick:
+        for columns in predictors:
+            try:
+                alone = model.with_formula(partial(leaving, columns))
+            except NotOffered:
+                raise
+            except GlmReportError as refusal:
+                message = f"There is no crude ratio for {quoted(sorted(columns))}. {refusal}"
+                warnings.warn(message, GlmReportWarning, stacklevel=5)
+            else:
+                known = {*alone.parameters.labels, *alone.predictor.variables, *columns}
+                crude.update(ratios(alone, {k: v for k, v in (per or {}).items() if k in known}))
+            tick(1)
     return adjusted.join(crude.rename(columns=COLUMNS))
 
 

@@ -10,18 +10,20 @@ from glmreport.model import Fitted
 
 
 def r2(model: Fitted) -> float:
-    """NaN unless the model is linear. Without an intercept it is about 0, as in R."""
+    """The share of the variance that a linear model explains; NaN for other models."""
     if not model.about.is_linear:
         return math.nan
+    # Without an intercept the variance is about 0, as in R.
     return 1 - model.deviance / (model.null_deviance or math.nan)
 
 
 def adjusted_r2(model: Fitted) -> float:
+    """`r2`, adjusted for the number of coefficients."""
     return 1 - (1 - r2(model)) * (model.df_resid + model.df_model) / (model.df_resid or math.nan)
 
 
 def partial_eta_squared(model: Fitted, type: int | str = 2) -> "pd.Series[float]":
-    """Each term's sum of squares, as a share of itself and the residual one."""
+    """Each term's sum of squares, of type 1, 2 or 3, as a share of itself and the residual one."""
     if not model.about.is_linear:
         raise model.lacks("partial eta squared, which is for linear models. Use .pseudo_r2()")
     if model.recipe.has_sandwich:  # which changes the tests, but no sum of squares

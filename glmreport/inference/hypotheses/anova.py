@@ -65,6 +65,7 @@ class Anova(Result):
 
 @serial_blas
 def anova(model: Fitted, type: int | str = 2, test: str | None = None) -> Anova:
+    """A test of each term, of type 1, 2 or 3. `test` is "lr", "wald", "score" or "F"."""
     check_choice("type", type, (*_TYPES, *_TYPES.values()))
     number = next(number for number, name in _TYPES.items() if type in (number, name))
     method = choose_method(model, test)

@@ -77,8 +77,9 @@ class WaldTest(Result):
 
 @serial_blas
 def wald_test(
-    model: Fitted, equations: Sequence[object], test: str | None = None, level: float = 0.95
+    model: Fitted, *equations: object, test: str | None = None, level: float = 0.95
 ) -> WaldTest:
+    """Test equations such as `"race[black] = race[other]"`, dicts of weights, or a matrix."""
     check_fraction("level", level)
     if test is not None:
         check_choice("test", test, ("wald", "F"))

@@ -1,0 +1,123 @@
+"""A fit's tables, tests, effects and checks, each of which is a function in `inference/`."""
+
+import warnings
+from collections.abc import Callable
+from functools import wraps
+from inspect import signature
+from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
+
+import pandas as pd
+
+from glmreport import inference
+from glmreport.display.hints import check_options, with_hints
+from glmreport.errors import GlmReportError, GlmReportWarning
+from glmreport.model import Fitted
+from glmreport.model.capabilities import RandomEffects
+
+P = ParamSpec("P")
+T = TypeVar("T")
+# Editors that use Jedi cannot read Concatenate. They find a method's signature by following the
+# call instead, as long as these aliases are text and the wrapper has no annotations.
+_Function: TypeAlias = "Callable[Concatenate[Fitted, P], T]"
+_Method: TypeAlias = "Callable[Concatenate[Any, P], T]"
+
+
+def _method(function: "_Function[P, T]", name: str = "", is_bare: bool = False) -> "_Method[P, T]":
+    """A function of a model as a method of a fit, with its own signature and docstring.
+
+    A bare table has no notes to carry the model's caveats, which therefore become warnings.
+    """
+    options = list(signature(function).parameters)[1:]
+
+    @wraps(function)
+    def method(self, /, *arguments, **given):  # type: ignore[no-untyped-def]
+        check_options(f"{method.__name__}()", given, options)
+        for caveat in self._model.about.caveats if is_bare else ():
+            warnings.warn(caveat, GlmReportWarning, stacklevel=2)
+        return function(self._model, *arguments, **given)
+
+    method.__name__ = name or function.__name__
+    return method
+
+
+class InferenceMethods:
+    _model: Fitted
+
+    table = _method(inference.coefficient_table, "table", is_bare=True)
+    odds_ratios = _method(inference.odds_ratios, is_bare=True)
+    ratios = _method(inference.ratios, is_bare=True)
+    plot = _method(inference.forest_plot, "plot")
+    standardised = _method(inference.standardised)
+    compare_links = _method(inference.compare_links)
+    pseudo_r2 = _method(inference.pseudo_r2)
+    partial_eta_squared = _method(inference.partial_eta_squared)
+    r2 = property(_method(inference.r2))
+    adjusted_r2 = property(_method(inference.adjusted_r2))
+
+    anova = _method(inference.anova)
+    wald_test = _method(inference.wald_test)
+
+    contrasts = _method(inference.contrasts)
+    ratio_curve = _method(inference.ratio_curve)
+    subgroups = _method(inference.subgroups)
+    dose = _method(inference.dose)
+    marginal_effects = _method(inference.marginal_effects, is_bare=True)
+    adjusted_predictions = _method(inference.adjusted_predictions)
+
+    residuals = _method(inference.residuals)
+    binned_residuals = _method(inference.binned_residuals)
+    qq = _method(inference.qq)
+    influence = _method(inference.influence)
+    vif = _method(inference.vif)
+    overdispersion = _method(inference.overdispersion)
+    excess_zeros = _method(inference.excess_zeros)
+    proportional_odds = _method(inference.proportional_odds)
+    events_per_parameter = property(_method(inference.events_per_parameter))
+
+    @with_hints
+    def confint(self, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
+        """`lower upper`, as in `table`. R's `confint` is `method="profile"`."""
+        return self.table(method, level)[["lower", "upper"]]
+
+    def describe(
+        self, level: float = 0.95, *, by: object = None, **options: Any
+    ) -> inference.Description | inference.TableOne:
+        """The variables by outcome, their correlations, and the crude two-by-two tables.
+
+        With `by`, Table 1 of the fitted rows, which takes `summary`, `tests` and `seed`.
+        """
+        check_options("describe()", options, ("level", "by", "summary", "tests", "seed"))
+        if by is not None:
+            return inference.describe_fitted(self._model, by, **options)
+        if options:
+            raise GlmReportError(f"{min(options)}= is for Table 1. Name its groups in by=.")
+        return inference.describe(self._model, level)
+
+    def dropped(self) -> inference.TableOne:
+        """The rows dropped for missing values, beside those kept."""
+        return inference.dropped_against_kept(self._model)
+
+    @with_hints
+    def variances(self, level: float = 0.95) -> pd.DataFrame:
+        """A mixed model's SDs and correlations, with profile intervals: `estimate lower upper`."""
+        return self._random_effects.variances(level)
+
+    @with_hints
+    def intraclass(self, level: float = 0.95) -> pd.DataFrame:
+        """Each factor's intraclass correlation and, under the logit link, median odds ratio."""
+        return self._random_effects.intraclass(level)
+
+    @with_hints
+    def group_effects(self, level: float = 0.95) -> Any:
+        """Each group's random effects with their intervals. `.plot()` is the caterpillar plot."""
+        return self._random_effects.group_effects(level)
+
+    def rootogram(self) -> Any:
+        """Of a zero-inflated or hurdle model: each count's observed and expected frequency."""
+        return self._model.diagnostics.rootogram()
+
+    @property
+    def _random_effects(self) -> RandomEffects:
+        if random := self._model.random_effects:
+            return random
+        raise self._model.lacks("random effects. Add a term such as (1 | site)")
