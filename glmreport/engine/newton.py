@@ -107,6 +107,10 @@ class Objective(ABC):
     def is_escaping(self, here: Sweep, theta: Floats, step: Floats) -> bool:
         """Whether a vanishing step hides a row on its way to infinity."""
 
+    def hardly_moves(self, step: Floats) -> bool:
+        """Whether a step is too small to change the information, so that it can be the last."""
+        return False
+
     def is_on_boundary(self, theta: Floats, root: Floats) -> bool:
         """Whether steps vanish only because the parameters have reached the end of their range."""
         return False
@@ -153,13 +157,13 @@ def maximise(
         is_short = (
             length <= tolerance * objective.slack * unit or last_length <= length <= 1e-11 * unit
         )
-        is_last = not observed and (is_short or objective.rows.hardly_moves(step))
+        is_last = not observed and (is_short or objective.hardly_moves(step))
         if is_last and (
             not is_well_conditioned(here.information, root, FINAL_GROWTH)
             or objective.is_on_boundary(theta + step, root)
         ):
             step *= np.nan
-        elif is_last and tolerance == TOLERANCE:
+        elif is_last and is_short and tolerance == TOLERANCE:
             is_last = not objective.is_escaping(here, theta, step)
         is_nearly_done = observed and length <= 1e-7 * unit
         memory = _Memory(objective.has_two_informations and not is_nearly_done, length, root)

@@ -22,6 +22,9 @@ BLOCK_CELLS = 2**19
 STACK_CELLS = 2**16
 CACHED_ROWS = 3072  # the fewest in a block, however wide, unless there is a stack
 RUN = 8
+FEWEST_SAMPLED = 8_000
+# A step that moves no linear predictor further changes no standard error by more than half this.
+NEGLIGIBLE_MOVE = 1e-6
 # On Dask's workers, vectors under 64 kB are the ones that are reused. Wide designs gain more from
 # long blocks, each of which makes a matrix of columns by columns.
 GUEST_ROWS, NARROW = 8000, 100
@@ -166,8 +169,14 @@ class Rows:
         return products, int(self.cluster.max(initial=0)) + 1
 
     def hardly_moves(self, step: Floats) -> bool:
-        """Whether a step is known, without a pass, to leave the information as it is."""
-        return False
+        """Whether a step leaves the information as it is, and so spares many rows a sweep."""
+        if len(self.y) < 4 * FEWEST_SAMPLED:
+            return False
+
+        def moves(block: Rows) -> tuple[bool]:
+            return (not np.abs(block.x.times(step)).max() <= NEGLIGIBLE_MOVE,)
+
+        return not (moves(self.take(slice(CACHED_ROWS)))[0] or self.total(moves)[0])
 
     def per_row(self, work: Callable[["Rows"], Floats], stack: int = 1) -> Floats:
         """Join the values that `work` gives for each block's rows."""
@@ -175,7 +184,7 @@ class Rows:
 
     def thinned(self) -> "Rows | None":
         """An even sample that gives a good start, or None where the rows are too few to gain."""
-        wanted = max(8_000, 150 * self.ncols, self.nrows // 24)
+        wanted = max(FEWEST_SAMPLED, 150 * self.ncols, self.nrows // 24)
         if self.nrows < 4 * wanted:
             return None
         # Short runs, since memory is fetched eight numbers at a time, and at uneven steps, so that

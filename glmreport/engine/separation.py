@@ -251,5 +251,6 @@ def in_pure_levels(x: Matrix, escapes: Floats) -> Mask:
         totals = np.bincount(part.codes, pulls, part.width + 1)
         is_pure = np.abs(totals) == np.bincount(part.codes, minlength=part.width + 1)
         is_pure[-1] &= part.values is None  # rows with no column are a factor's reference level
-        found |= is_pure[part.codes]
+        if is_pure.any():
+            found |= is_pure[part.codes]
     return found

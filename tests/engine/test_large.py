@@ -103,3 +103,18 @@ def test_a_plain_fit_loads_no_other_kind():
         f"assert sys.modules.keys().isdisjoint({unneeded})"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit"])
+@pytest.mark.parametrize("tails", [np.inf, 3])
+def test_the_last_step_spares_a_sweep_and_loses_no_digits(link, tails):
+    rng, n = np.random.default_rng(1), 100_000
+    x = rng.normal(size=(n, 4)) if np.isinf(tails) else rng.standard_t(tails, size=(n, 4))
+    x[:, 3] = rng.random(n) < 0.002
+    y = (rng.logistic(size=n) < x @ [0.1, -0.2, 0.05, 1.0] - 1).astype(int)
+    fit = gr.glm("y ~ a + b + c + d", dict(zip("abcd", x.T, strict=True), y=y), link=link)
+    family = sm.families.Binomial(getattr(sm.families.links, link.title())())
+    peer = sm.GLM(y, sm.add_constant(x), family).fit(tol=1e-13, tol_criterion="params")
+    np.testing.assert_allclose(fit.coef, peer.params, rtol=0, atol=1e-9)
+    np.testing.assert_allclose(fit.se, peer.bse, rtol=5e-7)
+    np.testing.assert_allclose(fit.deviance, peer.deviance, rtol=1e-12)

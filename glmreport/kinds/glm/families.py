@@ -53,6 +53,12 @@ class Family(ABC):
         return self.link.name == "log" and self.name not in ("gaussian", "inverse_gaussian")
 
     @property
+    def is_unitless(self) -> bool:
+        """Whether the information changes, in proportion, about as much as `eta` does."""
+        is_log = self.link.name == "log" and not self.has_boundary
+        return is_log or self.link.name in ("logit", "probit", "cloglog", "cauchit")
+
+    @property
     def support(self) -> Support:
         is_positive = self.outcome_type is OutcomeType.CONTINUOUS and self.range[0] == 0
         return Support(self.name, self.outcome_type, self.has_likelihood, is_positive)
@@ -137,12 +143,15 @@ class Binomial(Family):
         return np.asarray(np.exp(np.add(*self.tails.logs(eta))))
 
     def deviance(self, eta: Floats, y: Floats) -> Floats:
-        log_p, log_q = self.tails.logs(eta)
-        failures = 1.0 - y
-        loglik = y * log_p + failures * log_q
-        if np.count_nonzero(y * failures != 0.0):
-            loglik -= xlogy(y, y) + xlogy(failures, failures)
-        return -2.0 * loglik
+        if self.is_canonical:  # log(1 + exp(eta)) - y eta, whose large parts cancel exactly
+            loss = np.maximum(eta, 0.0) - y * eta
+            loss += np.log1p(np.exp(np.copysign(eta, -1.0)))
+        else:
+            log_p, log_q = self.tails.logs(eta)
+            loss = (y - 1.0) * log_q - y * log_p
+        if np.count_nonzero(y * y != y):
+            loss += xlogy(y, y) + xlogy(1.0 - y, 1.0 - y)
+        return np.asarray(loss + loss)
 
     def score(self, eta: Floats, y: Floats) -> Floats:
         if not self.is_canonical:
@@ -178,8 +187,8 @@ class Binomial(Family):
         return (y + amount) / (1 + 2 * amount)
 
     def first_guess(self, rows: Rows) -> Floats:
-        trials = rows.trial_counts()
-        return (trials * rows.y + 0.5) / (trials + 1)
+        trials = 1.0 if rows.trials is None else rows.trials
+        return (trials * rows.y + 0.5) / (trials + 1.0)
 
     def escapes(self, y: Floats) -> Floats:
         rises = (y == 1) & (not self.has_boundary)

@@ -20,7 +20,6 @@ from glmreport.model.partitions import PreparedPartitions
 
 WARM_STEPS = 8
 FARTHEST = 0.1  # the first step's fall in deviance, over the deviance, of a sample to be trusted
-_WITHOUT_UNIT = ("logit", "probit", "cloglog", "cauchit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +48,7 @@ class GlmPilot:
         is_linear = isinstance(family, Gaussian) and family.is_canonical
         if not (whitened @ whitened < FARTHEST * first.deviance or is_linear):
             return None
-        is_mean_log = family.link.name == "log" and not family.has_boundary
-        has_unit = not (is_mean_log or family.link.name in _WITHOUT_UNIT)
-        rows = partitions.working_rows(self.basis, None if has_unit else np.max(sums[0], axis=0))
+        rows = partitions.working_rows(self.basis, np.max(sums[0], axis=0))
         with suppress(NotConverged), np.errstate(all="ignore"):
             solution = newton(rows, family, self.theta + root @ whitened, WARM_STEPS)
             return Estimate(rows, self.basis, family, **vars(solution))

@@ -20,7 +20,7 @@ from glmreport.engine.newton import (
     Sweep,
     maximise,
 )
-from glmreport.engine.rows import Rows, Summable
+from glmreport.engine.rows import NEGLIGIBLE_MOVE, RUN, Rows, Summable
 from glmreport.errors import GlmReportError
 from glmreport.kinds.glm.families import Continuous, Family
 from glmreport.kinds.glm.solving.sweep import deviances, scores, sweep
@@ -48,6 +48,9 @@ class GlmObjective(Objective):
             return here.deviance / self.rows.nrows, 0.0
         return super().scales(here)
 
+    def hardly_moves(self, step: Floats) -> bool:
+        return self.family.is_unitless and self.rows.hardly_moves(step)
+
     def is_on_boundary(self, theta: Floats, root: Floats) -> bool:
         family = self.family
 
@@ -62,10 +65,10 @@ class GlmObjective(Objective):
     def is_escaping(self, here: Sweep, theta: Floats, step: Floats) -> bool:
         # A step that hardly moves any row corrects every residual without changing its sign and
         # leaves a score of exactly zero, which proves that no direction separates the rows.
-        if self.family.link.is_identity or self.rows.hardly_moves(step):
+        if self.family.link.is_identity:
             return False
         # No row can move by more than the step's length over the root of its own information.
-        if step @ here.score < STILL**2 * min(here.least):
+        if step @ here.score < STILL**2 * min(here.least) or self.hardly_moves(step):
             return False
 
         def moving(block: Rows) -> tuple[bool]:
@@ -150,7 +153,8 @@ def _start_from_sample(rows: Summable, family: Family, check_columns: bool) -> F
         rough = newton(sample, family, start, 12, tolerance=sample.ncols)
     except (IllConditioned, GlmReportError):  # a sample can lack a level that the whole has
         return None
-    theta, inverse = rough.theta, sample.nrows / rows.nrows * rough.root @ rough.root.T
+    share = sample.nrows / rows.nrows
+    theta, inverse = rough.theta, share * rough.root @ rough.root.T
     if sample.x.coded:
         # A sample knows each of many levels poorly, and their full information is cheap.
         theta = theta + scores(rows, family, theta[None])[0] @ inverse
@@ -160,11 +164,15 @@ def _start_from_sample(rows: Summable, family: Family, check_columns: bool) -> F
         inverse = root @ root.T
         theta = theta + here.score @ inverse
     typical = rough.deviance if isinstance(family, Continuous) else sample.weight()
+    tolerance = TOLERANCE * typical / sample.nrows
+    if family.is_unitless:  # a row moves by at most the step's length times its standard error
+        variances = sample.x.take(slice(None, None, RUN)).squared_lengths(rough.root)
+        tolerance = max(tolerance, NEGLIGIBLE_MOVE**2 / (share * variances.max()))
     (theta,), converged = step_together(
         lambda thetas, _: scores(rows, family, thetas),
         theta[None],
         inverse,
-        tolerance=300 * TOLERANCE * typical / sample.nrows,  # the last step gains the rest
+        tolerance=300 * tolerance,  # the last step gains the rest
         min_gain=8,
     )
     return theta if converged[0] or np.isfinite(deviances(rows, family, theta[None])) else None
