@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from glmreport.data import Frame, as_frame
-from glmreport.data.columns import Columns, Ints
 from glmreport.display.result import Caution
 from glmreport.engine.rows import Rows
 from glmreport.errors import GlmReportError, NotOffered
-from glmreport.kinds.mixed.groups import Groups
+from glmreport.kinds.mixed.groups import clusters_of
 from glmreport.model import About, Estimator, Exhibit, Fitted, Predictor, Sample, Scored, Standalone
 from glmreport.model.extrapolation import far_values
 from glmreport.model.outcome import read_response
@@ -107,7 +106,8 @@ def cohort_of(model: Standalone, new: object) -> Cohort:
     sample = found.sample
     assert sample is not None
     if model.grouping:
-        clusters = _clusters(model, sample.take(found.positions).columns)
+        factors = {":".join(term.groups): term.groups for term in model.recipe.formula.random}
+        clusters = clusters_of(factors[model.grouping], sample.take(found.positions).columns)
         found = replace(found, rows=replace(found.rows, cluster=clusters))
     present = {key: name for key, name in model.recipe.per_row.items() if key in sample.per_row}
     recipe = replace(model.recipe, per_row=present, subset=None)
@@ -134,17 +134,6 @@ def _with_outcome_of(model: Standalone, frame: Frame) -> Standalone:
         outcome = read_response(recipe, sides, None, known).outcome
     examples = {**predictor.examples, **Sample(columns, frame.nrows, {}).examples}
     return replace(model, predictor=replace(predictor, outcome=outcome, examples=examples))
-
-
-def _clusters(model: Standalone, columns: Columns) -> Ints | None:
-    """The groups of a mixed model, if the new data name two or more."""
-    (names, *_) = (
-        t.groups for t in model.recipe.formula.random if ":".join(t.groups) == model.grouping
-    )
-    if not columns.keys() >= set(names):
-        return None
-    codes = Groups.learn({name: columns[name] for name in names})[1]
-    return codes if codes.any() else None
 
 
 def _has_own_rows(cohort: Cohort) -> bool:

@@ -112,6 +112,18 @@ def test_groups_are_saved_only_when_asked(name, path):
         assert_round_trip(fit, path, new, groups=True)
 
 
+@pytest.mark.parametrize(
+    "random",
+    ["(1 | period) + (size | herd)", "(1 | herd) + (1 | period) + (0 + size | herd)"],
+)
+def test_each_random_term_keeps_its_own_variance(random, path):
+    data = dataset("lme4/cbpp")
+    fit = gr.glm(f"incidence ~ 1 + {random}", data, family="poisson")
+    model = gr.load(fit.save(path, groups=True))
+    for new in (data, data.assign(herd=99), data.assign(period=9), data.assign(herd=99, period=9)):
+        assert_allclose(model.predict(new), fit.predict(new), 1e-12)
+
+
 def test_new_files_are_read_as_the_fitted_one_was(tmp_path, path):
     data = study(0).assign(day=pd.date_range("2020-01-01", periods=90).strftime("%d/%m/%Y"))
     data = data.assign(x=data["x"].mask(data.index < 3, 999), flag=data["time"] > 1.5)

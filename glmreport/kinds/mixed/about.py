@@ -14,7 +14,7 @@ from glmreport.display.numbers import count, counted, fixed
 from glmreport.errors import offered
 from glmreport.kinds.glm.about import trial_notes
 from glmreport.kinds.glm.diagnostics import OVERDISPERSED
-from glmreport.kinds.mixed.results import Caterpillar, Shown, estimates_table
+from glmreport.kinds.mixed.results import Shown, estimates_table
 from glmreport.model import About, Exhibit
 
 if TYPE_CHECKING:
@@ -150,5 +150,5 @@ def _variation(model: "MixedFit") -> Shown:
     )
 
 
-def _one_term(model: "MixedFit", name: str) -> Caterpillar:
-    return Caterpillar(model.random_effects.group_effects(LEVEL), name)
+def _one_term(model: "MixedFit", name: str) -> Shown:
+    return Shown([], partial(model.random_effects.group_effects(LEVEL).plot, term=name))

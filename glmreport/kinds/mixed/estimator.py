@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from glmreport.data.columns import Ints
+from glmreport.data.columns import Ints, Mask
 from glmreport.display.numbers import count, counted
 from glmreport.display.progress import progress
 from glmreport.engine.basis import find_basis
 from glmreport.engine.newton import NotConverged
 from glmreport.engine.rows import Rows
 from glmreport.errors import GlmReportError, NotOnPartitions, check_count, quoted
-from glmreport.formula import Design, Encoded, learn
+from glmreport.formula import Encoded, RandomTerm, learn
 from glmreport.kinds.glm.estimator import Glm
 from glmreport.kinds.glm.families import Family, Gaussian
 from glmreport.kinds.glm.fitted import GlmFit
@@ -26,7 +26,7 @@ from glmreport.kinds.mixed.solving.estimate import (
     NODES,
     MixedEstimate,
     estimate_mixed,
-    undetermined_blocks,
+    undetermined_columns,
 )
 from glmreport.model import Estimator, Fitted, Recipe, Sample
 from glmreport.model.notes import separation_finding
@@ -95,16 +95,16 @@ class Mixed(Estimator):
         plain = Glm(replace(self.recipe, formula=replace(formula, random=())), self.family)
         used, design, outcome, rows = prepare(plain.recipe, self._with_groups_known(sample))
         groups, terms, blocks = self._learn_terms(sample, used)
-        self._check_groups(rows, groups, terms, blocks, outcome.is_binary)
+        for term, block in zip(terms, blocks, strict=True):
+            self._check_groups(rows, term.group, block.grouping, outcome.is_binary)
         effects = Effects(blocks)
         self._check_effects(effects)
         fixed = estimate(rows, self.family, overwrite=True)
         without = GlmFit(plain, sample, used, design, outcome, fixed)
         _check_fixed(without)
-        has_residual = isinstance(self.family, Gaussian)
-        if unknown := undetermined_blocks(fixed, effects, has_residual):
-            raise _undetermined([terms[at] for at in unknown if at >= 0], -1 in unknown, groups)
-        terms = [replace(t, span=span) for t, span in zip(terms, effects.blocks, strict=True)]
+        if unknown := undetermined_columns(fixed, effects, isinstance(self.family, Gaussian)):
+            involved = [t for t in terms if any(t.span.start <= at < t.span.stop for at in unknown)]
+            raise _undetermined(involved, -1 in unknown, groups)
         found = self.estimate(without, effects)
         return MixedFit(self, sample, used, design, outcome, without, found, tuple(terms), groups)
 
@@ -150,57 +150,45 @@ class Mixed(Estimator):
     def _learn_terms(
         self, sample: Sample, used: Ints | None
     ) -> tuple[dict[str, Groups], list[RandomDesign], list[Block]]:
+        """As in lme4, terms stand by factor, and the one with most levels comes first."""
         keep = None if used is None else _marked(used, sample.nrows)
-        found: dict[frozenset[str], tuple[Groups, Grouping]] = {}
-        terms, blocks = [], []
+        by_factor: dict[frozenset[str], list[RandomTerm]] = {}
         for term in self.recipe.formula.random:
-            if (key := frozenset(term.groups)) not in found:
-                columns = {name: sample.columns[name] for name in term.groups}
-                if (copy := copy_column(":".join(term.groups))) in sample.columns:
-                    columns[copy] = sample.columns[copy]
-                if used is not None:
-                    columns = {name: column.take(used) for name, column in columns.items()}
-                groups, codes = Groups.learn(columns)
-                found[key] = groups, Grouping(codes, len(groups))
-            groups, grouping = found[key]
-            design, encoded = learn(
-                term.formula, sample.columns, sample.nrows, keep=keep, freq=sample.numbers("freq")
-            )
-            terms.append(RandomDesign(design, groups.name, slice(0)))
-            _check_columns(design, encoded, groups.name, sum(len(t.design.labels) for t in terms))
-            blocks.append(Block(grouping, encoded.matrix.to_array().T))
-        return {groups.name: groups for groups, _ in found.values()}, terms, blocks
+            by_factor.setdefault(frozenset(term.groups), []).append(term)
+        factors = [(*_learn_groups(own[0].groups, sample, used), own) for own in by_factor.values()]
+        factors.sort(key=lambda factor: -len(factor[0]))
+        terms: list[RandomDesign] = []
+        blocks, freq = [], sample.numbers("freq")
+        for groups, codes, own in factors:
+            grouping = Grouping(codes, len(groups))
+            for term in own:
+                design, encoded = learn(
+                    term.formula, sample.columns, sample.nrows, keep=keep, freq=freq
+                )
+                terms.append(RandomDesign.after(terms, design, groups.name))
+                _check_columns(terms[-1], encoded)
+                blocks.append(Block(grouping, encoded.matrix.to_array().T))
+        return {groups.name: groups for groups, *_ in factors}, terms, blocks
 
-    def _check_groups(
-        self,
-        rows: Rows,
-        groups: Mapping[str, Groups],
-        terms: Sequence[RandomDesign],
-        blocks: Sequence[Block],
-        is_binary: bool,
-    ) -> None:
-        for name, grouping in {
-            t.group: b.grouping for t, b in zip(terms, blocks, strict=True)
-        }.items():
-            if grouping.count == 1:
-                raise GlmReportError(
-                    f"{name} has one group in the rows used, so nothing shows how groups vary. "
-                    "Remove its random effects."
-                )
-            is_row = grouping.count == rows.nrows and rows.freq is None
-            if isinstance(self.family, Gaussian) and is_row:
-                raise GlmReportError(
-                    f"{name} has one row to a group, so its random effects cannot be told from the "
-                    "residuals. Remove them."
-                )
-            if is_binary or isinstance(self.family, Gaussian):
-                is_uniform = np.array_equal(grouping.of_levels(rows.y)[grouping.codes], rows.y)
-                if is_uniform and not (is_binary and (rows.y % 1).any()):
-                    raise GlmReportError(
-                        f"The outcome never varies within any of the {count(grouping.count)} "
-                        f"groups of {name}, so their variance has no estimate. Fit one row for "
-                        "each group, without its random effects."
-                    )
+    def _check_groups(self, rows: Rows, name: str, grouping: Grouping, is_binary: bool) -> None:
+        is_gaussian = isinstance(self.family, Gaussian)
+        if grouping.count == 1:
+            raise GlmReportError(
+                f"{name} has one group in the rows used, so nothing shows how groups vary. "
+                "Remove its random effects."
+            )
+        if is_gaussian and grouping.count == rows.nrows and rows.freq is None:
+            raise GlmReportError(
+                f"{name} has one row to a group, so its random effects cannot be told from the "
+                "residuals. Remove them."
+            )
+        is_uniform = (is_binary or is_gaussian) and grouping.is_constant(rows.y)
+        if is_uniform and not (is_binary and (rows.y % 1).any()):
+            raise GlmReportError(
+                f"The outcome never varies within any of the {count(grouping.count)} groups of "
+                f"{name}, so their variance has no estimate. Fit one row for each group, without "
+                "its random effects."
+            )
 
     def _check_effects(self, effects: Effects) -> None:
         first = effects.groupings[0]
@@ -218,22 +206,30 @@ class Mixed(Estimator):
             )
 
 
-def _marked(rows: Ints, nrows: int) -> Any:
+def _marked(rows: Ints, nrows: int) -> Mask:
     return np.bincount(rows, minlength=nrows) > 0
 
 
-def _check_columns(design: Design, encoded: Encoded, group: str, so_far: int) -> None:
-    if so_far > MOST_COLUMNS:
+def _learn_groups(names: Sequence[str], sample: Sample, used: Ints | None) -> tuple[Groups, Ints]:
+    present = (name for name in (*names, copy_column(":".join(names))) if name in sample.columns)
+    columns = {name: sample.columns[name] for name in present}
+    if used is not None:
+        columns = {name: column.take(used) for name, column in columns.items()}
+    return Groups.learn(columns)
+
+
+def _check_columns(term: RandomDesign, encoded: Encoded) -> None:
+    if term.span.stop > MOST_COLUMNS:
         raise GlmReportError(
-            f"The random effects have {count(so_far)} columns, past the limit of {MOST_COLUMNS}. "
-            f"For a factor f, (1 | {group}/f) needs two."
+            f"The random effects have {count(term.span.stop)} columns, past the limit of "
+            f"{MOST_COLUMNS}. For a factor f, (1 | {term.group}/f) needs two."
         )
-    if design.terms:
+    if not term.is_intercept:
         aliased = find_basis(Rows(encoded.matrix, np.zeros(encoded.matrix.nrows))).aliased
         if aliased.any():
             raise GlmReportError(
-                f"Among the random effects of {group}, {design.labels[aliased.argmax()]} is zero "
-                "or a combination of the others. Remove it."
+                f"Among the random effects of {term.group}, {term.design.labels[aliased.argmax()]} "
+                "is zero or a combination of the others. Remove it."
             )
 
 

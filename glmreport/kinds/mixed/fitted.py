@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from glmreport.data.columns import Floats, Mask
+from glmreport.data.columns import Mask
 from glmreport.engine.rows import Rows
 from glmreport.errors import check_choice
 from glmreport.formula import Design
@@ -19,12 +19,14 @@ from glmreport.kinds.mixed import about
 from glmreport.kinds.mixed.diagnostics import MixedDiagnostics
 from glmreport.kinds.mixed.freedom import BetweenWithin, Satterthwaite, between_within
 from glmreport.kinds.mixed.groups import Groups, RandomDesign
+from glmreport.kinds.mixed.known import KnownGroups
 from glmreport.kinds.mixed.likelihood import MixedLikelihood
-from glmreport.kinds.mixed.predictor import KnownGroups, MixedPredictor
+from glmreport.kinds.mixed.predictor import MixedPredictor
 from glmreport.kinds.mixed.results import Variation
 from glmreport.kinds.mixed.solving.effects import Grouping
 from glmreport.kinds.mixed.solving.estimate import MixedEstimate
 from glmreport.model import About, Covariance, Exhibit, Fitted, Hypothesis, Parameters, Predictor
+from glmreport.model.capabilities import Pin
 
 if TYPE_CHECKING:
     from glmreport.kinds.mixed.estimator import Mixed
@@ -65,34 +67,28 @@ class MixedFit(Fitted):
 
     @cached_property
     def parameters(self) -> Parameters:
-        found, basis = self.estimate, self.estimate.fixed.basis
-        root = basis.to_design(found.root[: self.rank])
-        has_shape = isinstance(self.family, NegativeBinomial)
+        found, has_shape = self.estimate, isinstance(self.family, NegativeBinomial)
         return replace(
             self.without.parameters,
-            finite=basis.to_design(found.coef),
-            covariance=_Covariance(
-                root, root, min(map(len, self.groups.values())) - 1, freedom=self._freedom(root)
-            ),
+            finite=found.fixed.basis.to_design(found.coef),
+            covariance=self._covariance(),
             ancillary={"shape": found.shape()} if has_shape else {},
         )
 
-    def _freedom(self, root: Floats) -> Satterthwaite | BetweenWithin:
-        if self.is_gaussian:
-            return Satterthwaite.of(self.estimate)
-        x, is_estimated = self.without.design_rows().x, ~self.estimate.fixed.basis.aliased
-        df = between_within(x, is_estimated, self.estimate.effects, self.individuals)
-        return BetweenWithin(df, np.linalg.norm(root, axis=1))
+    def _covariance(self) -> Covariance:
+        found, basis = self.estimate, self.estimate.fixed.basis
+        root, df = basis.to_design(found.root[: self.rank]), found.effects.groupings[-1].count - 1
+        if (slopes := found.maximum.covariance_slopes) is not None:
+            return Satterthwaite(root, root, df, slopes=slopes)
+        x = self.without.design_rows().x
+        each = between_within(x, ~basis.aliased, found.effects, self.individuals)
+        return BetweenWithin(root, root, df, each=each)
 
     @cached_property
     def predictor(self) -> MixedPredictor:
         found, factor = self.estimate, self.estimate.factor()
-        changes = np.array(
-            [
-                found.factor(unit) @ factor.T
-                for unit in np.eye(len(found.point.at))[found.theta_span]
-            ]
-        )
+        units = np.eye(len(found.point.at))[found.theta_span]
+        changes = np.array([found.factor(unit) @ factor.T for unit in units])
         own_root = found.root[self.rank :][: len(changes)]
         return MixedPredictor(
             {"": self.design},
@@ -139,7 +135,7 @@ class MixedFit(Fitted):
     @cached_property
     def null_loglik(self) -> float:
         """With the same random effects."""
-        return -self.likelihood.without(self.predictor.parameters_of(self.terms)) / 2
+        return -self.likelihood.fit(Pin(self.predictor.parameters_of(self.terms))).deviance / 2
 
     @property
     def df_loglik(self) -> int:
@@ -204,10 +200,8 @@ class MixedFit(Fitted):
         return self.variances_beyond(small) == 1
 
     def variances_beyond(self, small: Fitted) -> int:
-        has_extra_shape = (self.about.family, small.about.family) == (
-            "negative_binomial",
-            "poisson",
-        )
+        families = self.about.family, small.about.family
+        has_extra_shape = families == ("negative_binomial", "poisson")
         extra = self._extra_variances(small)
         if extra is None or not self._spans_fixed(small, has_extra_shape):
             return 0
@@ -239,19 +233,3 @@ def _pairs(model: Fitted) -> set[tuple[bytes, frozenset[str]]]:
         division, labels = pd.factorize(codes)[0].tobytes(), term.design.labels
         pairs |= {(division, frozenset((a, b))) for a in labels for b in labels}
     return pairs
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _Covariance(Covariance):
-    """`df` is that of the smallest factor, for whatever has none of its own."""
-
-    freedom: Satterthwaite | BetweenWithin
-
-    df_varies = True
-
-    def df_of(self, gradients: Floats) -> Floats:
-        found = self.freedom.each(gradients)
-        return np.where(np.isfinite(found), found, self.df)
-
-    def joint_df(self, normals: Floats) -> float:
-        return self.freedom.joint(normals) if len(normals) else self.df

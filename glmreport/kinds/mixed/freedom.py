@@ -1,4 +1,7 @@
-"""Degrees of freedom that depend on what is tested."""
+"""Covariances whose degrees of freedom depend on what is tested.
+
+Their `df` is that of the smallest factor, for whatever has none of its own.
+"""
 
 import math
 from dataclasses import dataclass
@@ -8,59 +11,53 @@ import numpy as np
 from glmreport.data.columns import Floats, Mask
 from glmreport.engine.matrix import Matrix
 from glmreport.kinds.mixed.solving.effects import Effects, Grouping
-from glmreport.kinds.mixed.solving.estimate import MixedEstimate
+from glmreport.model import Covariance
 
 FIRST_ROWS = 2_000
 MINOR_SHARE = 0.25  # of the largest part of a combination's error, below which a part is ignored
 
 
-@dataclass(frozen=True, eq=False)
-class Satterthwaite:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Satterthwaite(Covariance):
     """As lmerTest computes them."""
 
-    root: Floats
-    slopes: Floats  # of the coefficients' covariance, for a standard error of each variance
+    slopes: Floats  # of the whitened coefficients' covariance, for an SE of each variance
 
-    @classmethod
-    def of(cls, estimate: MixedEstimate) -> "Satterthwaite":
-        slopes, size = estimate.maximum.covariance_slopes, len(estimate.coef)
-        assert slopes is not None
-        to_design = estimate.fixed.basis.to_design
-        root = estimate.root[:size, :size]
-        # In whitened coordinates, so that a badly scaled design cancels no digits.
-        inverse = np.linalg.inv(root / estimate.unit)
-        return cls(to_design(root), inverse @ slopes @ inverse.T)
+    df_varies = True
 
-    def each(self, combinations: Floats) -> Floats:
-        whitened = combinations[..., : len(self.root)] @ self.root
+    @np.errstate(all="ignore")
+    def df_of(self, gradients: Floats) -> Floats:
+        whitened = gradients[..., : len(self.root)] @ self.root[:, : self.slopes.shape[-1]]
         changes = np.einsum("...i,kij,...j->...k", whitened, self.slopes, whitened, optimize=True)
-        with np.errstate(all="ignore"):
-            return np.asarray(2 * np.sum(whitened**2, axis=-1) ** 2 / np.sum(changes**2, axis=-1))
+        found = 2 * np.sum(whitened**2, axis=-1) ** 2 / np.sum(changes**2, axis=-1)
+        return np.where(np.isfinite(found), found, self.df)
 
-    def joint(self, combinations: Floats) -> float:
+    def joint_df(self, normals: Floats) -> float:
         """Matches the mean of the F statistic, through independent contrasts."""
-        axes = np.linalg.svd(combinations @ self.root, full_matrices=False)[0]
-        each = self.each(axes.T @ combinations)
-        if len(each) == 1 or each.min() <= 2:
-            return float(each.min())
+        axes = np.linalg.svd(normals @ self.root, full_matrices=False)[0]
+        each = self.df_of(axes.T @ normals)
+        if len(each) <= 1 or each.min() <= 2:
+            return float(min(each, default=self.df))
         mean = np.sum(each / (each - 2))
         return float(2 * mean / (mean - len(each)))
 
 
-@dataclass(frozen=True, eq=False)
-class BetweenWithin:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BetweenWithin(Covariance):
     """A coefficient that only compares groups has as many as there are groups to spare."""
 
-    df: Floats  # of each coefficient
-    se: Floats
+    each: Floats  # coefficient's
 
-    def each(self, combinations: Floats) -> Floats:
-        parts = np.abs(combinations[..., : len(self.se)]) * self.se
+    df_varies = True
+
+    def df_of(self, gradients: Floats) -> Floats:
+        parts = np.abs(gradients[..., : len(self.root)]) * np.linalg.norm(self.root, axis=1)
         matters = parts >= MINOR_SHARE * parts.max(axis=-1, keepdims=True, initial=0.0)
-        return np.asarray(np.where(matters, self.df, math.inf).min(axis=-1, initial=math.inf))
+        found = np.where(matters, self.each, math.inf).min(axis=-1, initial=math.inf)
+        return np.where(np.isfinite(found), found, self.df)
 
-    def joint(self, combinations: Floats) -> float:
-        return float(self.each(combinations).min())
+    def joint_df(self, normals: Floats) -> float:
+        return float(min(self.df_of(normals), default=self.df))
 
 
 def between_within(x: Matrix, is_estimated: Mask, effects: Effects, size: float) -> Floats:

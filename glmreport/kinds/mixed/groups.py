@@ -1,7 +1,8 @@
 """The random terms of a formula, as learnt from the rows."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -56,9 +57,22 @@ class RandomDesign:
     group: str
     span: slice  # among the random columns of all terms
 
+    @classmethod
+    def after(cls, earlier: Sequence["RandomDesign"], design: Design, group: str) -> Self:
+        start = earlier[-1].span.stop if earlier else 0
+        return cls(design, group, slice(start, start + len(design.labels)))
+
     @property
     def is_intercept(self) -> bool:
         return not self.design.terms
+
+
+def clusters_of(names: Iterable[str], columns: Columns) -> Ints | None:
+    """A factor's groups in other rows, if they have its columns and two groups or more."""
+    if not columns.keys() >= set(names):
+        return None
+    codes = Groups.learn({name: columns[name] for name in names})[1]
+    return codes if codes.any() else None
 
 
 def copy_column(name: str) -> str:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from glmreport.data.columns import Mask
 from glmreport.errors import GlmReportError
 from glmreport.model import Fitted, Likelihood
 from glmreport.model.capabilities import Constrained, Pin
@@ -29,18 +28,12 @@ class MixedLikelihood(Likelihood):
     def ratio_against(self, small: Fitted | None) -> float:
         return 2 * (self.model.loglik - (small.loglik if small else self.model.null_loglik))
 
-    def without(self, columns: Mask) -> float:
-        """The deviance when these are left out."""
-        return self._fit(Pin(columns)).deviance
-
     def constrained(self, pins: Sequence[Pin]) -> list[Constrained]:
-        return [self._fit(pin) for pin in pins]
+        return [self.fit(pin) for pin in pins]
 
-    def _fit(self, pin: Pin) -> Constrained:
-        estimate, hypothesis = (
-            self.model.estimate,
-            self.model.parameters.pinning(pin.columns, pin.value),
-        )
+    def fit(self, pin: Pin) -> Constrained:
+        estimate = self.model.estimate
+        hypothesis = self.model.parameters.pinning(pin.columns, pin.value)
         if not hypothesis.df:
             return Constrained(self.deviance, np.empty(0))
         normals = estimate.fixed.basis.of_working(hypothesis.normals)

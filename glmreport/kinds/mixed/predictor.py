@@ -4,72 +4,26 @@ The linear predictor is the link of the predicted mean, so it is not linear in t
 An encoding's offset makes up the difference.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from glmreport.data import Frame
+from glmreport.data import Frame, records
 from glmreport.data.columns import Columns, Floats, Ints, Mask, Numbers
 from glmreport.data.records import Record
 from glmreport.engine.expressions import Expr, all_of, estimate, given, named, product_of, total
 from glmreport.engine.matrix import Matrix
-from glmreport.engine.threads import slices
-from glmreport.errors import GlmReportError, NotOffered, quoted
-from glmreport.formula import Design, Encoded, expand
+from glmreport.errors import GlmReportError, quoted
+from glmreport.formula import Design, Encoded, expand, store_design
 from glmreport.kinds.glm.predictor import GlmPredictor, family_of
 from glmreport.kinds.mixed.averaging import averaged, written_average
-from glmreport.kinds.mixed.groups import Groups, RandomDesign
-from glmreport.kinds.mixed.solving.estimate import MixedEstimate
-from glmreport.kinds.mixed.stored import SavedGroups, restore, store
+from glmreport.kinds.mixed.groups import RandomDesign
+from glmreport.kinds.mixed.known import KnownGroups
 from glmreport.model.predictor import Encoding, Restoring, Written, encode_together
-
-MOST_WORK = 1e9  # rows times effects, for the errors of known groups of several factors
-
-
-@dataclass(frozen=True, eq=False)
-class KnownGroups:
-    groups: Mapping[str, Groups]
-    estimate: MixedEstimate
-
-    @property
-    def effects(self) -> Floats:
-        return self.estimate.group_effects
-
-    def find(self, terms: Sequence[RandomDesign], columns: Columns) -> Ints:
-        """For each random column, where each row's effect stands; -1 for a new group."""
-        effects = self.estimate.effects
-        levels = {name: groups.find(columns) for name, groups in self.groups.items()}
-        places = np.empty((effects.width, len(levels[terms[0].group])), np.intp)
-        for term, ranks in zip(terms, effects.ranks, strict=True):
-            starts = np.array([[span.start] for span in effects.spans[term.span]])
-            own = levels[term.group]
-            places[term.span] = np.where(own < 0, -1, starts + ranks[own])
-        return places
-
-    def errors(self, z: Floats, places: Ints) -> tuple[Floats, Floats]:
-        """How the effects' part falls as each coefficient rises, and its conditional SD."""
-        found = self.estimate
-        curvature, effects, loads = found.point.curvature, found.effects, found.factor().T @ z
-        falls = np.sum(found.modes_by_coefficients[:, places] * loads, axis=1)
-        if len(self.groups) == 1:
-            cells = curvature.inverse[..., places[0]]
-            return falls, np.sqrt(np.einsum("an,abn,bn->n", loads, cells, loads))
-        if z.shape[1] * effects.size > MOST_WORK:
-            raise NotOffered(
-                "With several factors and so many groups, intervals for known groups are too slow "
-                "for this many rows. Give fewer rows, or use random='average'."
-            )
-        variances = np.empty(z.shape[1])
-        for span in slices(len(variances), max(2**19 // effects.size, 1)):
-            vectors = np.zeros((len(variances[span]), effects.size))
-            for column, own in zip(loads[:, span], places[:, span], strict=True):
-                vectors[np.arange(len(own)), own] += column
-            variances[span] = np.sum(vectors * curvature.solve(vectors), axis=1)
-        return falls, np.sqrt(variances)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,14 +34,36 @@ class MixedPredictor(GlmPredictor):
     covariance: Floats  # of the random columns' effects
     covariance_slopes: Floats  # by each of the variances' parameters, on the first axis
     variances_root: Floats  # those parameters' rows, to go below the coefficients' root
-    known: KnownGroups | SavedGroups | None = None
+    known: KnownGroups | None = None
 
     def particulars(self) -> tuple[Record, Floats | None]:
-        return store(self), self.variances_root
+        record: dict[str, Any] = {
+            "random_terms": [{"group": t.group, **store_design(t.design)} for t in self.random],
+            "random_covariance": self.covariance,
+            "random_covariance_derivatives": self.covariance_slopes,
+        }
+        return record | (self.known.record() if self.known else {}), self.variances_root
 
     @classmethod
     def restored(cls, stored: Restoring) -> Self:
-        return cls(*stored.common, family=family_of(stored), **restore(stored))
+        details, terms = stored.details, list[RandomDesign]()
+        assert stored.read_design and stored.further is not None
+        for each in details["random_terms"]:
+            group = records.text(each["group"])
+            terms.append(RandomDesign.after(terms, stored.read_design(each), group))
+        shape = len(stored.further), terms[-1].span.stop, terms[-1].span.stop
+        covariance = records.array(details["random_covariance"], shape[1:])
+        if not np.isfinite(covariance).all():
+            raise ValueError("a random effect has no variance")
+        return cls(
+            *stored.common,
+            family=family_of(stored),
+            random=tuple(terms),
+            covariance=covariance,
+            covariance_slopes=records.array(details["random_covariance_derivatives"], shape),
+            variances_root=stored.further,
+            known=KnownGroups.restored(stored, terms) if "groups" in details else None,
+        )
 
     @property
     def for_new_groups(self) -> "MixedPredictor":
@@ -101,7 +77,7 @@ class MixedPredictor(GlmPredictor):
     def marginal(self) -> "MixedPredictor":
         if self._is_plain:
             return self
-        return _Linearised(**{name: getattr(self, name) for name in _FIELDS})
+        return _Linearised(**{each.name: getattr(self, each.name) for each in fields(self)})
 
     @cached_property
     def conditional(self) -> GlmPredictor:
@@ -160,7 +136,7 @@ class MixedPredictor(GlmPredictor):
         if self.known:
             places = self.known.find(self.random, columns)
             places = places if fixed.rows is None else places[:, fixed.rows]
-            eta = eta + np.sum(z * (places >= 0) * self.known.effects[places], axis=0)
+            eta = eta + np.sum(z * (places >= 0) * self.known.source.group_effects[places], axis=0)
         found = averaged(self.link, eta, np.maximum(_squares(self.covariance, z * (places < 0)), 0))
         return [self._encoded(replace(fixed, offset=found[0] - plain), found[1:], z, places)]
 
@@ -195,9 +171,6 @@ class MixedPredictor(GlmPredictor):
         return super().link_errors(x, eta)
 
 
-_FIELDS = [each.name for each in fields(MixedPredictor)]
-
-
 class _Linearised(MixedPredictor):
     """Its matrix holds the derivatives of the linear predictor, and its offset the value.
 
@@ -221,8 +194,8 @@ class _Linearised(MixedPredictor):
             by_variance * _squares(each, z * (places < 0)) for each in self.covariance_slopes
         ]
         if self.known:
-            falls, sds = self.known.errors(z * (places >= 0), places)
-            x = x - falls
+            derivatives, sds = self.known.errors(z * (places >= 0), places)
+            x = x + derivatives
             columns.append(by_eta * sds)
         matrix = Matrix(np.vstack([by_eta * x, *columns]).T)
         return replace(fixed, matrix=matrix, offset=super().linear([fixed])[0])

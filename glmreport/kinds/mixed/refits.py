@@ -57,6 +57,6 @@ class MixedRefits(Refits):
         drawn_whole = {
             copy_column(name): copies
             for name, grouping in model.groupings.items()
-            if np.array_equal(grouping.expand(grouping.of_levels(draws)), draws)
+            if grouping.is_constant(draws)
         }
         return replace(sample, columns={**sample.columns, **drawn_whole})

@@ -1,7 +1,7 @@
 """How much groups vary, and how each one differs."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import combinations
@@ -21,7 +21,7 @@ from glmreport.engine.threads import serial_blas
 from glmreport.errors import check_choice, check_fraction
 from glmreport.immutable import immutable
 from glmreport.kinds.glm.families import NegativeBinomial
-from glmreport.kinds.mixed.groups import Groups
+from glmreport.kinds.mixed.groups import clusters_of
 from glmreport.kinds.mixed.solving.profile import Quantity, interval
 from glmreport.model.capabilities import RandomEffects
 from glmreport.plots import Axes
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 MEDIAN_GAP = math.sqrt(2) * float(special.ndtri(0.75))  # between two normal effects, in SDs
 MOST_LISTED = 12  # groups of a term, when they are printed
+IN_WORDS = {"icc": "intraclass correlation", "median_odds_ratio": "median odds ratio"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,27 +159,24 @@ class Variation(RandomEffects):
         outer = [
             name
             for name, own in factors.items()
-            if not any(each.count < own.count and own.is_within(each) for each in factors.values())
+            if not any(
+                each.count < own.count and own.is_constant(each.codes) for each in factors.values()
+            )
         ]
         return max(outer, key=lambda name: factors[name].count)
 
     def clusters(self, columns: Columns) -> Ints | None:
-        names = self.model.groups[self.outermost].columns
-        if not names.keys() <= columns.keys():
-            return None
-        groups, codes = Groups.learn({name: columns[name] for name in names})
-        return codes if len(groups) > 1 else None
+        return clusters_of(self.model.groups[self.outermost].columns, columns)
 
     @serial_blas
     def group_effects(self, level: float) -> "GroupEffects":
         check_fraction("level", level)
-        found, effects = self.model.estimate, self.model.estimate.effects
-        errors = found.unit * np.sqrt(found.point.curvature.effect_variances())
-        reach, tables = -special.ndtri((1 - level) / 2), {}
-        for term, ranks in zip(self.model.random, effects.ranks, strict=True):
+        found, reach, tables = self.model.estimate, -special.ndtri((1 - level) / 2), {}
+        for term in self.model.random:
             levels = pd.Index(self.model.groups[term.group].labels, name="group")
-            for label, span in zip(term.design.labels, effects.spans[term.span], strict=True):
-                estimate, se = found.group_effects[span][ranks], errors[span][ranks]
+            for column, label in enumerate(term.design.labels, term.span.start):
+                estimate = found.group_effects[found.effects.spans[column]]
+                se = np.sqrt(found.effect_variances(column))
                 bounds = {"lower": estimate - reach * se, "upper": estimate + reach * se}
                 table = pd.DataFrame({"estimate": estimate, "se": se} | bounds, levels)
                 tables[f"{term.group}: {label}"] = table
@@ -201,9 +199,7 @@ class GroupEffects(Result):
         return pd.concat(self.terms, names=["term"])
 
     def blocks(self) -> Sequence[Block]:
-        return list(self._tables())
-
-    def _tables(self) -> Iterator[Table]:
+        tables = []
         for name, unsorted in self.terms.items():
             table = unsorted.sort_values("estimate")
             footnote = "Intervals take the model's estimates as known."
@@ -215,66 +211,40 @@ class GroupEffects(Result):
                 for group, estimate, _, lower, upper in table.itertuples()
             ]
             header = ["Group", "Effect", f"{numbers.confidence(self.level)} interval"]
-            yield Table(f"Group effects, {name}", header, rows, footnote=footnote)
+            tables.append(Table(f"Group effects, {name}", header, rows, footnote=footnote))
+        return tables
 
     def plot(self, ax: Axes | None = None, term: str | None = None) -> Axes:
         """The caterpillar plot of one term, by default the first."""
-        terms = self.terms
-        term = next(iter(terms)) if term is None else term
-        check_choice("term", term, terms)
-        table, scale = terms[term].sort_values("estimate"), ""
-        if self.link:
-            scale = f" ({self.link} scale)"
+        term = next(iter(self.terms)) if term is None else term
+        check_choice("term", term, self.terms)
+        table = self.terms[term].sort_values("estimate")
         estimate, lower, upper = table[["estimate", "lower", "upper"]].to_numpy().T
-        label = f"Effect of {term}{scale}"
+        label = f"Effect of {term} ({self.link} scale)" if self.link else f"Effect of {term}"
         return plot_caterpillar(ax, list(table.index), estimate, lower, upper, label)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Shown(Result):
-    """Tables for a summary or a report."""
+    """Tables for a summary or a report, or a plot that needs none."""
 
     tables: Sequence[Block]
+    plot: Callable[..., Axes] | None = None
     notes: tuple[str, ...] = ()
 
     def blocks(self) -> Sequence[Block]:
         return self.tables
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Caterpillar(Result):
-    """One term's group effects in a report, where the plot says it all."""
-
-    effects: GroupEffects
-    term: str
-    notes: tuple[str, ...] = ()
-
-    def blocks(self) -> Sequence[Block]:
-        return []
-
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Each group's effect, with its interval."""
-        return self.effects.plot(ax, self.term)
-
-
 def estimates_table(title: str, table: pd.DataFrame, footnote: str) -> Table:
     """`table` has `estimate`, and perhaps 95% bounds."""
-    rows = [
-        Row([_in_words(str(name)), significant(estimate), *([_bounds(*ends)] if ends else [])])
-        for name, estimate, *ends in table.itertuples()
-    ]
+    rows = []
+    for name, estimate, *ends in table.itertuples():
+        factor, colon, code = str(name).rpartition(": ")
+        label = factor + colon + IN_WORDS.get(code, code)
+        rows.append(Row([label, significant(estimate), *([_bounds(*ends)] if ends else [])]))
     header = ["Quantity", "Estimate", "95% interval"][: min(1 + table.shape[1], 3)]
     return Table(title, header, rows, footnote=footnote)
-
-
-def _in_words(name: str) -> str:
-    for code, words in (
-        (": icc", ": intraclass correlation"),
-        (": median_odds_ratio", ": median odds ratio"),
-    ):
-        if name.endswith(code):
-            return name.removesuffix(code) + words
-    return name
 
 
 def _bounds(lower: float, upper: float) -> str:

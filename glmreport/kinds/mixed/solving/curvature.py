@@ -103,27 +103,19 @@ class Curvature(ABC):
     def inverse(self) -> Floats:
         """In each cell."""
 
+    def covariances(self, factor: Floats) -> Floats:
+        """In each cell, the conditional covariance of the effects that this factor makes."""
+        return _congruent(factor, self.inverse)
+
     def row_variances(self) -> Floats:
         """The conditional variance of each row's random part."""
-        effects, cells = self.effects, _congruent(self.factor, self.inverse)
+        effects, cells = self.effects, self.covariances(self.factor)
         parts = []
         for a, b in combinations_with_replacement(range(effects.width), 2):
             entries = cells[a, b] if a == b else 2 * cells[a, b]
             entries = self.pattern.first.expand(entries) if effects.is_nested else entries
             parts.append(effects.weighted(a, effects.weighted(b, entries)))
         return sum(parts[1:], parts[0])
-
-    def effect_variances(self) -> Floats:
-        """The conditional variance of each effect, in the design's own columns."""
-        effects = self.effects
-        cells = _congruent(effects.to_design @ self.factor, self.inverse)
-        variances = np.empty(effects.size)
-        for at, (grouping, span) in enumerate(zip(effects.groupings, effects.spans, strict=True)):
-            codes = grouping.codes
-            if effects.is_nested:
-                codes = self.pattern.first.of_levels(codes)
-            variances[span][codes] = cells[at, at]
-        return variances
 
     def determinant_slopes(self, cell_weights: Floats | float = 1.0) -> Floats:
         """Half the derivatives of the log determinant by the parameters of F, at fixed W."""

@@ -51,8 +51,9 @@ class Grouping:
         values[self.codes] = per_row
         return values
 
-    def is_within(self, outer: "Grouping") -> bool:
-        return np.array_equal(self.of_levels(outer.codes)[self.codes], outer.codes)
+    def is_constant(self, per_row: NDArray[Value]) -> bool:
+        """Within each level."""
+        return np.array_equal(self.of_levels(per_row)[self.codes], per_row)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,34 +65,22 @@ class Block:
 
 
 class Effects:
-    """Factors stand from the largest to the smallest, and rows in `order`, sorted by them."""
+    """Blocks come by factor, from the largest to the smallest. Rows are sorted by the largest."""
 
     def __init__(self, blocks: Sequence[Block]) -> None:
-        given = sorted(dict.fromkeys(b.grouping for b in blocks), key=lambda each: -each.count)
-        self.is_nested = all(inner.is_within(outer) for inner, outer in pairwise(given))
-        # Levels are renumbered so that those within one outer level are adjacent.
-        ranks = {each: np.arange(each.count) for each in given}
-        if self.is_nested:
-            for outer, inner in pairwise(given[::-1]):
-                parents = ranks[outer][inner.of_levels(outer.codes)]
-                ranks[inner] = np.argsort(np.argsort(parents, kind="stable"))
-        keys = ranks[given[0]].astype(np.min_scalar_type(given[0].count))[given[0].codes]
+        given = list(dict.fromkeys(block.grouping for block in blocks))
+        self.is_nested = all(inner.is_constant(outer.codes) for inner, outer in pairwise(given))
+        keys = given[0].codes.astype(np.min_scalar_type(given[0].count))  # which sort faster
         self.order = np.argsort(keys, kind="stable")
-        groupings = {g: Grouping(ranks[g][g.codes[self.order]], g.count) for g in given}
-
-        placed = sorted(blocks, key=lambda block: given.index(block.grouping))
-        ends = accumulate((len(block.columns) for block in placed), initial=0)
-        places = dict(zip(placed, (slice(*pair) for pair in pairwise(ends)), strict=True))
-        self.blocks = [places[block] for block in blocks]  # each term's columns
-        self.ranks = [ranks[block.grouping] for block in blocks]  # where each of its levels went
-        self.groupings = [groupings[b.grouping] for b in placed for _ in b.columns]  # by column
+        groupings = {each: Grouping(each.codes[self.order], each.count) for each in given}
+        self.groupings = [groupings[b.grouping] for b in blocks for _ in b.columns]  # by column
 
         # Orthonormal columns make the fit the same whatever a slope's units and origin.
-        triangles = [_triangle(block.columns) for block in placed]
+        triangles = [_triangle(block.columns) for block in blocks]
         self.to_design = np.linalg.inv(block_diag(*triangles))  # of working effects
         self.columns: list[Floats | None] = []  # None for a column of ones
-        for block, at in places.items():
-            for column in self.to_design[at, at].T @ block.columns:
+        for block, triangle in zip(blocks, triangles, strict=True):
+            for column in np.linalg.inv(triangle).T @ block.columns:
                 is_ones = column.min() == column.max() == 1
                 self.columns.append(None if is_ones else column[self.order])
         self.free = np.nonzero(block_diag(*(np.tri(len(each)) for each in triangles)))

@@ -1,21 +1,22 @@
 """From the fit without random effects to the mixed model's estimate."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import null_space
 
-from glmreport.data.columns import Floats
+from glmreport.data.columns import Floats, Ints
 from glmreport.engine.algebra import whitener
 from glmreport.engine.matrix import Matrix
 from glmreport.engine.newton import NotConverged
-from glmreport.engine.threads import serial_blas
-from glmreport.errors import GlmReportError
+from glmreport.engine.threads import serial_blas, slices
+from glmreport.errors import GlmReportError, NotOffered
 from glmreport.kinds.glm.families import Family, Gaussian, NegativeBinomial
 from glmreport.kinds.glm.solving.estimate import Estimate
 from glmreport.kinds.mixed.solving.curvature import Pattern
@@ -32,6 +33,7 @@ FOR_DEVIANCE = 1e-7
 AT_ZERO = 1e-5  # a squared distance in standard errors
 FEW_ROWS, ROWS_PER_PARAMETER = 2_000, 20
 OTHER_STARTS = ((1.5, 0.1), (0.1, 1.0))  # SDs, and a negative binomial's spread
+MOST_WORK = 1e9  # rows times effects, for the errors of known groups of several factors
 
 Tick = Callable[[int], None] | None
 
@@ -92,12 +94,40 @@ class MixedEstimate:
         return self.effects.mix(self.factor(), self.point.modes)
 
     @cached_property
-    def modes_by_coefficients(self) -> Floats:
-        """How far the standardised modes fall as each of the design's coefficients rises."""
-        objective = self.objective
-        x = objective.columns[:-1] if isinstance(objective, Normal) else objective.x
-        fits = self.point.curvature.residuals(x, self.point.weights)[1]
-        return np.asarray(self.fixed.basis.to_working.T @ fits / self.unit)
+    def effect_derivatives(self) -> Floats:
+        """Of `group_effects`, by each of the design's coefficients."""
+        fits = self.point.curvature.residuals(self.objective.x, self.point.weights)[1]
+        return -self.effects.mix(self.factor(), self.fixed.basis.to_working.T @ fits / self.unit)
+
+    @cached_property
+    def effect_covariances(self) -> Floats:
+        """Of `group_effects` given the coefficients, with the cells on the first axis."""
+        return self.point.curvature.covariances(self.factor()).transpose(2, 0, 1)
+
+    def effect_variances(self, column: int) -> Floats:
+        variances, grouping = (
+            self.effect_covariances[:, column, column],
+            self.effects.groupings[column],
+        )
+        if self.effects.is_nested:
+            variances = self.objective.pattern.first.expand(variances)
+        return grouping.of_levels(variances)
+
+    def variances_of(self, z: Floats, places: Ints) -> Floats:
+        """Of each row's sum of the effects at these places, wherever in the data they stand."""
+        size, loads = self.effects.size, self.factor().T @ z
+        if z.shape[1] * size > MOST_WORK:
+            raise NotOffered(
+                "With several factors and so many groups, intervals for known groups are too slow "
+                "for this many rows. Give fewer rows, or use random='average'."
+            )
+        variances = np.empty(z.shape[1])
+        for span in slices(len(variances), max(2**19 // size, 1)):
+            vectors = np.zeros((len(variances[span]), size))
+            for column, own in zip(loads[:, span], places[:, span], strict=True):
+                vectors[np.arange(len(own)), own] += column
+            variances[span] = np.sum(vectors * self.point.curvature.solve(vectors), axis=1)
+        return variances
 
     def residual_sd(self, at: Floats | None = None) -> float:
         """Of a Gaussian row of average weight."""
@@ -152,7 +182,7 @@ class MixedEstimate:
         change = (coef - self.fixed.theta) / self.unit
         smaller: Integrated | Normal
         if isinstance(objective, Normal):
-            x, y = objective.columns[:-1], objective.columns[-1]
+            x, y = objective.x, objective.columns[-1]
             columns = np.vstack([free.T @ x / self.unit, y - change @ x])
             smaller = replace(objective, columns=columns, is_restricted=False)
         else:
@@ -275,8 +305,8 @@ def _on_boundary(objective: Integrated | Normal, maximum: Maximum) -> Maximum:
     return replace(maximum, point=objective.evaluate(np.where(is_zero, 0.0, at), maximum.point))
 
 
-def undetermined_blocks(fixed: Estimate, effects: Effects, has_residual: bool) -> Sequence[int]:
-    """The terms whose variances the design cannot tell from each other, or from the coefficients.
+def undetermined_columns(fixed: Estimate, effects: Effects, has_residual: bool) -> list[int]:
+    """The random columns whose variances the design cannot tell apart, or from the coefficients.
 
     Each variance adds a known matrix to that of the rows. They are independent if what they make
     of one random vector is, after the fixed effects are taken out. -1 stands for the residuals.
@@ -290,14 +320,11 @@ def undetermined_blocks(fixed: Estimate, effects: Effects, has_residual: bool) -
     probe = rows.weigh(residuals(np.random.default_rng(0).random(rows.nrows) - 0.5))
     columns = np.empty((len(effects.free[0]), rows.nrows))
     columns[:, order] = effects.variance_columns(effects.sums(probe[order]), np.eye(effects.width))
-    owners = [
-        next(n for n, b in enumerate(effects.blocks) if b.start <= at < b.stop)
-        for at in effects.free[0]
-    ]
+    owners = effects.free[0].tolist()
     if has_residual:
         columns, owners = np.vstack([columns, probe]), [*owners, -1]
     left = residuals(columns / np.linalg.norm(probe))
     left /= np.maximum(np.linalg.norm(columns, axis=1, keepdims=True) / np.linalg.norm(probe), 1e-4)
     sizes, axes = np.linalg.eigh(left @ left.T)
     is_involved = (np.abs(axes[:, sizes < 1e-13]) > 1e-3).any(axis=1)
-    return list(dict.fromkeys(np.array(owners)[is_involved].tolist()))
+    return list(compress(owners, is_involved))

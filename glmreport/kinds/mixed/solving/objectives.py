@@ -191,6 +191,10 @@ class Normal(Objective):
     rows: Rows  # for their weights
     is_restricted: bool
 
+    @property
+    def x(self) -> Floats:
+        return self.columns[:-1]
+
     def evaluate(self, at: Floats, near: Point | None, with_value: bool = True) -> Point:
         effects, rows = self.pattern.effects, self.rows
         if at[-1] < LEAST_LOG_SD:

@@ -55,7 +55,7 @@ class Objective(ABC):
 class Maximum:
     point: Point
     root: Floats  # of the inverse of the observed information
-    covariance_slopes: Floats | None  # of profiled coefficients, along each column of the root
+    covariance_slopes: Floats | None  # of whitened profiled coefficients, along the root's columns
 
 
 def climb(
@@ -140,9 +140,9 @@ def _differences(objective: Objective, point: Point, basis: Floats) -> tuple[Flo
         moved = objective.evaluate(point.at + DIFFERENCE * direction, point, with_value=False)
         changes.append((point.gradient - moved.gradient) @ basis)
         if moved.coef_root is not None and point.coef_root is not None:
-            covariances.append(
-                moved.coef_root @ moved.coef_root.T - point.coef_root @ point.coef_root.T
-            )
+            # In whitened coordinates, so that a badly scaled design cancels no digits.
+            ratio = np.linalg.solve(point.coef_root, moved.coef_root)
+            covariances.append(ratio @ ratio.T - np.eye(len(ratio)))
     information = np.array(changes) / DIFFERENCE
     slopes = np.array(covariances) / DIFFERENCE if covariances else None
     return (information + information.T) / 2, slopes
