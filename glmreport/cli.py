@@ -1,7 +1,6 @@
 """The command line: arguments in, one call to the public interface."""
 
 import argparse
-import csv
 import io
 import os
 import sys
@@ -13,8 +12,6 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import glmreport as gr
-from glmreport.errors import GlmReportError, check_choice
-from glmreport.terminal import printable
 
 EXAMPLES = """examples:
   glmreport "heart ~ treat + anx" heart.csv                  print the summary
@@ -33,10 +30,7 @@ OPTIONS: dict[str, dict[str, dict[str, Any]]] = {
         "family": {"help": "binomial (default), poisson, gaussian, ordinal, multinomial..."},
         "link": {"help": "logit (default), probit, cloglog, log..."},
         "event": {"help": "the outcome value to model, where that is not 1, true or yes"},
-        "order": {
-            "type": lambda text: [level.strip() for level in next(csv.reader([text]))],
-            "help": "an outcome's levels, with commas: the lowest or the reference first",
-        },
+        "order": {"help": "an outcome's levels, with commas: the lowest or the reference first"},
         "zero_inflation": {"help": "the predictors of excess zeros, such as '~ age' or '~ .'"},
         "hurdle": {"help": "the predictors of a count above zero, likewise"},
         "weights": {"help": "the column of prior weights"},
@@ -129,7 +123,7 @@ TEXTS = {"labels", "units"}  # which a report shows, and a saved model keeps
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise GlmReportError(f"{message}. See glmreport --help.")
+        raise gr.GlmReportError(f"{message}. See glmreport --help.")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -145,7 +139,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except BrokenPipeError:  # as after `| head`; Python would complain again at exit
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 141
-        except (GlmReportError, OSError) as error:
+        except SystemExit:  # after --help, which need not wait for the next clause's import
+            raise
+        except (gr.GlmReportError, OSError) as error:
             _say(f"error: {error}")
             return 2
         except KeyboardInterrupt:
@@ -154,6 +150,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _say(message: str) -> None:
+    from glmreport.terminal import printable
+
     print("glmreport:", *map(printable, message.split()), file=sys.stderr)
 
 
@@ -217,7 +215,7 @@ def _run(args: argparse.Namespace) -> None:
 
 def _fit(args: argparse.Namespace, given: Mapping[str, dict[str, Any]]) -> None:
     if len(args.inputs) < 2:
-        raise GlmReportError("the following arguments are required: FORMULA, DATA. See --help.")
+        raise gr.GlmReportError("the following arguments are required: FORMULA, DATA. See --help.")
     *formulas, path = args.inputs
     model, test = given["model"] | given["model building"], given["diagnostic test"]
     _refuse([*given["scores"], *(["recalibrate"] if args.recalibrate else [])], "needs --model")
@@ -226,11 +224,15 @@ def _fit(args: argparse.Namespace, given: Mapping[str, dict[str, Any]]) -> None:
     else:
         _refuse(list(test), "needs --roc")
     if args.save is not None and (args.roc or len(formulas) > 1):
-        raise GlmReportError("--save takes one model. Give one formula, without --roc.")
+        raise gr.GlmReportError("--save takes one model. Give one formula, without --roc.")
+    if "order" in model:
+        import csv
+
+        model["order"] = [level.strip() for level in next(csv.reader([model["order"]]))]
     if given["model building"]:
         model = _with_steps(model)
     if "~" in path and "~" not in formulas[0]:
-        raise GlmReportError('The formula comes first, as in: glmreport "y ~ x" data.csv')
+        raise gr.GlmReportError('The formula comes first, as in: glmreport "y ~ x" data.csv')
 
     with _cluster(args.scheduler, path):
         files = [path, *model.pop("completed", ())]
@@ -260,9 +262,9 @@ def _apply(args: argparse.Namespace, given: Mapping[str, dict[str, Any]]) -> Non
     else:
         _refuse(list(given["scores"]), "shapes scores, so it needs -o with .csv or .parquet")
     if (args.recalibrate is None) != (args.save is None) or (args.recalibrate and args.output):
-        raise GlmReportError("With --model, --recalibrate and --save go together, without -o.")
+        raise gr.GlmReportError("With --model, --recalibrate and --save go together, without -o.")
     if len(args.inputs) > 1 or (not args.inputs and (args.output or args.recalibrate)):
-        raise GlmReportError("--model takes one file of new data, and no formula.")
+        raise gr.GlmReportError("--model takes one file of new data, and no formula.")
     model = gr.load(args.model)
     if not args.inputs:
         print(model)
@@ -284,6 +286,8 @@ def _apply(args: argparse.Namespace, given: Mapping[str, dict[str, Any]]) -> Non
 
 
 def _write(call: Callable[..., Path], *arguments: object, **options: object) -> None:
+    from glmreport.terminal import printable
+
     with redirect_stdout(io.StringIO()):  # without Pango, WeasyPrint prints a banner
         path = call(*arguments, **options)
     print(printable(f"Wrote {path}"))
@@ -291,6 +295,7 @@ def _write(call: Callable[..., Path], *arguments: object, **options: object) -> 
 
 def _with_steps(options: dict[str, Any]) -> dict[str, Any]:
     """The options of `glm`, with the details of each step gathered into its object."""
+    from glmreport.errors import check_choice
     from glmreport.procedures.options import MIXES
 
     def details(*names: str) -> dict[str, Any]:
@@ -304,7 +309,7 @@ def _with_steps(options: dict[str, Any]) -> dict[str, Any]:
     if "penalty" in options:
         check_choice("penalty", options["penalty"], MIXES)
         if "mix" in options and options["penalty"] != "elastic_net":
-            raise GlmReportError("--mix needs --penalty elastic_net.")
+            raise gr.GlmReportError("--mix needs --penalty elastic_net.")
         options.setdefault("mix", MIXES[options["penalty"]])
         options["penalty"] = gr.Penalty(**details("mix", "strength", "rule", "always"))
     if "select" in options:
@@ -341,12 +346,14 @@ def _cluster(address: str | None, data: str) -> AbstractContextManager[object]:
     from glmreport.data.partitions import import_dask, is_partitioned
 
     if not is_partitioned(data):
-        raise GlmReportError(f"--scheduler needs a folder of Parquet files, which {data} is not.")
+        raise gr.GlmReportError(
+            f"--scheduler needs a folder of Parquet files, which {data} is not."
+        )
     distributed = import_dask("distributed", "--scheduler")
     try:
         client: AbstractContextManager[object] = distributed.Client(address)
     except (OSError, ValueError) as error:
-        raise GlmReportError(
+        raise gr.GlmReportError(
             f"No Dask scheduler answers at {address} ({error}). Give the address that it printed "
             "when it started, as in tcp://HOST:8786."
         ) from None
@@ -355,13 +362,15 @@ def _cluster(address: str | None, data: str) -> AbstractContextManager[object]:
 
 def _refuse(names: Sequence[str], reason: str) -> None:
     if names:
-        raise GlmReportError(f"{_flag(names[0])} {reason}.")
+        raise gr.GlmReportError(f"{_flag(names[0])} {reason}.")
 
 
 def _pair(name: str, entry: str) -> tuple[str, str]:
     column, equals, text = entry.partition("=")
     if not equals:
-        raise GlmReportError(f'{_flag(name)} takes COLUMN=TEXT, such as "age=Age", not {entry!r}.')
+        raise gr.GlmReportError(
+            f'{_flag(name)} takes COLUMN=TEXT, such as "age=Age", not {entry!r}.'
+        )
     return column.strip(), text.strip()
 
 
@@ -378,7 +387,7 @@ def _value_labels(entries: Sequence[str]) -> dict[str, dict[str, str]]:
         key, equals, text = entry.partition("=")
         column, colon, value = key.partition(":")
         if not (colon and equals):
-            raise GlmReportError(
+            raise gr.GlmReportError(
                 f'--value-labels takes COLUMN:VALUE=TEXT, such as "arm:0=placebo", not {entry!r}.'
             )
         labels.setdefault(column.strip(), {})[value.strip()] = text.strip()
