@@ -44,6 +44,7 @@ class InferenceMethods:
     _model: Fitted
 
     table = _method(inference.coefficient_table, "table", is_bare=True)
+    confint = _method(inference.confint, is_bare=True)
     odds_ratios = _method(inference.odds_ratios, is_bare=True)
     ratios = _method(inference.ratios, is_bare=True)
     plot = _method(inference.forest_plot, "plot")
@@ -73,11 +74,6 @@ class InferenceMethods:
     excess_zeros = _method(inference.excess_zeros)
     proportional_odds = _method(inference.proportional_odds)
     events_per_parameter = property(_method(inference.events_per_parameter))
-
-    @with_hints
-    def confint(self, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
-        """`lower upper`, as in `table`. R's `confint` is `method="profile"`."""
-        return self.table(method, level)[["lower", "upper"]]
 
     def describe(
         self, level: float = 0.95, *, by: object = None, **options: Any

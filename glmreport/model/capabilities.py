@@ -1,7 +1,7 @@
 """What only some kinds of model can do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
@@ -9,11 +9,13 @@ import pandas as pd
 
 from glmreport.data.columns import Columns, Floats, Ints, Mask
 from glmreport.display.result import Result
+from glmreport.engine.threads import slices
 from glmreport.model.parameters import Hypothesis, Parameters
 
 if TYPE_CHECKING:
-    from glmreport.display.result import Result
     from glmreport.model.fitted import Fitted
+
+FITS_AT_ONCE = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,12 @@ class Likelihood(ABC):
 
     @abstractmethod
     def constrained(self, pins: Sequence[Pin]) -> list[Constrained]: ...
+
+    def in_batches(self, pins: list[Pin], tick: Callable[[int], None]) -> Iterator[Constrained]:
+        """`constrained`, which tells a progress bar of each batch of fits."""
+        for span in slices(len(pins), FITS_AT_ONCE):
+            yield from self.constrained(pins[span])
+            tick(len(pins[span]))
 
     @abstractmethod
     def ratio_against(self, small: "Fitted | None") -> float:
@@ -160,7 +168,7 @@ class Diagnostics:
     def zero_counts(self) -> ZeroCounts:
         raise self.model.lacks("test of excess zeros")
 
-    def rootogram(self) -> "Result":
+    def rootogram(self) -> Result:
         raise self.model.lacks("rootogram, which is for zero-inflated and hurdle models")
 
     def information_root(self) -> Floats:

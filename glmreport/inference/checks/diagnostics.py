@@ -1,21 +1,14 @@
-"""Checks of a model as a whole: collinearity, overdispersion and the supply of events."""
+"""Checks of a model as a whole: collinearity and the supply of events."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special
 from scipy.linalg import solve_triangular
 
 from glmreport.data.columns import Floats, Mask
-from glmreport.display.numbers import count, fixed, p_phrase, percent
-from glmreport.display.result import Block, Result
 from glmreport.engine.threads import serial_blas
 from glmreport.model import Fitted
-
-SPARSE_SHARE = 0.2  # Cochran's limit, here on expected counts under 1
 
 
 @serial_blas
@@ -57,45 +50,6 @@ def _triangle(columns: Floats) -> Floats:
 def _log_volume(columns: Floats) -> float:
     """The log determinant of the columns' cross-products."""
     return 2 * float(np.log(np.abs(_triangle(columns).diagonal())).sum())
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Overdispersion(Result):
-    """Pearson's chi-square against its degrees of freedom. A `ratio` near 1 is as it should be."""
-
-    ratio: float
-    statistic: float
-    df: int
-    p: float
-    is_ignored: bool  # whether it is significant, and the model's errors make no allowance for it
-    notes: tuple[str, ...]
-
-    def table(self) -> pd.DataFrame:
-        """One row: `ratio statistic df p`."""
-        names = ("ratio", "statistic", "df", "p")
-        return pd.DataFrame({name: getattr(self, name) for name in names}, ["pearson"])
-
-    def blocks(self) -> Sequence[Block]:
-        return [
-            f"The outcome's variance is {fixed(self.ratio)} times what its distribution allows "
-            f"(Pearson chi-square = {fixed(self.statistic, 1)} on {count(self.df)} df, "
-            f"{p_phrase(self.p)})."
-        ]
-
-
-@serial_blas
-def overdispersion(model: Fitted) -> Overdispersion:
-    """Whether counts vary more than their distribution allows."""
-    statistic, sparse_share, remedy, own_df = model.diagnostics.pearson_test()
-    df = own_df or model.df_resid
-    p, notes = float(special.chdtrc(df, statistic)), []
-    if sparse_share > SPARSE_SHARE:
-        notes.append(
-            f"{percent(sparse_share, 0)} of expected counts are under 1, so the p-value is rough."
-        )
-    if is_ignored := p < 0.05 and bool(remedy):
-        notes.append(f"The standard errors are too small. Use {remedy}.")
-    return Overdispersion(statistic / df, statistic, df, p, is_ignored, tuple(notes))
 
 
 def events_per_parameter(model: Fitted) -> float:

@@ -1,20 +1,19 @@
 """Whether an ordinal model's predictors have the same effect at every threshold."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from glmreport.display.numbers import count, fixed, p_value
-from glmreport.display.result import Block, Result
-from glmreport.display.table import Row, Table
+from glmreport.display.result import Block
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import GlmReportError, NotOffered, quoted
 from glmreport.inference.estimates.moments import column_sds
-from glmreport.inference.hypotheses.methods import Method, Test, sandwich_name, wald_columns
+from glmreport.inference.hypotheses.anova import TermTests
+from glmreport.inference.hypotheses.methods import Method, sandwich_name, wald_columns
 from glmreport.model import Fitted
 from glmreport.model.levels import chosen_thresholds
 from glmreport.plots import Axes
@@ -26,22 +25,15 @@ FEW = 10  # rows at a level
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ProportionalOdds(Result):
-    """Tests that each term has the same slope at every threshold."""
+class ProportionalOdds(TermTests):
+    """Tests that each term has the same slope at every threshold, and then that all have."""
 
     _model: Fitted
-    tests: Mapping[str, Test]  # by term, and then of them all
-    notes: tuple[str, ...]
 
     @property
     def p(self) -> float:
         """Of all the terms together."""
         return self.tests[OVERALL].p
-
-    def table(self) -> pd.DataFrame:
-        """A row per term, and one for them all: `df statistic p`."""
-        rows = [(test.df, test.statistic, test.p) for test in self.tests.values()]
-        return pd.DataFrame(rows, pd.Index(self.tests, name="term"), ["df", "statistic", "p"])
 
     def slopes(self) -> pd.DataFrame:
         """By coefficient and threshold, from a yes/no fit there: `estimate se lower upper`."""
@@ -57,14 +49,9 @@ class ProportionalOdds(Result):
         return table.loc[list(self._model.design.labels), ["estimate", "se", "lower", "upper"]]
 
     def blocks(self) -> Sequence[Block]:
-        rows = [
-            Row([term, count(test.df), fixed(test.statistic, 3), p_value(test.p)])
-            for term, test in self.tests.items()
-        ]
         name = "proportional odds" if self._model.about.ratio else "equal slopes"
         footnote = "A small p says that the term's effect differs between thresholds."
-        header = ["Term", "df", "Chi-square", "p"]
-        return [Table(f"Score tests of {name}", header, rows, footnote=footnote)]
+        return [self._printed(f"Score tests of {name}", footnote)]
 
     def plot(self, ax: Axes | None = None, term: str | None = None) -> Axes:
         """Each threshold's slopes: of one term, or of those with the smallest p."""
@@ -100,4 +87,4 @@ def proportional_odds(model: Fitted) -> ProportionalOdds:
         notes.append(f"The tests use {sandwich_name(model)}.")
         if any(test.df and math.isnan(test.p) for test in tests.values()):
             notes.append("A test needs more clusters than it has degrees of freedom.")
-    return ProportionalOdds(model, tests, tuple(notes))
+    return ProportionalOdds(Method("score"), tests, tuple(notes), model)

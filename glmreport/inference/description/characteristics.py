@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from glmreport.accuracy.counts import quantiles
 from glmreport.data.columns import Column, Factor, Floats, Ints, Level, Mask
-from glmreport.engine.quantiles import holding, quantiles_by_rank
 from glmreport.inference.description import balance
 
 SUMMARIES = ("mean", "median", "levels")
@@ -128,7 +128,7 @@ def _spread(values: Floats, ascending: Ints, rows: Grouping) -> list[float]:
     mean = middle + weights @ (values - middle) / reached[-1]
     variance = weights @ (values - mean) ** 2 / reached[-1] * size / (size - 1)
     if rows.sampling is None:
-        quartiles = quantiles_by_rank(size, QUARTILES, lambda at: values[holding(at, reached)])
+        quartiles = quantiles(values, weights, QUARTILES)
     else:
         quartiles = values[np.searchsorted(reached / reached[-1], QUARTILES - 1e-12)]
     return [mean, np.sqrt(variance), *quartiles]

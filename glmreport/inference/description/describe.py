@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,8 @@ from glmreport.model import Fitted, Outcome, Recipe
 from glmreport.model.outcome import level_weights
 
 MOST_LEVELS_LISTED = 20  # of an outcome
+
+Totals = tuple[Floats, ...]
 
 
 @immutable
@@ -114,28 +116,23 @@ class Described:
         return self.groups.codes.astype(float) if self.groups and self.is_binary else None
 
 
-class Totals(NamedTuple):
-    """Sums over rows, for everyone and then for any events and non-events."""
-
-    sizes: Floats
-    weights: Floats
-    moments: Floats  # sums and squares about `centres` for each of those, then cross-products
-    centres: Floats  # of the outcome and the quantities
-    levels: dict[str, Floats]  # each grouped variable's sizes, then its weights
-
-
 @serial_blas
 def describe(model: Fitted, level: float = 0.95) -> Description:
     check_fraction("level", level)
-    variables, totals = totalled(model)
-    names = ["all", "events", "non_events"][: len(totals.sizes)]
+    # Of partitions, a few example rows settle the variables and their groups.
+    examples = model.partitions.examples(predictor_names(model)) if model.partitions else None
+    variables = [_described(covariate(model, name, examples)) for name in predictor_names(model)]
+    # Any typical value keeps the sums of squares from cancelling.
+    numbers = (values for each in variables if (values := each.quantity) is not None)
+    typical = [np.median(each[:: len(each) // 1000 + 1]) for each in numbers]
+    centres = np.array([model.mean_outcome, *typical])
+    sizes, weights, moments, *by_level = _totalled(model, variables, centres)
+    sizes, names = sizes.round(6), ["all", "events", "non_events"][: len(sizes)]
     counts, shares, tables = {}, {}, {}
     imputed = [each.name for each in variables if model.is_imputed(each.name)]
-    for each in variables:
-        if (groups := each.groups) is None:
-            continue
-        name, (found, weighted) = each.name, totals.levels[each.name]
-        found = found.round(6)
+    grouped = [(each, each.groups) for each in variables if each.groups]
+    for (each, groups), (found, weighted) in zip(grouped, by_level, strict=True):
+        name, found = each.name, found.round(6)
         weighted = weighted if model.recipe.is_sampled else found
         index = pd.Index(groups.levels, dtype=object, name=name)
         counts[name] = pd.DataFrame(found, index, names)
@@ -145,9 +142,8 @@ def describe(model: Fitted, level: float = 0.95) -> Description:
         if each.is_binary and len(names) > 1 and is_plain:
             tables[name] = cross_table(model, name, groups, found[:, 1:], weighted[:, 1:], level)
 
-    sizes = totals.sizes.round(6)
     quantities = [model.outcome.name, *(v.name for v in variables if v.is_number or v.is_binary)]
-    means, sds, correlations = _moments(totals, sizes)
+    means, sds, correlations = _moments(moments, centres, weights[:, None], sizes)
     notes = [note for table in tables.values() for note in table.notes]
     if model.recipe.is_sampled:
         notes.append(SAMPLING_NOTE)
@@ -175,22 +171,15 @@ def describe(model: Fitted, level: float = 0.95) -> Description:
     )
 
 
-def totalled(model: Fitted) -> tuple[list[Described], Totals]:
-    recipe, outcome = model.recipe, model.outcome
+def _totalled(model: Fitted, variables: Sequence[Described], centres: Floats) -> Totals:
+    sums = partial(_totals, model.recipe, model.outcome, centres)
     if model.partitions is None:
-        variables = described(model)
-        return variables, totals_of(recipe, outcome, model.rows, variables)
-    # A few example rows settle the variables and their groups, and one pass fills them in.
-    variables = described(model, model.partitions.examples(predictor_names(model)))
-    # Any typical value keeps the sums of squares from cancelling.
-    typical = [np.median(each.quantity) for each in variables if each.quantity is not None]
-    centres = np.array([model.mean_outcome, *typical])
+        return sums(model.rows, variables)
 
-    def totals(rows: Rows, columns: Columns) -> Totals:
-        own = [_in_rows(each, columns[each.name]) for each in variables]
-        return totals_of(recipe, outcome, rows, own, centres)
+    def of_partition(rows: Rows, columns: Columns) -> Totals:
+        return sums(rows, [_in_rows(each, columns[each.name]) for each in variables])
 
-    return variables, model.partitions.total(totals, _added)
+    return model.partitions.total(of_partition, add_sums)
 
 
 def _in_rows(variable: Described, column: Column) -> Described:
@@ -206,54 +195,39 @@ def _keys(column: Column) -> np.ndarray:
     return column.codes if isinstance(column, Factor) else column.values
 
 
-def _added(first: Totals, second: Totals) -> Totals:
-    levels = {name: each + second.levels[name] for name, each in first.levels.items()}
-    sizes, weights, moments = add_sums(first[:3], second[:3])
-    return Totals(sizes, weights, moments, first.centres, levels)
+def _described(subject: Covariate) -> Described:
+    groups = _groups(subject)
+    has_two = groups is not None and len(groups.levels) == 2
+    is_number = isinstance(subject.column, Numbers) and (groups is None or has_two)
+    is_binary = has_two and groups is not None and groups.codes.min() == 0
+    return Described(subject.name, subject.column, groups, is_number, bool(is_binary))
 
 
-def described(model: Fitted, examples: Columns | None = None) -> list[Described]:
-    variables = []
-    for name in predictor_names(model):
-        subject = covariate(model, name, examples)
-        groups = _groups(subject)
-        has_two = groups is not None and len(groups.levels) == 2
-        is_number = isinstance(subject.column, Numbers) and (groups is None or has_two)
-        is_binary = has_two and groups is not None and groups.codes.min() == 0
-        variables.append(Described(name, subject.column, groups, is_number, bool(is_binary)))
-    return variables
-
-
-def totals_of(
-    recipe: Recipe,
-    outcome: Outcome,
-    rows: Rows,
-    variables: Sequence[Described],
-    centres: Floats | None = None,
+def _totals(
+    recipe: Recipe, outcome: Outcome, centres: Floats, rows: Rows, variables: Sequence[Described]
 ) -> Totals:
+    """Sizes, weights, moments about the `centres`, and each grouped variable's sizes and weights.
+
+    Each is for everyone, and then for any events and non-events. Cross-products end the moments.
+    """
     classes = [] if not outcome.has_events else [rows.y, 1 - rows.y]
     tally = np.array([np.ones(rows.nrows), *classes]) * rows.individuals()
     weights = tally * (recipe.population_weights(rows) / tally[0]) if recipe.is_sampled else tally
-    levels = {}
-    for each in variables:
-        if each.groups is not None:
-            found = _by_level(each.groups, tally)
-            weighted = _by_level(each.groups, weights) if recipe.is_sampled else found
-            levels[each.name] = np.array([found, weighted])
-
+    levels = []
+    for groups in filter(None, (each.groups for each in variables)):
+        found = groups.totals(tally)
+        levels.append(np.array([found, groups.totals(weights) if recipe.is_sampled else found]))
     columns = [rows.y, *(values for each in variables if (values := each.quantity) is not None)]
-    totals = weights.sum(axis=1)
-    about = np.array([c @ weights[0] for c in columns]) / totals[0] if centres is None else centres
 
     def sums(span: slice) -> Floats:
-        centred = np.array([column[span] for column in columns]) - about[:, None]
+        centred = np.array([column[span] for column in columns]) - centres[:, None]
         scaled = centred * np.sqrt(weights[0, span])
         by_group = [weights[:, span] @ power.T for power in (centred, centred**2)]
         return np.vstack([*by_group, scaled @ scaled.T])
 
     with np.errstate(all="ignore"):
         moments = np.asarray(sum(map_in_order(sums, rows.spans(len(columns) // 8 + 1))))
-    return Totals(tally.sum(axis=1), totals, moments, about, levels)
+    return tally.sum(axis=1), weights.sum(axis=1), moments, *levels
 
 
 def _groups(subject: Covariate) -> Groups | None:
@@ -269,18 +243,13 @@ def _groups(subject: Covariate) -> Groups | None:
     return two_values(subject.name, column) if groups.levels == (False, True) else groups
 
 
-def _by_level(groups: Groups, weights: Floats) -> Floats:
-    # A formula can give a missing value a meaning, as is.na() does, so code -1 may occur.
-    places = groups.codes + 1
-    totals = [np.bincount(places, each, len(groups.levels) + 1)[1:] for each in weights]
-    return np.array(totals, dtype=float).T
-
-
-def _moments(found: Totals, sizes: Floats) -> tuple[Floats, Floats, Floats]:
+def _moments(
+    moments: Floats, centres: Floats, totals: Floats, sizes: Floats
+) -> tuple[Floats, Floats, Floats]:
     """Means and SDs for everyone and in each class, and correlations for everyone."""
-    totals, centres, classes = found.weights[:, None], found.centres, len(sizes)
+    classes = len(sizes)
     with np.errstate(all="ignore"):
-        first, second, products = np.split(found.moments, [classes, 2 * classes])
+        first, second, products = np.split(moments, [classes, 2 * classes])
         products = products - np.outer(first[0], first[0]) / totals[0]
         means, variances = centres + first / totals, second / totals - (first / totals) ** 2
         if classes > 1:  # the outcome of each trial is 0 or 1, whatever its row's share

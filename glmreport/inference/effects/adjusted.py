@@ -1,6 +1,6 @@
 """Adjusted predictions along one variable."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,12 +11,13 @@ from glmreport.data.columns import Column, Columns, Floats, Numbers
 from glmreport.display import numbers
 from glmreport.display.numbers import significant
 from glmreport.display.result import Block, Result
-from glmreport.display.table import Row, Table
+from glmreport.display.table import Table
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import GlmReportError, check_choice, check_fraction
 from glmreport.inference.checks.bins import bin_means, equal_bins
 from glmreport.inference.effects.averages import Averager, has_exposure, require_means
 from glmreport.inference.effects.covariates import Covariate, covariate
+from glmreport.inference.effects.results import grouped, spaced
 from glmreport.inference.effects.strata import (
     At,
     Grid,
@@ -37,7 +38,6 @@ from glmreport.plots.scatter import sample_rows
 
 GRID_POINTS = 51
 MOST_PREDICTIONS = 10_000
-MOST_PRINTED = 11  # of a grid that the user did not choose
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,33 +70,22 @@ class AdjustedPredictions(Result):
         return pd.concat(frames, keys=list(groups), names=list(groups.names))
 
     def blocks(self) -> Sequence[Block]:
-        rows = []
-        for curve in self.curves:
-            printed = np.arange(len(curve.x))
-            if len(printed) == GRID_POINTS and not curve.is_grouped:
-                printed = np.linspace(0, printed[-1], MOST_PRINTED).round().astype(int)
-            if self.by:
-                rows.append(Row([f"{self.by} = {curve.label}", "", "", ""], "group"))
-            for at in printed.tolist():
-                bounds = significant(curve.lower[at], 3), significant(curve.upper[at], 3)
-                cells = [significant(curve.estimate[at], 3), significant(curve.se[at], 3)]
-                cells = [_text(curve.x[at]), *cells, numbers.interval(*bounds)]
-                rows.append(Row(cells, "nested" if self.by else "plain"))
+        rows = grouped(line for curve in self.curves for line in self._lines(curve))
         header = [self.variable, "Estimate", "SE", f"{numbers.confidence(self.level)} interval"]
         return [Table(self.quantity, header, rows, footnote=_OTHERS[self.others])]
 
     def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
         """The fitted curve over the data."""
-        return plot_fitted(
-            ax,
-            self.curves,
-            self.observed,
-            self.variable,
-            self.quantity,
-            self.by,
-            self.is_risk,
-            label,
-        )
+        axes = self.variable, self.quantity, self.by
+        return plot_fitted(ax, self.curves, self.observed, *axes, self.is_risk, label)
+
+    def _lines(self, curve: FittedCurve) -> Iterator[tuple[str, list[str]]]:
+        is_default = len(curve.x) == GRID_POINTS and not curve.is_grouped
+        columns = curve.estimate, curve.se, curve.lower, curve.upper
+        for at in spaced(GRID_POINTS) if is_default else range(len(curve.x)):
+            estimate, se, *bounds = (significant(each[at], 3) for each in columns)
+            cells = [_text(curve.x[at]), estimate, se, numbers.interval(*bounds)]
+            yield f"{self.by} = {curve.label}" if self.by else "", cells
 
 
 _OTHERS = {
@@ -189,9 +178,8 @@ def _grid(subject: Covariate, values: Any) -> Grid:
         return Grid.given(subject.name, values)
     if subject.groups is not None:
         return Grid.of_levels(subject)
-    assert isinstance(subject.column, Numbers)
-    ends = np.nanmin(subject.column.values), np.nanmax(subject.column.values)
-    return Grid.of_numbers(subject, np.unique(np.linspace(*ends, GRID_POINTS)))
+    points = np.linspace(*subject.numbers.extremes(), GRID_POINTS)
+    return Grid.of_numbers(subject, np.unique(points))
 
 
 def _text(value: Any) -> str:
@@ -229,11 +217,10 @@ def _typical(averager: Averager, settings: Columns, level: float) -> Floats:
 
 
 def _typical_value(averager: Averager, subject: Covariate) -> Column:
-    column, shares = subject.column, averager.shares
+    shares = averager.shares
     if (groups := subject.groups) is not None:
-        weights = np.bincount(groups.codes + 1, shares)[1:]
-        return groups.examples.take(np.array([weights.argmax()]))
-    assert isinstance(column, Numbers)
+        return groups.examples.take(groups.totals([shares]).argmax(axis=0))
+    column = subject.numbers
     mean = float(shares @ column.values)
     if subject.has_steps or np.isnan(mean):  # the formula may need a value that occurs
         mean = np.nanquantile(column.values, 0.5, weights=shares, method="inverted_cdf")

@@ -11,14 +11,15 @@ import pandas as pd
 
 from glmreport.data.columns import Floats, Numbers
 from glmreport.display.numbers import confidence, p_value
-from glmreport.display.result import Block, Result
-from glmreport.display.table import Row, Table
+from glmreport.display.result import Block
+from glmreport.display.table import Table
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import GlmReportError, check_choice, check_fraction
 from glmreport.inference.effects.averages import Averager
-from glmreport.inference.effects.covariates import Covariate, covariate, quantiles, two_values
+from glmreport.inference.effects.covariates import Covariate, covariate, quantiles
 from glmreport.inference.effects.measures import Measure, choose_measure
 from glmreport.inference.effects.multiplicity import ADJUSTMENTS, adjusted
+from glmreport.inference.effects.results import Effects, grouped
 from glmreport.inference.effects.strata import (
     At,
     Grid,
@@ -42,15 +43,13 @@ Pair = tuple[int, int]  # the earlier value's place and the later one's
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Contrasts(Result):
-    """Comparisons between values of one variable, with their intervals."""
+class Contrasts(Effects):
+    """Comparisons between values of one variable: `estimate se lower upper p`.
 
-    variable: str
-    level: float
+    A ratio's `se` is its log's; an NNT's, the difference's.
+    """
+
     _measure: Measure
-    _table: pd.DataFrame
-    _footnote: str
-    notes: tuple[str, ...]
 
     @property
     def measure(self) -> str:
@@ -67,18 +66,12 @@ class Contrasts(Result):
         """Each row's contrast, with its group."""
         return [f"{label} ({group})" if group else label for group, label in self._labels()]
 
-    def table(self) -> pd.DataFrame:
-        """`estimate se lower upper p`. A ratio's `se` is its log's; an NNT's, the difference's."""
-        return self._table.copy()
-
     def blocks(self) -> Sequence[Block]:
-        rows, last = [], ""
-        for (group, label), values in zip(self._labels(), self._table.to_numpy(), strict=True):
-            estimate, _, lower, upper, p = values.tolist()
-            if group != last:
-                rows.append(Row([last := group], "group"))
-            cells = [label, *self._measure.cells(estimate, lower, upper), p_value(p)]
-            rows.append(Row(cells, "nested" if group else "plain"))
+        lines = zip(self._labels(), self._table.to_numpy().tolist(), strict=True)
+        rows = grouped(
+            (group, [label, *self._measure.cells(estimate, lower, upper), p_value(p)])
+            for (group, label), (estimate, _, lower, upper, p) in lines
+        )
         header = [self.variable, "Estimate", f"{confidence(self.level)} interval", "p"]
         return [Table(self._measure.title, header, rows), self._footnote]
 
@@ -134,7 +127,6 @@ def contrasts(
 
 
 def values_to_compare(model: Fitted, subject: Covariate, values: object = None) -> Grid:
-    column = subject.column
     if values is not None:
         grid = Grid.given(subject.name, values)
         if not 1 < len(set(grid.labels)) == len(grid.labels):
@@ -145,10 +137,9 @@ def values_to_compare(model: Fitted, subject: Covariate, values: object = None) 
     if subject.groups is not None:
         grid = Grid.of_levels(subject)
     else:
-        assert isinstance(column, Numbers)
         ends = quantiles(model, subject, [0.25, 0.75], observed=subject.has_steps)
-        if ends[0] == ends[1] or two_values(subject.name, column):
-            ends = np.unique([np.nanmin(column.values), np.nanmax(column.values)])
+        if ends[0] == ends[1] or subject.arms:
+            ends = np.unique(subject.numbers.extremes())
         grid = Grid.of_numbers(subject, ends)
     if len(grid.labels) < 2:
         raise GlmReportError(
@@ -208,7 +199,7 @@ def compare_values(
         footnote.append(f"{ADJUSTMENTS[adjust]}, for {len(paired):,} contrasts at a time.")
     notes += _notes(model, variable, grid, within, measure)
     notes += model.about.caveats
-    return Contrasts(variable, level, measure, table, " ".join(footnote), (*dict.fromkeys(notes),))
+    return Contrasts(variable, level, table, " ".join(footnote), (*dict.fromkeys(notes),), measure)
 
 
 def _paired(count: int, pairs: str) -> list[Pair]:
@@ -255,9 +246,8 @@ def _notes(
 ) -> Iterator[str]:
     subject = covariate(model, variable)
     if isinstance(subject.column, Numbers) and isinstance(grid.column, Numbers):
-        values, asked = subject.column.values, grid.column.values
-        is_outside = asked.min() < np.nanmin(values) or asked.max() > np.nanmax(values)
-        if is_outside and variable in curved_columns(model):
+        (low, high), asked = subject.column.extremes(), grid.column.values
+        if (asked.min() < low or asked.max() > high) and variable in curved_columns(model):
             yield f"Some of those values lie outside the fitted range of {variable}."
     if not measure.is_marginal:
         for name in within.names:

@@ -1,12 +1,12 @@
 """The data columns behind a model's terms, each read as a quantity or as groups."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from glmreport.accuracy import counts
 from glmreport.data.columns import Column, Columns, Factor, Floats, Ints, Level, Numbers
-from glmreport.engine.quantiles import holding, quantiles_by_rank
 from glmreport.errors import GlmReportError, close_names, quoted
 from glmreport.formula import Call, Name, Variable, as_factor, evaluate, level_positions
 from glmreport.inference.estimates.terms import columns_of, terms_using
@@ -25,6 +25,12 @@ class Groups:
     codes: Ints  # of the fitted rows
     examples: Column  # a value of the data column for each level
 
+    def totals(self, weights: Iterable[Floats]) -> Floats:
+        """Of each of several weights, by level."""
+        # A formula can give a missing value a meaning, as is.na() does, so code -1 may occur.
+        places, size = self.codes + 1, len(self.levels) + 1
+        return np.array([np.bincount(places, each, size)[1:] for each in weights], dtype=float).T
+
 
 @dataclass(frozen=True, eq=False)
 class Covariate:
@@ -37,6 +43,17 @@ class Covariate:
     @property
     def has_steps(self) -> bool:
         return any(variable.levels is not None for variable in self.readers)
+
+    @property
+    def numbers(self) -> Numbers:
+        """The column of a quantity, which is any that has no `groups`."""
+        assert isinstance(self.column, Numbers)
+        return self.column
+
+    @property
+    def arms(self) -> Groups | None:
+        """Its groups, or else the values of a quantity that has just two."""
+        return self.groups or two_values(self.name, self.numbers)
 
 
 def predictor_names(model: Fitted) -> list[str]:
@@ -65,8 +82,7 @@ def quantiles(
     model: Fitted, subject: Covariate, shares: Sequence[float], observed: bool = False
 ) -> Floats:
     """R's, of the population that the rows stand for; or values that are `observed` in it."""
-    assert isinstance(subject.column, Numbers)
-    values, weights = subject.column.values, model.recipe.population_weights(model.rows)
+    values, weights = subject.numbers.values, model.recipe.population_weights(model.rows)
     if not (known := ~np.isnan(values)).all():
         values, weights = values[known], weights[known]
     if observed or model.recipe.is_sampled:
@@ -74,10 +90,7 @@ def quantiles(
     if (weights == 1).all():
         return np.quantile(values, shares)
     order = np.argsort(values)
-    reached = np.cumsum(weights[order])
-    return quantiles_by_rank(
-        reached[-1], np.array(shares), lambda ranks: values[order[holding(ranks, reached)]]
-    )
+    return counts.quantiles(values[order], weights[order], np.array(shares))
 
 
 def _groups(

@@ -9,13 +9,14 @@ import pandas as pd
 
 from glmreport.data.columns import Numbers
 from glmreport.display.numbers import confidence
-from glmreport.display.result import Block, Result
-from glmreport.display.table import Row, Table
+from glmreport.display.result import Block
+from glmreport.display.table import Table
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import GlmReportError
 from glmreport.inference.effects.contrasts import Contrasts, compare_values
 from glmreport.inference.effects.covariates import covariate, quantiles
 from glmreport.inference.effects.measures import Measure, choose_measure, conditional_measure
+from glmreport.inference.effects.results import Effects, grouped, spaced
 from glmreport.inference.effects.strata import At, Grid, Names, key_text, keyed, strata, value_text
 from glmreport.inference.estimates.terms import curved_columns
 from glmreport.model import Fitted
@@ -23,7 +24,6 @@ from glmreport.plots import Axes
 from glmreport.plots.fitted import FittedCurve, plot_ratio_curves
 
 GRID_POINTS = 101
-MOST_PRINTED = 11
 MOST_GROUPS = 6  # for which a curve's percentiles are given separately
 
 
@@ -71,32 +71,21 @@ def contrasts_at_medians(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RatioCurve(Result):
-    """A quantity's effect along its range, against a reference value."""
+class RatioCurve(Effects):
+    """A quantity's effect against a reference value, by any groups and then along its range."""
 
-    variable: str
     reference: float | pd.Timestamp
-    level: float
     _measure: Measure
-    _table: pd.DataFrame
-    notes: tuple[str, ...]
-
-    def table(self) -> pd.DataFrame:
-        """`estimate se lower upper`, indexed by any groups and then by the variable."""
-        return self._table.copy()
 
     def blocks(self) -> Sequence[Block]:
-        rows = []
-        for curve in self._curves():
-            if curve.label:
-                rows.append(Row([curve.label], "group"))
-            for at in np.linspace(0, len(curve.x) - 1, MOST_PRINTED).round().astype(int).tolist():
-                cells = self._measure.cells(curve.estimate[at], curve.lower[at], curve.upper[at])
-                rows.append(
-                    Row([value_text(curve.x[at]), *cells], "nested" if curve.label else "plain")
-                )
+        cells = self._measure.cells
+        rows = grouped(
+            (c.label, [value_text(c.x[at]), *cells(c.estimate[at], c.lower[at], c.upper[at])])
+            for c in self._curves()
+            for at in spaced(len(c.x))
+        )
         header = [self.variable, "Estimate", f"{confidence(self.level)} interval"]
-        return [Table(self._title, header, rows), self._measure.meaning]
+        return [Table(self._title, header, rows), self._footnote]
 
     def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
         """The curve with its pointwise band."""
@@ -145,4 +134,4 @@ def ratio_curve(
     groups = table.index.to_frame().itertuples(index=False)
     keys = [(*key[:-1], x) for key, x in zip(groups, cycle(grid.labels[1:]))]
     table.index = keyed(keys, [*map(str, table.index.names[:-1]), variable])
-    return RatioCurve(variable, grid.labels[0], level, measure, table, found.notes)
+    return RatioCurve(variable, level, table, measure.meaning, found.notes, grid.labels[0], measure)

@@ -10,12 +10,13 @@ import pandas as pd
 from glmreport.accuracy.intervals import critical_value
 from glmreport.data.columns import Floats, Numbers
 from glmreport.display.numbers import confidence, interval, significant
-from glmreport.display.result import Block, Result
+from glmreport.display.result import Block
 from glmreport.display.table import Row, Table
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import GlmReportError, check_fraction, quoted
 from glmreport.inference.effects.averages import Averager, require_means
 from glmreport.inference.effects.covariates import covariate, predictor_names
+from glmreport.inference.effects.results import Effects
 from glmreport.inference.effects.strata import At, Names, key_text, keyed, strata
 from glmreport.model import Fitted, OutcomeType
 
@@ -24,18 +25,8 @@ DOUBLINGS = 30  # of the steps outside them
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Doses(Result):
-    """The values of a variable at which the risk reaches given probabilities."""
-
-    variable: str
-    level: float
-    _table: pd.DataFrame
-    _footnote: str
-    notes: tuple[str, ...]
-
-    def table(self) -> pd.DataFrame:
-        """`estimate se lower upper` in the column's units, by any groups and by `probability`."""
-        return self._table.copy()
+class Doses(Effects):
+    """The values of a variable at which the risk reaches each `probability`, in its own units."""
 
     def blocks(self) -> Sequence[Block]:
         index, rows = self._table.index, []
@@ -68,7 +59,7 @@ def dose(
     subject = covariate(model, variable)
     if not isinstance(subject.column, Numbers) or subject.column.is_date or subject.has_steps:
         raise GlmReportError(f"dose() needs a quantity. Fit {variable} as a number, not as levels.")
-    ends = np.nanmin(subject.column.values), np.nanmax(subject.column.values)
+    ends = subject.column.extremes()
     within, keys, rows = strata(model, by, at, False, [variable]), [], []
     notes: list[str] = []
     for stratum in within.each:

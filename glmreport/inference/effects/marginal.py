@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from glmreport.data.columns import Floats, Numbers
+from glmreport.display.progress import progress
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import GlmReportError, GlmReportWarning, check_fraction, quoted
 from glmreport.inference.effects.averages import Averager, require_means
@@ -39,18 +40,18 @@ def marginal_effects(
         variables = [name for name in predictor_names(model) if name not in listed_names(by)]
     subjects = [covariate(model, name) for name in listed_names(variables)]
     keys, described, answers, errors = [], [], [], []
-    for stratum in within.each:
-        averager = Averager(model, stratum)
-        per_unit = cache(partial(_per_unit_of_eta, averager))
-        for subject in subjects:
-            for label, contrast, effects in _effects(averager, subject, per_unit):
-                for prediction, effect in zip(names, effects, strict=True):
-                    keys.append(
-                        (*stratum.key, label if len(names) == 1 else f"{prediction}: {label}")
-                    )
-                    described.append((subject.name, contrast))
-                    answers.append(effect)
-                    errors.append(_error(averager, subject, effect))
+    prefixes = [f"{name}: " if len(names) > 1 else "" for name in names]
+    with progress(len(within.each) * len(subjects), "Marginal effects") as tick:
+        for stratum in within.each:
+            averager = Averager(model, stratum)
+            per_unit = cache(partial(_per_unit_of_eta, averager))
+            for subject in subjects:
+                for label, contrast, effects in _effects(averager, subject, per_unit):
+                    keys += [(*stratum.key, f"{prefix}{label}") for prefix in prefixes]
+                    described += [(subject.name, contrast)] * len(effects)
+                    answers += list(effects)
+                    errors += [_error(averager, subject, effect) for effect in effects]
+                tick(1)
     covariance = model.parameters.covariance
     found = np.reshape(answers, (len(keys), 1 + len(model.predictor.marginal.root)))
     missing = np.isnan(errors if covariance.exists else found[:, 0])
@@ -131,8 +132,7 @@ def _by_differences(averager: Averager, subject: Covariate) -> Floats:
     if subject.name in averager.stratum.fixed:
         column = averager.stratum.fixed[subject.name].take(np.zeros(len(column), np.intp))
     assert isinstance(column, Numbers)
-    assert isinstance(subject.column, Numbers)
-    size, is_positive = np.nanstd(subject.column.values) or 1.0, np.nanmin(column.values) > 0
+    size, is_positive = np.nanstd(subject.numbers.values) or 1.0, np.nanmin(column.values) > 0
     fitted = averager.model.linear() if averager.stratum.fixed else averager.eta
     regular = fitted[np.isfinite(fitted)]
     jump = JUMP * (regular.std() if len(regular) else 0.0)

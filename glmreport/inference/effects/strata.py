@@ -30,8 +30,7 @@ class Grid:
 
     @classmethod
     def of_numbers(cls, subject: Covariate, values: Any) -> "Grid":
-        assert isinstance(subject.column, Numbers)
-        column = Numbers(np.asarray(values, float), subject.column.is_date)
+        column = Numbers(np.asarray(values, float), subject.numbers.is_date)
         return cls(column, shown(column))
 
     @classmethod

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from glmreport.data import as_frame
-from glmreport.data.columns import Factor, Floats, Ints, Numbers
+from glmreport.data.columns import Factor, Numbers
 from glmreport.display.numbers import confidence, count, p_value
-from glmreport.display.result import Block, Result
+from glmreport.display.progress import progress
+from glmreport.display.result import Block
 from glmreport.display.table import Row, Table
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import GlmReportError
@@ -19,6 +19,7 @@ from glmreport.formula import Call, Formula, Name, Node, as_factor, evaluate, pa
 from glmreport.inference.effects.contrasts import compare_values, values_to_compare
 from glmreport.inference.effects.covariates import covariate, in_fitted_rows, two_values
 from glmreport.inference.effects.measures import Measure, choose_measure
+from glmreport.inference.effects.results import Effects
 from glmreport.inference.effects.strata import (
     Grid,
     Names,
@@ -39,23 +40,15 @@ OVERALL = "Overall"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Subgroups(Result):
-    """A variable's effect in each subgroup, with tests of interaction."""
+class Subgroups(Effects):
+    """A variable's effect in each subgroup, with tests of interaction.
 
-    variable: str
-    level: float
+    The table has `events n events_reference n_reference estimate se lower upper p p_interaction`,
+    by `variable` and `level`; with several arms or equations, by `contrast` too.
+    """
+
     arms: tuple[str, str]  # the headings of the counts
     _measure: Measure
-    _table: pd.DataFrame
-    _footnote: str
-    notes: tuple[str, ...]
-
-    def table(self) -> pd.DataFrame:
-        """`events n events_reference n_reference estimate se lower upper p p_interaction`.
-
-        Indexed by `variable` and `level`; with several arms or equations, by `contrast` too.
-        """
-        return self._table.copy()
 
     def blocks(self) -> Sequence[Block]:
         return [self._printed()[0], self._footnote]
@@ -76,12 +69,8 @@ class Subgroups(Result):
             events, n, events_reference, n_reference, estimate, _, lower, upper, _, p = values
             label = ", ".join(filter(None, map(value_text, key)))
             if variable != last and label:
-                rows.append(
-                    Row(
-                        [variable, "", "", "", "", "" if variable == OVERALL else p_value(p)],
-                        "group",
-                    )
-                )
+                test = "" if variable == OVERALL else p_value(p)
+                rows.append(Row([variable, "", "", "", "", test], "group"))
             last = variable
             counts = counts_text(events, n), counts_text(events_reference, n_reference)
             cells = [label or variable, *counts, *self._measure.cells(estimate, lower, upper), ""]
@@ -120,40 +109,47 @@ def subgroups(
     whole = Factor(np.zeros(model.rows.nrows, np.intp), ("",))
     overall, notes = _effects(model, variable, grid, OVERALL, whole, chosen, level)
     tables = [overall.assign(p_interaction=np.nan)]
-    for name in dict.fromkeys(names):
-        node = _subgroup_term(model, name, variable)
-        wider = model.refit_with(partial(_crossing, arm, node))
-        formulas = (design.formula for design in wider.predictor.designs.values())
-        formula = next(each for each in formulas if _has_term(each, arm))
-        labels = {each.text: label for label, each in formula.nodes.items()}
-        column = evaluate(formula, labels[node.text], wider.completed.columns)
-        made, crossed = (
-            as_factor(in_fitted_rows(wider, column)),
-            {labels[arm.text], labels[node.text]},
-        )
-        table, said = _effects(wider, variable, grid, name, made, chosen, level)
-        tables.append(table.assign(p_interaction=_interaction_p(wider, crossed)))
-        notes += [f"By {name}: {note[0].lower()}{note[1:]}" for note in said]
-        if lost := model.rows.nrows - wider.rows.nrows:
-            notes.append(
-                f"{name} is missing in {count(lost)} of the rows, which its subgroups omit."
-            )
+    with progress(len(set(names)), "Subgroups") as tick:
+        for name in dict.fromkeys(names):
+            wider, made, p = _crossed(model, arm, _subgroup_term(model, name, variable))
+            table, said = _effects(wider, variable, grid, name, made, chosen, level)
+            tables.append(table.assign(p_interaction=p))
+            notes += [f"By {name}: {note[0].lower()}{note[1:]}" for note in said]
+            if lost := model.nrows - wider.nrows:
+                notes.append(
+                    f"{name} is missing in {lost:,} of the rows, which its subgroups omit."
+                )
+            tick(1)
     table = pd.concat(tables)
     if len(overall) == 1:
         table = table.droplevel("contrast")
     reference, *others = map(value_text, grid.labels)
     arms = others[0] if len(others) == 1 else "Arm", reference
     footnote = " ".join(_footnote(model, chosen))
-    return Subgroups(variable, level, arms, chosen, table, footnote, tuple(notes))
+    return Subgroups(variable, level, table, footnote, tuple(notes), arms, chosen)
 
 
 def _has_term(formula: Formula, node: Node) -> bool:
     return any([formula.nodes[text].text for text in term] == [node.text] for term in formula.terms)
 
 
-def _crossing(arm: Node, subgroup: Node, formula: Formula) -> str:
-    """The effect may differ between subgroups in each equation in which there is one."""
-    return f". ~ . + {arm.text} * {subgroup.text}" if _has_term(formula, arm) else ". ~ ."
+def _crossed(model: Fitted, arm: Node, subgroup: Node) -> tuple[Fitted, Factor, float]:
+    """The model with their interaction, its rows' subgroups, and the interaction's p-value.
+
+    It is added to each equation that has the arm, and is tested in them all, as by type II.
+    """
+    change = f". ~ . + {arm.text} * {subgroup.text}"
+    wider = model.refit_with(lambda formula: change if _has_term(formula, arm) else ". ~ .")
+    predictor = wider.predictor
+    formula = next(d.formula for d in predictor.designs.values() if _has_term(d.formula, arm))
+    labels = {node.text: label for label, node in formula.nodes.items()}
+    column = evaluate(formula, labels[subgroup.text], wider.completed.columns)
+    crossed = {labels[arm.text], labels[subgroup.text]}
+    terms = [term for term in wider.terms if set(term.variables) == crossed]
+    higher = [other for term in terms for other in predictor.containing(term)]
+    step = predictor.parameters_of(higher), predictor.parameters_of([*terms, *higher])
+    (test,) = step_tests(wider, [step], choose_method(wider, None))
+    return wider, as_factor(in_fitted_rows(wider, column)), test.p
 
 
 def _footnote(model: Fitted, measure: Measure) -> Iterator[str]:
@@ -203,15 +199,6 @@ def _subgroup_term(model: Fitted, name: str, variable: str) -> Node:
     return Call("factor", (node,), (None,)) if is_number else node
 
 
-def _interaction_p(model: Fitted, variables: set[str]) -> float:
-    """As in a type II table, but in every equation that has the interaction."""
-    predictor = model.predictor
-    terms = [term for term in model.terms if set(term.variables) == variables]
-    higher = [other for term in terms for other in predictor.containing(term)]
-    step = predictor.parameters_of(higher), predictor.parameters_of([*terms, *higher])
-    return step_tests(model, [step], choose_method(model, None))[0].p
-
-
 def _effects(
     model: Fitted,
     variable: str,
@@ -222,48 +209,26 @@ def _effects(
     level: float,
 ) -> tuple[pd.DataFrame, list[str]]:
     """The counts and the effect in the rows of each level."""
-    members = {each: np.flatnonzero(made.codes == code) for code, each in enumerate(made.levels)}
-    tables, arms = [], _arm_codes(model, variable, grid)
-    notes: list[str] = []
-    for label, rows in members.items():
-        if not len(rows):
-            continue
-        within = Strata(each=(Stratum(rows=rows),))
-        found = compare_values(model, variable, grid, within, measure, level)
-        table, (events, sizes) = found.table(), _arm_counts(model, arms, len(grid.labels), rows)
-        later = np.resize(np.arange(1, len(sizes)), len(table))
-        counts = {"events": events[later], "n": sizes[later]}
-        counts |= {"events_reference": events[0], "n_reference": sizes[0]}
-        index = table.index
-        keys = [(name, label, contrast) for contrast in found.labels]
-        table = pd.concat([pd.DataFrame(counts, index), table], axis=1)
-        tables.append(
-            table.set_axis(pd.MultiIndex.from_tuples(keys, names=["variable", "level", "contrast"]))
-        )
-        notes += found.notes
-    return pd.concat(tables), list(dict.fromkeys(notes))
-
-
-def _arm_codes(model: Fitted, variable: str, grid: Grid) -> Ints:
-    """Each row's place in the grid, or -1."""
-    subject = covariate(model, variable)
-    groups = subject.groups
-    if groups is None:
-        assert isinstance(subject.column, Numbers)
-        groups = two_values(variable, subject.column)
-    if groups is None or len(groups.levels) != len(grid.labels):
+    arms = covariate(model, variable).arms
+    if arms is None or len(arms.levels) != len(grid.labels):
         raise GlmReportError(
             f"An arm of {variable} has no rows in which a column of by= is known. Leave that out."
         )
-    return groups.codes
-
-
-def _arm_counts(model: Fitted, arms: Ints, size: int, rows: Ints) -> tuple[Floats, Floats]:
-    """Events and rows in each arm, without sampling weights."""
-    codes, individuals = arms[rows] + 1, model.rows.individuals()[rows]
-    events = np.bincount(codes, individuals * model.rows.y[rows], size + 1)[1:].round(6)
-    sizes = np.asarray(np.bincount(codes, individuals, size + 1)[1:], float)
-    return np.where(_counts_events(model), events, np.nan), sizes
+    individuals = model.rows.individuals()  # without sampling weights
+    outcomes = model.rows.y if _counts_events(model) else np.full(model.nrows, np.nan)
+    tables, notes = {}, list[str]()
+    for code in np.unique(made.codes[made.codes >= 0]):
+        within = Strata(each=(Stratum(rows=np.flatnonzero(made.codes == code)),))
+        found = compare_values(model, variable, grid, within, measure, level)
+        own = np.where(made.codes == code, individuals, 0.0)
+        events, sizes = arms.totals([own * outcomes, own]).round(6).T
+        table = found.table().set_axis(found.labels)
+        later = np.resize(np.arange(1, len(sizes)), len(table))
+        counts = {"events": events[later], "n": sizes[later]}
+        counts |= {"events_reference": events[0], "n_reference": sizes[0]}
+        tables[name, made.levels[code]] = table.assign(**counts)[[*counts, *table]]
+        notes += found.notes
+    return pd.concat(tables, names=["variable", "level", "contrast"]), list(dict.fromkeys(notes))
 
 
 def _counts_events(model: Fitted) -> bool:

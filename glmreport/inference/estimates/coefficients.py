@@ -74,6 +74,11 @@ def coefficient_table(
     return pd.DataFrame(columns, pd.Index(model.parameters.labels))
 
 
+def confint(model: Fitted, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
+    """`lower upper`, as in `table`. R's `confint` is `method="profile"`."""
+    return coefficient_table(model, method, level)[["lower", "upper"]]
+
+
 def _profile_columns(model: Fitted, level: float) -> dict[str, Floats]:
     if (likelihood := model.likelihood) is None:
         raise NotOffered(f"A profile {why_wald_only(model)}. Use method='wald'.")
@@ -83,7 +88,7 @@ def _profile_columns(model: Fitted, level: float) -> dict[str, Floats]:
             "Use a smaller model."
         )
     found = profile(model, likelihood, level)
-    failed = np.isnan([found.statistic, found.lower, found.upper]).any(axis=0)
+    failed = np.isnan([*found.values()]).any(axis=0)
     if (failed := failed & ~model.parameters.aliased).any():
         labels = quoted(np.array(model.parameters.labels)[failed].tolist())
         message = (
@@ -91,12 +96,7 @@ def _profile_columns(model: Fitted, level: float) -> dict[str, Floats]:
             "needs. Use method='wald' for those."
         )
         warnings.warn(message, GlmReportWarning, stacklevel=5)
-    return {
-        "statistic": found.statistic,
-        "p": special.chdtrc(1, found.statistic),
-        "lower": found.lower,
-        "upper": found.upper,
-    }
+    return found | {"p": special.chdtrc(1, found["statistic"])}
 
 
 def odds_ratios(

@@ -1,16 +1,14 @@
 """Profile-likelihood intervals, and the likelihood-ratio tests that agree with them."""
 
 import math
-from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator
 
 import numpy as np
 
 from glmreport.accuracy.intervals import critical_value
 from glmreport.data.columns import Floats
 from glmreport.display.progress import progress
-from glmreport.engine.threads import slices
-from glmreport.model import Fitted, Likelihood
+from glmreport.model import Fitted, Likelihood, Parameters
 from glmreport.model.capabilities import Constrained, Pin
 
 # A search yields values of a coefficient, is sent the root of the likelihood-ratio statistic at
@@ -21,87 +19,57 @@ MOST_TRIALS = 120
 MOST_JUMPS = 2
 GROWTH = 3.0
 USUAL_FITS = 6  # for each coefficient
-FITS_AT_ONCE = 48
-
-Constrain = Callable[[list[Pin]], list[Constrained]]
 
 
-@dataclass(frozen=True, eq=False)
-class Profile:
-    statistic: Floats  # the likelihood-ratio chi-square for a coefficient of 0
-    lower: Floats
-    upper: Floats
+def profile(model: Fitted, likelihood: Likelihood, level: float) -> dict[str, Floats]:
+    """`statistic lower upper`. The first is the chi-square for a coefficient of 0.
 
-
-def profile(model: Fitted, likelihood: Likelihood, level: float) -> Profile:
-    """As in R, aliased columns stay out, and a dispersion stays at its estimate."""
-    with progress(USUAL_FITS * model.parameters.rank, "Profiling", is_open_ended=True) as tick:
-
-        def constrain(pins: list[Pin]) -> list[Constrained]:
-            fits = []
-            for span in slices(len(pins), FITS_AT_ONCE):
-                fits += likelihood.constrained(pins[span])
-                tick(len(pins[span]))
-            return fits
-
-        return _profile(model, likelihood, constrain, level)
-
-
-def _profile(model: Fitted, likelihood: Likelihood, constrain: Constrain, level: float) -> Profile:
+    As in R, aliased columns stay out, and a dispersion stays at its estimate.
+    """
     parameters, size = model.parameters, len(model.parameters)
-    separation, columns = parameters.separation, np.flatnonzero(~parameters.aliased).tolist()
-    statistic, bounds = np.full(size, np.nan), np.full((2, size), np.nan)
-    limits = separation.coef_limits if separation else np.zeros(size)
-    at_zero = constrain([_pin(model, column, 0.0) for column in columns])
-    statistic[columns] = [_statistic(model, likelihood, each.deviance) for each in at_zero]
+    columns = np.flatnonzero(~parameters.aliased).tolist()
+    statistic, bounds = np.full(size, np.nan), np.repeat([[-np.inf], [np.inf]], size, axis=1)
+    bounds[:, parameters.aliased] = np.nan
 
-    target, se = critical_value(level, math.inf), parameters.se()
-    searches: dict[tuple[int, int], Search] = {}
-    for column in columns:
+    def pin(column: int, value: float, near: Floats | None = None) -> Pin:
+        return Pin(parameters.aliased | (np.arange(size) == column), column, value, near)
+
+    def chi_square(fit: Constrained) -> float:
+        return max(fit.deviance - likelihood.deviance, 0.0) / model.dispersion
+
+    with progress(USUAL_FITS * len(columns), "Profiling", is_open_ended=True) as tick:
+        at_zero = likelihood.in_batches([pin(column, 0.0) for column in columns], tick)
+        statistic[columns] = list(map(chi_square, at_zero))
+        searches = dict(_searches(parameters, statistic, critical_value(level, math.inf)))
+        # All the searches advance together, so that their fits share each pass over the rows.
+        pins = {key: pin(key[1], next(search)) for key, search in searches.items()}
+        while pins:
+            fits = dict(zip(pins, likelihood.in_batches([*pins.values()], tick), strict=True))
+            pins = {}
+            for key, fit in fits.items():
+                try:
+                    value = searches[key].send(math.sqrt(chi_square(fit)))
+                except StopIteration as finished:
+                    bounds[key] = finished.value
+                else:
+                    pins[key] = pin(key[1], value, fit.start)
+    return {"statistic": statistic, "lower": bounds[0], "upper": bounds[1]}
+
+
+def _searches(
+    parameters: Parameters, at_zero: Floats, target: float
+) -> Iterator[tuple[tuple[int, int], Search]]:
+    """By side and column, for each bound that separation does not make infinite."""
+    separation, se = parameters.separation, parameters.se()
+    for column in np.flatnonzero(~parameters.aliased).tolist():
+        limit = separation.coef_limits[column] if separation else 0.0
         for side, sign in enumerate((-1, 1)):
-            if limits[column] == 0:
+            if limit == 0:
                 step = sign * target * se[column]
-                searches[side, column] = _outward(parameters.values[column], 0.0, step, target)
-            elif separation and limits[column] == -sign * math.inf:
+                yield (side, column), _outward(parameters.values[column], 0.0, step, target)
+            elif separation and limit == -sign * math.inf:
                 step = sign / separation.sizes[column]
-                searches[side, column] = _from_infinity(math.sqrt(statistic[column]), step, target)
-            else:
-                bounds[side, column] = sign * math.inf
-    for key, bound in _run(model, likelihood, constrain, searches).items():
-        bounds[key] = bound
-    return Profile(statistic, *bounds)
-
-
-def _pin(model: Fitted, column: int, value: float, near: Floats | None = None) -> Pin:
-    columns = model.parameters.aliased.copy()
-    columns[column] = True
-    return Pin(columns, column, value, near)
-
-
-def _statistic(model: Fitted, likelihood: Likelihood, deviance: float) -> float:
-    return max(deviance - likelihood.deviance, 0.0) / model.dispersion
-
-
-def _run(
-    model: Fitted,
-    likelihood: Likelihood,
-    constrain: Constrain,
-    searches: dict[tuple[int, int], Search],
-) -> dict[tuple[int, int], float]:
-    """Advance all the searches together, so that their fits share each pass over the rows."""
-    bounds = {}
-    pins = {key: _pin(model, key[1], next(search)) for key, search in searches.items()}
-    while pins:
-        fits = dict(zip(pins, constrain(list(pins.values())), strict=True))
-        pins = {}
-        for key, fit in fits.items():
-            try:
-                value = searches[key].send(math.sqrt(_statistic(model, likelihood, fit.deviance)))
-            except StopIteration as finished:
-                bounds[key] = finished.value
-            else:
-                pins[key] = _pin(model, key[1], value, fit.start)
-    return bounds
+                yield (side, column), _from_infinity(math.sqrt(at_zero[column]), step, target)
 
 
 def _outward(start: float, height: float, step: float, target: float) -> Search:

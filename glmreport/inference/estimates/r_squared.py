@@ -1,6 +1,7 @@
-"""Pseudo R² measures. A grouped outcome gives those of its trials written one to a row."""
+"""How much a model explains: pseudo R², and a linear model's R² and partial eta squared."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,16 @@ from glmreport.data.columns import Floats
 from glmreport.engine.rows import Rows
 from glmreport.engine.threads import serial_blas
 from glmreport.inference.estimates.latent import has_latent_scale, mckelvey_zavoina
+from glmreport.inference.hypotheses.anova import anova
 from glmreport.model import Fitted, OutcomeType
 
 
 @serial_blas
 def pseudo_r2(model: Fitted) -> "pd.Series[float]":
-    """Those that apply of `mcfadden cox_snell nagelkerke tjur mckelvey_zavoina deviance`."""
+    """Those that apply of `mcfadden cox_snell nagelkerke tjur mckelvey_zavoina deviance`.
+
+    A grouped outcome gives those of its trials written one to a row.
+    """
     if random := model.random_effects:
         return pd.Series(random.r_squared(), name="pseudo_r2", dtype=float)
     found = {}
@@ -60,3 +65,28 @@ def _logliks(model: Fitted) -> tuple[float, float]:
         saturated = 0.0 if model.outcome.is_two_valued else model.summable.total(of_exact_fit)[0]
         return saturated - model.null_deviance / 2, saturated - model.deviance / 2
     return model.null_loglik, model.loglik
+
+
+def r2(model: Fitted) -> float:
+    """The share of the variance that a linear model explains; NaN for other models."""
+    if not model.about.is_linear:
+        return math.nan
+    # Without an intercept the variance is about 0, as in R.
+    return 1 - model.deviance / (model.null_deviance or math.nan)
+
+
+def adjusted_r2(model: Fitted) -> float:
+    """`r2`, adjusted for the number of coefficients."""
+    return 1 - (1 - r2(model)) * (model.df_resid + model.df_model) / (model.df_resid or math.nan)
+
+
+def partial_eta_squared(model: Fitted, type: int | str = 2) -> "pd.Series[float]":
+    """Each term's sum of squares, of type 1, 2 or 3, as a share of itself and the residual one."""
+    if not model.about.is_linear:
+        raise model.lacks("partial eta squared, which is for linear models. Use .pseudo_r2()")
+    if model.recipe.has_sandwich:  # which changes the tests, but no sum of squares
+        recipe = replace(model.recipe, cov="model")
+        model = replace(model, estimator=replace(model.estimator, recipe=recipe))
+    tests = anova(model, type, "F").table()
+    explained = tests["df"] * tests["statistic"]
+    return (explained / (explained + model.df_resid)).rename("partial_eta_squared")

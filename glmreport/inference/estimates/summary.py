@@ -18,8 +18,8 @@ from glmreport.inference.estimates.coefficients import (
     effects_per,
     method_to_show,
 )
+from glmreport.inference.estimates.r_squared import adjusted_r2, r2
 from glmreport.inference.estimates.terms import curved_columns, terms_using
-from glmreport.inference.estimates.variance_explained import adjusted_r2, r2
 from glmreport.inference.hypotheses.methods import (
     Test,
     choose_method,

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from glmreport.data.columns import Floats
-from glmreport.formula import Variable
+from glmreport.formula import Call, Variable
 from glmreport.model import Fitted, ModelTerm
 
 # "simple": each coefficient is an effect. "interaction": each is a change in one. "joint": they
@@ -40,8 +40,9 @@ def is_joint(model: Fitted, variable: Variable) -> bool:
     is_recoded = variable.levels is not None and not (
         variable.is_dummies(reduced=True) and variable.width == len(variable.levels) - 1
     )
-    is_basis = variable.numbers > 1 or variable.text.startswith("poly(")
-    return is_recoded or is_basis or not others.isdisjoint(variable.columns)
+    nodes = (design.formula.nodes.get(variable.text) for design in model.predictor.designs.values())
+    is_poly = any(isinstance(node, Call) and node.function == "poly" for node in nodes)
+    return is_recoded or variable.numbers > 1 or is_poly or not others.isdisjoint(variable.columns)
 
 
 def columns_of(term: ModelTerm) -> list[str]:

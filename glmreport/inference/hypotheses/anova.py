@@ -1,14 +1,15 @@
 """A test of each term: in sequence (type I), after its peers (II), or after all others (III)."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glmreport.data.columns import Mask
-from glmreport.display.numbers import count, fixed, p_value
+from glmreport.display.progress import progress
 from glmreport.display.result import Block, Result
 from glmreport.display.table import Row, Table
 from glmreport.engine.threads import serial_blas
@@ -25,6 +26,7 @@ from glmreport.model import Fitted, Likelihood
 from glmreport.model.capabilities import Pin
 
 _TYPES = {1: "I", 2: "II", 3: "III"}
+_TESTING = "Testing terms"
 _MEANINGS = {
     1: "Each term is tested after the terms above it.",
     2: "Each term is tested after all others, except the interactions that contain it.",
@@ -36,31 +38,43 @@ Step = tuple[Mask, Mask]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Anova(Result):
-    """A test of each term."""
+class TermTests(Result):
+    """Tests by one method, of terms or of variables."""
 
-    type: int
     method: Method
-    tests: Mapping[str, Test]  # by term
+    tests: Mapping[Any, Test]
     notes: tuple[str, ...]
 
     def table(self) -> pd.DataFrame:
         """A row per term: `df statistic p`."""
         rows = [(test.df, test.statistic, test.p) for test in self.tests.values()]
-        return pd.DataFrame(rows, pd.Index(self.tests, name="term"), ["df", "statistic", "p"])
+        index = pd.Index(self.tests, name="term", tupleize_cols=False)
+        return pd.DataFrame(rows, index, ["df", "statistic", "p"])
+
+    def _printed(self, title: str, footnote: str, heading: str = "Term") -> Table:
+        """It says what an F test's denominator is: once, unless the tests differ."""
+        rows = [self._row(key, test) for key, test in self.tests.items()]
+        table = Table(title, [heading, "df", self.method.symbol, "p"], rows, footnote=footnote)
+        each = [df_text(test.method.df_error) for test in self.tests.values() if test.method.is_f]
+        if len(set(each)) > 1:
+            return table.with_column("Denominator df", each)
+        return table.with_footnote(f"The denominator has {each[0]} df.") if each else table
+
+    def _row(self, key: Any, test: Test) -> Row:
+        return Row([key, *test.cells()])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Anova(TermTests):
+    """A test of each term."""
+
+    type: int
 
     def blocks(self) -> Sequence[Block]:
         if not self.tests:
             return ["The model has no terms to test."]
-        rows = [
-            Row([term, count(test.df), fixed(test.statistic, 3), p_value(test.p)])
-            for term, test in self.tests.items()
-        ]
         title = f"Type {_TYPES[self.type]} {self.method.name} tests"
-        table = Table(
-            title, ["Term", "df", self.method.symbol, "p"], rows, footnote=_MEANINGS[self.type]
-        )
-        return [with_denominators(table, self.tests.values())]
+        return [self._printed(title, _MEANINGS[self.type])]
 
 
 @serial_blas
@@ -70,13 +84,12 @@ def anova(model: Fitted, type: int | str = 2, test: str | None = None) -> Anova:
     number = next(number for number, name in _TYPES.items() if type in (number, name))
     method = choose_method(model, test)
     coded = _sum_coded(model) if number == 3 else model
-    steps = list(_steps(coded, number))
-    if number == 1 and (method.source == "wald" or not model.likelihood):
-        found = [_wald_of_last(model, count, method) for count in range(1, len(steps) + 1)]
+    if number == 1 and method.source == "wald":
+        found = list(_sequential_wald(model, method))
     else:
-        found = step_tests(coded, steps, method)
+        found = step_tests(coded, list(_steps(coded, number)), method)
     tests = {term.label: each for term, each in zip(model.terms, found, strict=True)}
-    return Anova(number, method, tests, tuple(_notes(model, number, method, tests)))
+    return Anova(method, tests, tuple(_notes(model, number, method, tests)), number)
 
 
 def step_tests(model: Fitted, steps: Sequence[Step], method: Method) -> list[Test]:
@@ -90,25 +103,11 @@ def step_tests(model: Fitted, steps: Sequence[Step], method: Method) -> list[Tes
     ]
 
 
-def with_denominators(table: Table, tests: Iterable[Test]) -> Table:
-    """Says what an F test's denominator is: once, unless the tests differ."""
-    each = [df_text(test.method.df_error) for test in tests if test.method.is_f]
-    if len(set(each)) > 1:
-        return table.with_column("Denominator df", each)
-    return table.with_footnote(f"The denominator has {each[0]} df.") if each else table
-
-
 def _steps(model: Fitted, type: int) -> Iterator[Step]:
-    terms = model.terms
-    for index, term in enumerate(terms):
-        others = (
-            terms[index + 1 :]
-            if type == 1
-            else model.predictor.containing(term)
-            if type == 2
-            else []
-        )
-        yield model.predictor.parameters_of(others), model.predictor.parameters_of([term, *others])
+    predictor = model.predictor
+    for index, term in enumerate(model.terms):
+        others = {1: model.terms[index + 1 :], 2: predictor.containing(term), 3: ()}[type]
+        yield predictor.parameters_of(others), predictor.parameters_of([term, *others])
 
 
 def _sum_coded(model: Fitted) -> Fitted:
@@ -130,22 +129,26 @@ def _crossed(model: Fitted) -> list[str]:
     return list(dict.fromkeys(text for texts in terms for text in texts))
 
 
-def _wald_of_last(model: Fitted, count: int, method: Method) -> Test:
-    """The term's estimate and covariance must be those of the model that ends with it."""
-    if count < len(model.terms):
-        model = model.with_design(model.design.first_terms(count))
-    last = model.predictor.parameters_of(model.terms[-1:])
-    return method.wald(model, model.parameters.pinning(last))
+def _sequential_wald(model: Fitted, method: Method) -> Iterator[Test]:
+    """Each term's estimate and covariance must be those of the model that ends with it."""
+    with progress(len(model.terms), _TESTING) as tick:
+        for count in range(1, len(model.terms) + 1):
+            is_whole = count == len(model.terms)
+            ending = model if is_whole else model.with_design(model.design.first_terms(count))
+            last = ending.predictor.parameters_of(ending.terms[-1:])
+            yield method.wald(ending, ending.parameters.pinning(last))
+            tick(1)
 
 
 def _from_refits(
     model: Fitted, likelihood: Likelihood, steps: Sequence[Step], method: Method
 ) -> list[float]:
-    if method.source == "score":
-        larger = [model.parameters.pinning(big) for big, _ in steps]
-        return likelihood.score_statistics([Pin(small) for _, small in steps], larger)
     needed = {mask.tobytes(): Pin(mask) for step in steps for mask in step}
-    fits = dict(zip(needed, likelihood.constrained(list(needed.values())), strict=True))
+    with progress(len(needed), _TESTING) as tick:
+        if method.source == "score":
+            larger = [model.parameters.pinning(big) for big, _ in steps]
+            return likelihood.score_statistics([Pin(small) for _, small in steps], larger)
+        fits = dict(zip(needed, likelihood.in_batches([*needed.values()], tick), strict=True))
     return [fits[small.tobytes()].deviance - fits[big.tobytes()].deviance for big, small in steps]
 
 

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from glmreport.data.columns import Floats
-from glmreport.display.numbers import MISSING, count, fixed, p_value
+from glmreport.display.numbers import MISSING, count, fixed
 from glmreport.display.result import Block, Result
 from glmreport.display.table import Row, Table
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import GlmReportError
+from glmreport.inference.estimates.r_squared import adjusted_r2, r2
 from glmreport.inference.estimates.summary import deviance_text
-from glmreport.inference.estimates.variance_explained import adjusted_r2, r2
 from glmreport.inference.hypotheses.alignment import on_shared_rows
 from glmreport.inference.hypotheses.labels import model_labels, model_names
 from glmreport.inference.hypotheses.methods import (
@@ -111,7 +111,7 @@ class Comparison(Result):
             cells = [label, count(model.df_resid)]
             cells += [deviance_text(-2 * model.loglik if by_likelihood else model.deviance)]
             if test and methods:
-                cells += [count(test.df), fixed(test.statistic, 3), p_value(test.p)]
+                cells += test.cells()
             elif methods:
                 cells += [MISSING if rows else ""] * 3
             rows.append(Row(cells))

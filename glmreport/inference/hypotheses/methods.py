@@ -8,7 +8,7 @@ from scipy import special
 from scipy.linalg import qr
 
 from glmreport.data.columns import Floats
-from glmreport.display.numbers import count, counted, fixed, p_phrase
+from glmreport.display.numbers import count, counted, fixed, p_phrase, p_value
 from glmreport.errors import NotOffered, check_choice
 from glmreport.model import Fitted, Hypothesis
 from glmreport.model.pooling import PooledCovariance
@@ -79,6 +79,9 @@ class Test:
     df: int
     statistic: float
     p: float
+
+    def cells(self) -> list[str]:
+        return [count(self.df), fixed(self.statistic, 3), p_value(self.p)]
 
     def __str__(self) -> str:
         if math.isnan(self.statistic):

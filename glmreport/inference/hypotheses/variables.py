@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from glmreport.data.columns import Mask
-from glmreport.display.numbers import count, fixed, p_value
-from glmreport.display.result import Block, Result
-from glmreport.display.table import Row, Table
+from glmreport.display.progress import progress
+from glmreport.display.result import Block
+from glmreport.display.table import Row
 from glmreport.engine.threads import serial_blas
 from glmreport.formula import Call, Formula, Node
 from glmreport.inference.effects.covariates import predictor_names
 from glmreport.inference.estimates.terms import columns_of, terms_using
-from glmreport.inference.hypotheses.anova import notes_on_tests, step_tests, with_denominators
+from glmreport.inference.hypotheses.anova import TermTests, notes_on_tests, step_tests
 from glmreport.inference.hypotheses.methods import Method, Test, choose_method
 from glmreport.model import Fitted, ModelTerm
 
@@ -25,30 +25,26 @@ _NO_LINE = ("ns", "bs")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class VariableTests(Result):
+class VariableTests(TermTests):
     """Each variable's tests: overall, of its non-linear part and of its interactions."""
-
-    method: Method
-    _tests: Mapping[tuple[str, str], Test]
-    notes: tuple[str, ...]
 
     def table(self) -> pd.DataFrame:
         """`df statistic p`, by variable and by "overall", "nonlinear" or "interactions"."""
-        index = pd.MultiIndex.from_tuples(list(self._tests), names=["variable", "test"])
-        rows = [(test.df, test.statistic, test.p) for test in self._tests.values()]
-        return pd.DataFrame(rows, index, ["df", "statistic", "p"])
+        index = pd.MultiIndex.from_tuples(list(self.tests), names=["variable", "test"])
+        return super().table().set_axis(index)
 
     def blocks(self) -> Sequence[Block]:
-        if not self._tests:
+        if not self.tests:
             return ["The model has no variables to test."]
-        rows = []
-        for (name, part), test in self._tests.items():
-            cells = [count(test.df), fixed(test.statistic, 3), p_value(test.p)]
-            rows.append(Row([name, *cells]) if part == "overall" else Row([part, *cells], "nested"))
         footnote = "A variable's test takes in all its terms, interactions included."
-        header, title = ["Variable", "df", self.method.symbol, "p"], f"{self.method.name} tests"
-        table = Table(f"Variables, by {title}", header, rows, footnote=footnote)
-        return [with_denominators(table, self._tests.values())]
+        return [self._printed(f"Variables, by {self.method.name} tests", footnote, "Variable")]
+
+    def _row(self, key: tuple[str, str], test: Test) -> Row:
+        name, part = key
+        is_overall = part == "overall"
+        return Row(
+            [name if is_overall else part, *test.cells()], "plain" if is_overall else "nested"
+        )
 
 
 @serial_blas
@@ -64,14 +60,17 @@ def variable_tests(
         chosen[name, "nonlinear"] = _nonlinear(model, name)
         chosen[name, "interactions"] = model.predictor.parameters_of(crossed)
     chosen = {key: mask for key, mask in chosen.items() if mask.any()}
-    tests = dict(zip(chosen, _tests(model, list(chosen.values()), method), strict=True))
-    for name in names:
-        if lines := dict(_missing_lines(model, name)):
+    curved = {name: lines for name in names if (lines := dict(_missing_lines(model, name)))}
+    with progress(1 + len(curved), "Testing variables") as tick:
+        tests = dict(zip(chosen, _tests(model, list(chosen.values()), method), strict=True))
+        tick(1)
+        for name, lines in curved.items():
             # The same fit, in columns that hold the straight line, so that the rest can go.
             wider = refit(partial(_with_lines, lines))
             (found,) = _tests(wider, [_nonlinear(wider, name)], method)
             is_same = wider.rank == model.rank
             tests[name, "nonlinear"] = found if is_same else method.test(math.nan, 0)
+            tick(1)
     labelled = {" ".join(key): each for key, each in tests.items()}
     return VariableTests(method, tests, tuple(notes_on_tests(model, method, labelled)))
 

@@ -58,18 +58,10 @@ class WaldTest(Result):
         return self._table.copy()
 
     def blocks(self) -> Sequence[Block]:
-        rows = [
-            Row(
-                [
-                    label,
-                    *map(significant, (estimate, se)),
-                    fixed(statistic),
-                    p_value(p),
-                    numbers.interval(significant(lower), significant(upper)),
-                ]
-            )
-            for label, estimate, se, statistic, p, lower, upper in self._table.itertuples()
-        ]
+        rows = []
+        for label, estimate, se, statistic, p, *bounds in self._table.itertuples():
+            cells = significant(estimate), significant(se), fixed(statistic), p_value(p)
+            rows.append(Row([label, *cells, numbers.interval(*map(significant, bounds))]))
         symbol = "t" if self.test.method.is_f else "z"
         header = ["", "Difference", "SE", symbol, "p", f"{numbers.confidence(self.level)} interval"]
         return [Table("Hypothesis", header, rows), f"Wald test: {self.test}."]

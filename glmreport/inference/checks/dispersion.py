@@ -1,4 +1,4 @@
-"""Whether counts have more zeros than their distribution allows."""
+"""Whether counts vary more, or have more zeros, than their distribution allows."""
 
 import math
 from collections.abc import Sequence
@@ -7,12 +7,52 @@ from dataclasses import dataclass
 import pandas as pd
 from scipy import special
 
-from glmreport.display.numbers import counted, fixed, p_phrase
+from glmreport.display.numbers import count, counted, fixed, p_phrase, percent
 from glmreport.display.result import Block, Result
 from glmreport.engine.threads import serial_blas
 from glmreport.model import Fitted
 
 FEW_ZEROS = 5
+SPARSE_SHARE = 0.2  # Cochran's limit, here on expected counts under 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Overdispersion(Result):
+    """Pearson's chi-square against its degrees of freedom. A `ratio` near 1 is as it should be."""
+
+    ratio: float
+    statistic: float
+    df: int
+    p: float
+    is_ignored: bool  # whether it is significant, and the model's errors make no allowance for it
+    notes: tuple[str, ...]
+
+    def table(self) -> pd.DataFrame:
+        """One row: `ratio statistic df p`."""
+        names = ("ratio", "statistic", "df", "p")
+        return pd.DataFrame({name: getattr(self, name) for name in names}, ["pearson"])
+
+    def blocks(self) -> Sequence[Block]:
+        return [
+            f"The outcome's variance is {fixed(self.ratio)} times what its distribution allows "
+            f"(Pearson chi-square = {fixed(self.statistic, 1)} on {count(self.df)} df, "
+            f"{p_phrase(self.p)})."
+        ]
+
+
+@serial_blas
+def overdispersion(model: Fitted) -> Overdispersion:
+    """Whether counts vary more than their distribution allows."""
+    statistic, sparse_share, remedy, own_df = model.diagnostics.pearson_test()
+    df = own_df or model.df_resid
+    p, notes = float(special.chdtrc(df, statistic)), []
+    if sparse_share > SPARSE_SHARE:
+        notes.append(
+            f"{percent(sparse_share, 0)} of expected counts are under 1, so the p-value is rough."
+        )
+    if is_ignored := p < 0.05 and bool(remedy):
+        notes.append(f"The standard errors are too small. Use {remedy}.")
+    return Overdispersion(statistic / df, statistic, df, p, is_ignored, tuple(notes))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
