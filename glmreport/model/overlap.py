@@ -1,14 +1,22 @@
 """Whether "new" rows are rows that a model was fitted to, in any order and however rounded."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
+from scipy.special import betainc, chdtr
 
-from glmreport.data.columns import Column, Columns, Factor, Floats, Mask, Numbers
+from glmreport.data.columns import Column, Columns, Factor, Floats, Ints, Mask, Numbers
 
 PROBED_ROWS = 2000
 DIGITS = 7  # that single precision keeps
+SIGNIFICANCE = 1e-6  # the most that fresh rows may risk of being taken for fitted ones
+FEWEST_TURNS = (
+    14  # of the outcome among labelled rows; chance repeats each half of the time at best
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +46,21 @@ class Paired:
         """The most by which rounding moved values of these sizes."""
         place, digits = self._precision
         return np.asarray(0.501 * np.maximum(place, _leading_place(sizes) / 10 ** (digits - 1)))
+
+    @cached_property
+    def rounded(self) -> "Paired":
+        """Both sides written alike, so that a copy is equal to its original."""
+        if all((each == np.rint(each)).all() for each in (self.old, self.new)):
+            return self
+
+        def written(values: Floats) -> Floats:
+            if self._precision[1] < DIGITS:
+                steps = self.tolerance(np.abs(values)) / 0.501
+                values = np.rint(values / steps) * steps
+            with np.errstate(over="ignore"):
+                return values.astype(np.float32)
+
+        return Paired(written(self.old), written(self.new))
 
     def agree(self, old: Floats, new: Floats) -> Mask:
         return np.asarray(np.abs(old - new) <= self.tolerance(np.minimum(abs(old), abs(new))))
@@ -93,10 +116,109 @@ def share_of_copies(predictors: list[Paired], outcomes: list[Paired], residuals:
 def share_repeated(is_copy: Mask, residuals: Floats, probed: int) -> float:
     """From the probed rows that match one fitted row each: whether the outcome does, too."""
     surprise = residuals**2
-    # Fresh outcomes would repeat at most half of the surprise, in 20 or more rows' worth of it.
-    is_telling = surprise.sum() ** 2 > 20 * surprise @ surprise
+    # Fresh outcomes would repeat at most half of the surprise.
     is_repeated = surprise @ is_copy > 0.9 * surprise.sum()
-    return float(is_copy.sum() / probed) if is_telling and is_repeated else 0.0
+    return float(is_copy.sum() / probed) if _is_telling(surprise, 20) and is_repeated else 0.0
+
+
+def _is_telling(surprise: Floats, rows: int) -> bool:
+    """Whether squared residuals are spread over so many rows' worth."""
+    return bool(surprise.sum() ** 2 > rows * surprise @ surprise)
+
+
+def may_share_rows(predictors: list[Paired]) -> bool:
+    """A quick look, which spares all counting where a measurement tells the rows apart."""
+
+    def share_found(each: Paired) -> float:
+        probed = np.sort(each.new[:: len(each.new) // PROBED_ROWS + 1])
+        known = np.sort(each.old)
+        above = known.searchsorted(probed)
+        sides = (known[at.clip(0, len(known) - 1)] for at in (above - 1, above))
+        return float(np.any([each.agree(side, probed) for side in sides], axis=0).mean())
+
+    return all(share_found(each) >= 0.05 for each in predictors)
+
+
+def patterns_of(variables: Iterable[Paired], start: Ints) -> Ints:
+    """Codes of the fitted rows and then the new ones, parted further by these variables."""
+    for each in variables:
+        codes, values = pd.factorize(np.r_[each.rounded.old, each.rounded.new])
+        start = pd.factorize(start * len(values) + codes)[0]
+    return start
+
+
+def share_by_label(labels: Ints, patterns: Ints, contents: Ints, fitted: int) -> float:
+    """The share of the new rows that have both the label and the `contents` of a fitted row.
+
+    All three are codes of the `fitted` rows and then the new ones. Row numbers start again in
+    fresh data, so every shared label must agree. Sorted data agree by chance, so the outcome must
+    often turn from one such row to the next that has the same pattern of predictors.
+    """
+    rows = np.full(labels.max() + 1, -1)
+    rows[labels[:fitted]] = np.arange(fitted)
+    rows[np.bincount(labels[:fitted], minlength=len(rows)) > 1] = -1
+    originals = rows[labels[fitted:]]
+    is_copy = (originals >= 0) & (contents[originals] == contents[fitted:])
+    copied = np.unique(originals[is_copy])
+    if len(copied) < len(np.unique(originals[originals >= 0])):
+        return 0.0
+    copied = copied[np.argsort(patterns[copied], kind="stable")]
+    turns = (np.diff(patterns[copied]) == 0) & (np.diff(contents[copied]) != 0)
+    return float(is_copy.mean()) if turns.sum() >= FEWEST_TURNS else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """How many fitted and new observations there are of each kind: a pattern with an outcome."""
+
+    old: Floats
+    new: Floats
+    patterns: Ints
+    surprise: Floats  # the mean squared residual
+
+    @classmethod
+    def of(cls, patterns: Ints, outcome: Paired, sizes: Paired, residuals: Floats) -> "Tally":
+        kinds = patterns_of([outcome], patterns)
+        count, (first, second) = kinds.max() + 1, np.split(kinds, [len(residuals)])
+        own = np.empty(count, np.intp)
+        own[kinds] = patterns
+        amounts = (first, sizes.old), (second, sizes.new), (first, sizes.old * residuals**2)
+        old, new, squares = (np.bincount(*each, count).astype(float) for each in amounts)
+        return cls(old, new, own, squares / old.clip(1))
+
+    @property
+    def most_shared(self) -> float:
+        """The largest share of the new observations that could be fitted ones."""
+        return float(np.minimum(self.old, self.new).sum() / self.new.sum())
+
+    def is_subset(self) -> bool:
+        """Whether no new count is above the fitted one, and chance cannot explain that."""
+        if (self.new > self.old).any():
+            return False
+        return min(self._chance_of_no_excess(), self._chance_of_closeness()) < SIGNIFICANCE
+
+    def _chance_of_no_excess(self) -> float:
+        """At most, were all the observations dealt at random into samples of these sizes."""
+        # A design can fix the predictors, so outcomes that they nearly determine show nothing.
+        if not _is_telling(self.surprise.repeat(self.new.clip(0, 100).astype(np.intp)), 10):
+            return 1.0
+        both, size = self.old + self.new, self.new.sum()
+        half = np.floor(both / 2)
+        chances = betainc(both - half, half + 1, 1 - size / both.sum())
+        return float(np.prod(chances) * math.sqrt(2 * math.pi * size))
+
+    def _chance_of_closeness(self) -> float:
+        """The lower tail of Pearson's test that each pattern has the same outcomes in both."""
+        old, new = (
+            np.bincount(self.patterns, each)[self.patterns] for each in (self.old, self.new)
+        )
+        share, both = new / (old + new), self.old + self.new
+        variances = both * share * (1 - share)
+        usable = (variances >= 1) & (both < old + new)
+        # A design can fix each pattern's size, and the number with each outcome.
+        df = usable.sum() - len(np.unique(self.patterns[usable])) - 1
+        gaps = np.abs(self.new - both * share)[usable] + 0.5
+        return float(chdtr(df, (gaps**2 / variances[usable]).sum())) if df > 0 else 1.0
 
 
 def _finite(values: Floats) -> Floats:

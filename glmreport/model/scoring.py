@@ -1,7 +1,10 @@
 """A model's predictions beside the outcomes, on its own rows or on new ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,16 +12,22 @@ import pandas as pd
 from glmreport.data import Frame, as_frame
 from glmreport.data.columns import Column, Floats, Ints
 from glmreport.display.numbers import counted, percent
+from glmreport.display.result import Caution
 from glmreport.engine.rows import Rows, Summable
-from glmreport.errors import GlmReportError
+from glmreport.errors import GlmReportError, ignoring_warnings
 from glmreport.formula import Design, Encoded
 from glmreport.model.fitted import Fitted
+from glmreport.model.observations import observations_of
 from glmreport.model.outcome import Outcome, read_like
 from glmreport.model.overlap import (
     PROBED_ROWS,
     Paired,
+    Tally,
     are_same_rows,
+    may_share_rows,
     pair_columns,
+    patterns_of,
+    share_by_label,
     share_of_copies,
     share_repeated,
 )
@@ -29,6 +38,12 @@ from glmreport.model.sample import Dataset, Sample, read_sample, with_sets
 
 NEARLY_ALL, NOTABLE = 0.95, 0.1  # shares of new rows that repeat fitted ones
 NO_VALIDATION = "These are the rows that the model was fitted to, so this is no validation."
+MOST_OTHER_COLUMNS = 30
+MAY_BE_FITTED = Caution(
+    "These rows cannot be told from those that the model was fitted to, since their values occur "
+    "there too. The figures are a validation only if the rows are new. An identifier column in "
+    "both sets of data would settle it."
+)
 UNDETERMINED = (
     "the fitted data do not determine a prediction there, because of aliased or separated terms "
     "or a mean outside the link's range"
@@ -49,6 +64,7 @@ class Scored:
     notes: tuple[str, ...] = ()
     overlap: float = 1.0  # the share of these rows that the model is known to have been fitted to
     sample: Sample | None = None  # of new data, all their rows
+    may_be_fitted: bool = False  # whether the data leave it open that most were
 
     @property
     def is_apparent(self) -> bool:
@@ -80,14 +96,14 @@ def scored(model: Fitted, new: object = None) -> Scored:
     if incomplete := sample.nrows - len(positions) - sample.count_weightless(sides):
         dropped, lacking = counted(incomplete, "row"), missing_by_column(model.recipe, sample)
         notes.append(f"{dropped} of the new data dropped for missing values ({lacking}).")
-    share = 0.0 if model.is_given else _overlap(model, sample, encoded.rows, rows)
-    notes += overlap_notes(share)
+    share, is_open = (0.0, False) if model.is_given else _overlap(model, sample, encoded.rows, rows)
+    notes += [MAY_BE_FITTED] if is_open else overlap_notes(share)
     if not (known := ~np.isnan(mean)).all():
         if not known.any():
             raise NothingToScore(f"No row of the new data can be scored: {UNDETERMINED}.")
         notes.append(f"{counted(int((~known).sum()), 'row')} left out: {UNDETERMINED}.")
         rows, eta, mean, positions = rows.take(known), eta[:, known], mean[known], positions[known]
-    return Scored(rows, eta, mean, frame, positions, tuple(notes), share, sample)
+    return Scored(rows, eta, mean, frame, positions, tuple(notes), share, sample, is_open)
 
 
 def score_rows(
@@ -128,9 +144,12 @@ def overlap_notes(share: float) -> list[str]:
     return [note] if share else []
 
 
-def _overlap(model: Fitted, sample: Sample, complete: Ints | None, rows: Rows) -> float:
+def _overlap(
+    model: Fitted, sample: Sample, complete: Ints | None, rows: Rows
+) -> tuple[float, bool]:
+    """The share of the rows that are plainly fitted ones; if none, whether most still may be."""
     if model.partitions:
-        return overlap_by_sums(model, rows)
+        return overlap_by_sums(model, rows), False
     sample = sample if complete is None else sample.take(complete)
     paired = pair_columns(model.used_columns(), sample.columns)
     outcome, formula = Paired(model.rows.y, rows.y), model.recipe.formula
@@ -143,9 +162,62 @@ def _overlap(model: Fitted, sample: Sample, complete: Ints | None, rows: Rows) -
     if model.rows.freq is not None and rows.freq is None:  # scored without their counts
         counts = Paired(model.rows.trial_counts(), rows.trial_counts())
     if are_same_rows([*outcomes, *predictors, counts], outcome):
-        return 1.0
-    share = share_of_copies(predictors, outcomes, model.rows.y - model.means()[0])
-    return share if share >= NOTABLE else 0.0
+        return 1.0, False
+    if (share := share_of_copies(predictors, outcomes, model.rows.y - model.means()[0])) >= NOTABLE:
+        return share, False
+    if not may_share_rows(predictors):
+        return 0.0, False
+    patterns = patterns_of(predictors, np.zeros(model.nrows + rows.nrows, np.intp))
+    return _overlap_of_repeats(
+        model, sample, rows, patterns, patterns_of([outcome, counts], patterns)
+    )
+
+
+def _overlap_of_repeats(
+    model: Fitted, sample: Sample, rows: Rows, patterns: Ints, contents: Ints
+) -> tuple[float, bool]:
+    """Where many rows share their predictors, labels, other columns and counts can still tell."""
+    fitted, positions = model.nrows, sample.positions_of(None)
+    old, new = observations_of(model, model.rows), observations_of(model, rows)
+    residuals = old.y - old.of_cells(model.means()[0])
+
+    def tally(codes: Ints) -> Tally:
+        cells = np.r_[old.of_cells(codes[:fitted]), new.of_cells(codes[fitted:])]
+        return Tally.of(cells, Paired(old.y, new.y), Paired(old.sizes, new.sizes), residuals)
+
+    if (narrow := tally(patterns)).most_shared < NOTABLE:
+        return 0.0, False
+    labels = [*_other_columns(model, sample.frame, positions)]
+    wide = tally(patterns_of((each for each in labels if not _counts_rows(each.new)), patterns))
+    index = model.frame.index[model.positions].append(sample.frame.index[positions])
+    names = pd.factorize(index.to_flat_index(), use_na_sentinel=False)[0]
+    codes = [names, *(patterns_of([each], np.zeros_like(patterns)) for each in labels)]
+    share = max(share_by_label(each, patterns, contents, fitted) for each in codes)
+    if narrow.is_subset() or wide.is_subset():
+        return 1.0, False
+    if share >= NOTABLE:
+        return share, False
+    # Both parts of a split keep their labels. Numbering that starts again shows nothing.
+    are_apart = names[fitted:].min() > names[:fitted].max() and not _counts_rows(sample.frame.index)
+    return 0.0, wide.most_shared >= 0.5 and not are_apart
+
+
+def _counts_rows(labels: "Floats | pd.Index[Any]") -> bool:
+    return any(np.array_equal(labels, np.arange(len(labels)) + first) for first in (0, 1))
+
+
+def _other_columns(model: Fitted, frame: Dataset, positions: Ints) -> Iterator[Paired]:
+    """Those of both sets of data that the model does not use, and that can be read."""
+    if not (isinstance(model.frame, Frame) and isinstance(frame, Frame)):
+        return
+    # Reading a copy keeps these columns out of any pickle of the model.
+    sides = (copy(model.frame), model.positions), (copy(frame), positions)
+    options = {name for option, name in model.recipe.per_row.items() if option != "cluster"}
+    others = set(frame.names) - {*model.recipe.formula.columns, *options}
+    for name in [name for name in model.frame.names if name in others][:MOST_OTHER_COLUMNS]:
+        with suppress(GlmReportError), ignoring_warnings():
+            old, new = (each.column_for_factor(name).take(rows) for each, rows in sides)
+            yield Paired.of(old, new)
 
 
 def overlap_by_sums(model: Fitted, rows: Summable) -> float:

@@ -88,7 +88,7 @@ def test_the_command_line_scores_validates_and_updates(folder, capsys):
     assert main(["--model", "m.json", "new.csv", "-o", "new.html", "--sections", "data"]) == 0
     assert "x (cm)" in (folder / "new.html").read_text(encoding="utf-8")
     assert main(["--model", "m.json", "new.csv"]) == 0
-    assert "External validation on 90 rows" in capsys.readouterr().out
+    assert "External validation on 90 observations" in capsys.readouterr().out
     assert main(["--model", "m.json", "new.csv", "--recalibrate", "slope", "--save", "n.json"]) == 0
     assert_allclose(gr.load("n.json").coef, fit().recalibrate(study(1), "slope").coef)
 

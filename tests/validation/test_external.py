@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -147,3 +149,66 @@ def test_a_table_with_other_counts_is_new():
     fit = gr.glm("y ~ g", table, freq="n")
     assert fit.validate(table[::-1]).kind == "apparent"
     assert fit.validate(table.assign(n=[28, 12, 17, 23])).kind == "validated"
+
+
+def factors(rows, rng, levels=3):
+    g, h = rng.integers(levels, size=(2, rows))
+    y = rng.logistic(size=rows) < g / levels - h / levels
+    return pd.DataFrame({"g": g, "h": h, "y": y.astype(int)})
+
+
+FACTORS = "y ~ factor(g) + factor(h)"
+
+
+def test_a_subset_of_repeated_patterns_is_known_by_its_labels():
+    data = factors(600, rng := np.random.default_rng(0))
+    fit = gr.glm(FACTORS, data)
+    for rows in (data[:100], data.sample(150, random_state=0)):
+        assert fit.validate(rows, external=True).kind == fit.roc(rows).kind == "apparent"
+    assert "About 50%" in gr.glm(FACTORS, data[:400]).validate(data[200:]).notes[0]
+    assert not gr.glm(FACTORS, data[:400]).validate(data[400:]).notes
+    data["id"] = [f"p{each}" for each in rng.permutation(600)]
+    fit = gr.glm(FACTORS, data[:400])
+    assert "About 50%" in fit.validate(data[200:].reset_index(drop=True)).notes[0]
+    assert not fit.validate(data[400:].reset_index(drop=True)).notes
+
+
+def test_a_subset_is_known_by_columns_that_the_model_does_not_use():
+    births = dataset("MASS/birthwt")[["low", "smoke", "ht", "age", "lwt"]]
+    fit = gr.glm("low ~ smoke + ht", births)
+    fit.validate(births)
+    size = len(pickle.dumps(fit))
+    assert fit.validate(births.sample(60, random_state=0, ignore_index=True)).kind == "apparent"
+    assert len(pickle.dumps(fit)) < size + 500  # it has not gained those columns
+
+
+@pytest.mark.parametrize(("levels", "kept"), [(5, 0.9), (12, 0.6)])
+def test_a_large_subset_is_known_by_its_counts(levels, kept):
+    data = factors(2000, np.random.default_rng(0), levels)
+    rows = data.sample(frac=kept, random_state=0, ignore_index=True)
+    assert gr.glm(FACTORS, data).validate(rows).kind == "apparent"
+    tables = [each.value_counts().reset_index() for each in (data, rows)]
+    assert gr.glm(FACTORS, tables[0], freq="count").validate(tables[1]).kind == "apparent"
+
+
+def test_rows_that_cannot_be_told_apart_are_not_called_new():
+    data = factors(600, np.random.default_rng(0))
+    rows = data.sample(100, random_state=0, ignore_index=True)
+    found = gr.glm(FACTORS, data).validate(rows, external=True)
+    assert "may or may not be new" in found.description and "cannot be told" in found.notes[0]
+    assert found.scheme == "new-data" and "xternal" not in str(found)
+
+
+@pytest.mark.parametrize("levels", [2, 6])
+@pytest.mark.parametrize("order", [[], ["y", "g", "h"], ["g", "h", "y"]])
+def test_fresh_rows_of_repeated_patterns_are_never_refused(levels, order):
+    rng = np.random.default_rng(0)
+
+    def study(rows):
+        data = factors(rows, rng, levels).sort_values(order, ignore_index=True)
+        return data.assign(id=range(rows), status=data["y"].map({0: "well", 1: "ill"}))
+
+    fit = gr.glm(FACTORS, study(300))
+    for rows in [20, 60, 280, 300] * 5:
+        curve = fit.roc(study(rows))
+        assert curve.kind == "validated" and "repeat rows" not in " ".join(curve.notes)

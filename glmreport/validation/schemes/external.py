@@ -25,6 +25,11 @@ from glmreport.validation.results.tables import HeldOutTables
 from glmreport.validation.splitting.plans import Scheme
 from glmreport.validation.subgroups import read_subgroups
 
+KEEPS_NO_ROWS = (
+    "A saved model keeps none of the data that it was fitted to, so it cannot check that these "
+    "observations are new. They are taken to be."
+)
+
 
 @serial_blas
 def validate(model: Fitted, new: object, external: bool, **given: Any) -> Validation:
@@ -53,7 +58,9 @@ def validate(model: Fitted, new: object, external: bool, **given: Any) -> Valida
         taken = found.rows if len(rows) == found.rows.nrows else found.rows.take(rows)
         observations = observations_of(model, taken)
         scores = observations.of_cells(model.predictor.scores_in(found.eta[:, rows], taken))
-        assessed = partial(_assess, found, rows, external and not found.overlap)
+        assessed = partial(
+            _assess, found, rows, external and not (found.overlap or found.may_be_fitted)
+        )
         parts = (
             assessed(
                 cut_observations(observations, cut),
@@ -67,7 +74,10 @@ def validate(model: Fitted, new: object, external: bool, **given: Any) -> Valida
     whole = assess_rows(np.arange(found.rows.nrows))
     subgroups = read_subgroups(options.by, found.frame, found.positions)
     parts = {label: assess_rows(rows) for label, rows in subgroups.rows.items()}
-    return subgroups.result(model, replace(whole, notes=(*found.notes, *whole.notes)), parts)
+    notes = *found.notes, *whole.notes
+    if model.is_given and model.development_mean is not None and not found.is_apparent:
+        notes += (KEEPS_NO_ROWS,)
+    return subgroups.result(model, replace(whole, notes=notes), parts)
 
 
 def _given_cutoff(model: Fitted, cutoff: object) -> object:
@@ -90,9 +100,11 @@ def _assess(
     apparent: Predictions,
 ) -> Assessment:
     held = all_at_once(observations, scores, apparent)
-    size = counted(observations.total, "row" if observations.counts is None else "individual")
+    size = counted(observations.total, "observation")
     name = "External validation" if external else "Validation"
     text = f"{name} on {size} of new data"
+    if found.may_be_fitted:
+        text = f"Performance on {size} that may or may not be new to the model"
     if found.is_apparent:
         text = f"Apparent performance on {size} that the model was fitted to"
     if observations.is_binary:
