@@ -2,7 +2,8 @@
 
 `auc` and `placements` take rows along the last axis, and stacks of them, such as folds or bootstrap
 samples, along any others. `events` and `non_events` broadcast against `scores` and carry any
-weights; a row with neither is left out. Nothing is checked.
+weights; a row with neither is left out. With `decimals`, scores that round alike are tied. Nothing
+is checked.
 """
 
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ import numpy as np
 
 from glmreport.accuracy.counts import Amounts, ScoreCounts, both_classes, sum_by
 from glmreport.accuracy.sample import ScoredRows, ScoreSample, small_sample_factor
-from glmreport.data.columns import Floats
+from glmreport.data.columns import Floats, Ints, Mask
 from glmreport.engine.threads import serial_blas
 
 _BLOCK = 32_768
@@ -23,53 +24,85 @@ def ratio(numerator: Floats | float, denominator: Floats | float) -> Floats:
         return np.asarray(np.divide(numerator, denominator))
 
 
-def auc(scores: Floats, events: Amounts, non_events: Amounts | None = None) -> Floats:
-    """The chance that an event outscores a non-event, ties counting half; NaN for one class."""
-    _, ascending, events, non_events = _sorted(scores, events, non_events)
-    wins = (events * _below(ascending, non_events)).sum(axis=-1)
-    return ratio(wins, events.sum(axis=-1) * non_events.sum(axis=-1))
+def auc(
+    scores: Floats,
+    events: Amounts,
+    non_events: Amounts | None = None,
+    *,
+    weights: Floats | None = None,
+    decimals: int | None = None,
+) -> Floats:
+    """The chance that an event outscores a non-event, ties counting half; NaN for one class.
+
+    A stack of `weights` for the same scores shares one sort.
+    """
+    order, is_tied = _order(scores, decimals)
+    events = _in_order(events, order)
+    others = 1.0 - events if non_events is None else _in_order(non_events, order)
+    if weights is not None:
+        weights = _in_order(weights, order).astype(float, copy=False)
+        events, others = events * weights, np.multiply(others, weights, out=weights)
+    wins = np.vecdot(events, _below(is_tied, others))
+    return ratio(wins, events.sum(axis=-1) * others.sum(axis=-1))
 
 
 def placements(
-    scores: Floats, events: Amounts, non_events: Amounts | None = None
+    scores: Floats, events: Amounts, non_events: Amounts | None = None, decimals: int | None = None
 ) -> tuple[Floats, Floats]:
     """For each row, the share of non-events below its score and the share of events above it."""
-    order, ascending, events, non_events = _sorted(scores, events, non_events)
-    of_events, of_non_events = np.empty(order.shape), np.empty(order.shape)
-    for placed, other in ((of_events, non_events), (of_non_events, events)):
-        share = ratio(_below(ascending, other), other.sum(axis=-1, keepdims=True))
-        np.put_along_axis(placed, order, share, axis=-1)
-    return of_events, 1 - of_non_events
+    (order, is_tied), shares = _order(scores, decimals), []
+    for amounts in both_classes(events, non_events):
+        below = _below(is_tied, _in_order(amounts, order))
+        shares.append(np.empty(below.shape))
+        np.put_along_axis(shares[-1], np.broadcast_to(order, below.shape), below, axis=-1)
+        shares[-1] = ratio(shares[-1], amounts.sum(axis=-1, keepdims=True))
+    return shares[1], 1 - shares[0]
 
 
-def _sorted(
-    scores: Floats, events: Amounts, non_events: Amounts | None
-) -> tuple[Amounts, Floats, Floats, Floats]:
-    arrays = scores, *both_classes(events, non_events)
-    shape = np.broadcast_shapes(*(array.shape for array in arrays))
-    order = np.broadcast_to(np.argsort(scores, axis=-1), shape)
-    flat = order + shape[-1] * np.arange(order[..., :1].size).reshape(*shape[:-1], -1)
-    # Taking from the flattened array is several times faster than along an axis.
-    ascending, events, non_events = (
-        array.take(order) if array.ndim == 1 else np.broadcast_to(array, shape).take(flat)
-        for array in arrays
-    )
-    return order, ascending, events, non_events
+def _order(scores: Floats, decimals: int | None) -> tuple[Ints, Mask]:
+    """What sorts the scores, and which of them then tie with the one before."""
+    size, bits = scores.shape[-1], scores.shape[-1].bit_length()
+    if decimals is not None:
+        scores = np.rint(scores * 10.0**decimals)
+    if decimals is not None and max(scores.max(), -scores.min()) < 2 ** (62 - bits):
+        # Sorting whole numbers that end in their own places is several times quicker than argsort.
+        ascending = scores.astype(np.int64)
+        ascending <<= bits
+        ascending += np.arange(size)
+        ascending.sort()
+        order = ascending & (2**bits - 1)
+        ascending >>= bits
+    else:
+        order = np.argsort(scores)
+        ascending = _in_order(scores, order)
+    is_tied = np.zeros(scores.shape, bool)
+    np.equal(ascending[..., 1:], ascending[..., :-1], out=is_tied[..., 1:])
+    return order, is_tied
 
 
-def _below(ascending: Floats, amounts: Floats) -> Floats:
-    """The amount below each score, plus half the amount that ties with it."""
-    through = np.cumsum(amounts, axis=-1)
-    tied = ascending[..., 1:] == ascending[..., :-1]
-    if not tied.any():
-        return through - amounts / 2
-    before = np.zeros_like(through)
-    before[..., 1:] = np.where(tied, 0, through[..., :-1])
-    np.copyto(through[..., :-1], np.inf, where=tied)
-    # Running totals only rise, so these spread a run's first and last values over the run.
-    start = np.maximum.accumulate(before, axis=-1)
-    end = np.minimum.accumulate(through[..., ::-1], axis=-1)[..., ::-1]
-    return np.asarray((start + end) / 2)
+def _in_order(values: Amounts, order: Ints) -> Amounts:
+    # Taking from the flattened array is several times faster than `take_along_axis`.
+    if order.shape[-1] in (values.size, order.size):
+        shape = np.broadcast_shapes(values.shape, order.shape)
+        return values.take(order.ravel(), axis=-1).reshape(shape)
+    starts = np.arange(0, values.size, values.shape[-1]).reshape(*values.shape[:-1], 1)
+    return values.take(order + starts)
+
+
+def _below(is_tied: Mask, amounts: Floats) -> Floats:
+    """The amount below each sorted score, plus half the amount that ties with it."""
+    below = np.cumsum(amounts, axis=-1, dtype=float)
+    below -= amounts * 0.5
+    if is_tied.any():
+        is_tied, flat, own = (
+            np.broadcast_to(is_tied, below.shape).ravel(),
+            below.ravel(),
+            amounts.ravel(),
+        )
+        first, last = np.flatnonzero(np.diff(is_tied, append=False)).reshape(-1, 2).T
+        middles = (flat[first] + flat[last]) / 2 + (own[last] - own[first]) / 4
+        flat[first], flat[is_tied] = middles, np.repeat(middles, last - first)
+    return below
 
 
 @serial_blas

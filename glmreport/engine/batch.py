@@ -16,6 +16,7 @@ def step_together(
     tolerance: float,
     max_steps: int = 20,
     min_gain: float = 0.25,
+    looks_ahead: bool = False,
 ) -> tuple[Floats, Mask]:
     """Drive K scores to zero by quasi-Newton steps. Gives the estimates and which converged.
 
@@ -25,6 +26,7 @@ def step_together(
     step's squared length in standard errors is under `tolerance`. One whose step fails to shrink
     by `min_gain` is left at its best point for the ordinary solver. A direction that a problem's
     rows do not determine stays at its start and goes unnoticed: the caller must rule that out.
+    With `looks_ahead`, a step ten times too long ends it too, if the next would be far too short.
     """
     answer, converged = start.copy(), np.zeros(len(start), bool)
     active, theta = np.arange(len(start)), start
@@ -39,6 +41,8 @@ def step_together(
             step = quasi_newton_step(gradient, inverse, history)
             length = np.abs(np.vecdot(step, gradient))
         improved, done = length < best, length <= tolerance
+        if looks_ahead and history:
+            done |= (length <= 100 * tolerance) & (400 * length**2 <= tolerance * best)
         answer[active[improved]] = theta[improved]
         answer[active[done]] += step[done]
         converged[active[done]] = True

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from glmreport.data.columns import Columns, Floats, Ints, Mask, Numbers
 from glmreport.engine.basis import departures
 from glmreport.engine.matrix import Matrix
-from glmreport.engine.threads import map_in_order
+from glmreport.engine.rows import STACK_CELLS
+from glmreport.engine.threads import map_in_order, slices
 from glmreport.errors import GlmReportError
 from glmreport.model.observations import Observations, Shares
 from glmreport.model.outcome import Response
@@ -230,6 +231,12 @@ class Refits:
     @cached_property
     def _columns(self) -> Columns:
         return self.model.used_columns()
+
+
+def training_sums(shares: Shares, per_cell: Floats) -> Floats:
+    """`shares @ per_cell.T`, in blocks that stay in cache once they are turned into floats."""
+    spans = slices(shares.shape[1], max(STACK_CELLS // len(shares), 256))
+    return np.asarray(sum(shares[:, span].astype(float) @ per_cell[..., span].T for span in spans))
 
 
 def _short_of_zero(probabilities: Floats, size: float) -> Floats:

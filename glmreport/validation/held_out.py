@@ -29,10 +29,7 @@ class HeldOut:
 
     @cached_property
     def amounts(self) -> Floats | None:
-        """How many observations each entry stands for; None for one."""
-        if self.splits.scored is not None or self.observations.counts is None:
-            return self.splits.scored
-        return self.observations.counts[self.splits.cells]
+        return self.splits.amounts(self.observations)
 
     @cached_property
     def mass(self) -> Floats | None:
@@ -65,19 +62,23 @@ class HeldOut:
             pairs = np.sign(pairs)
         return np.asarray(pairs / (pairs.sum() or 1.0))
 
-    def class_totals(self, per_entry: Floats | None) -> tuple[Floats, Floats]:
-        """Each split's total over its events, and over its non-events."""
-        y, starts = self.observations.y[self.splits.cells], self.splits.starts
-        sides = (y, 1 - y) if per_entry is None else (per_entry * y, per_entry * (1 - y))
-        return np.add.reduceat(sides[0], starts[:-1]), np.add.reduceat(sides[1], starts[:-1])
+    def class_totals(self, per_entry: Floats | None) -> Floats:
+        return self.splits.class_totals(self.observations, per_entry)
+
+    @cached_property
+    def _by_entry(self) -> tuple[Floats, Floats]:
+        """The outcome and the cutoff."""
+        y = self.observations.y.take(self.splits.cells)
+        return y, self.cutoffs.repeat(np.diff(self.splits.starts))
 
     def predictions(self, entries: Ints | slice = slice(None), *shape: int) -> Predictions:
-        def taken(values: Floats, at: Ints | slice = entries) -> Floats:
-            return values[..., at].reshape(values.shape[:-1] + (shape or (-1,)))
+        def taken(values: Floats) -> Floats:
+            return values[..., entries].reshape(values.shape[:-1] + (shape or (-1,)))
 
-        y = taken(self.observations.y, self.splits.cells[entries])
-        weights = None if self.mass is None else taken(self.mass)
-        cutoffs = taken(self.cutoffs, self.splits.owners[entries])
+        (y, cutoffs), weights = (
+            map(taken, self._by_entry),
+            None if self.mass is None else taken(self.mass),
+        )
         return self.scoring.kind(self.scoring, y, taken(self.scores), weights, cutoffs)
 
     def in_rows(self, rows: Ints) -> "HeldOut | None":
@@ -133,14 +134,17 @@ def _batches(sizes: Ints) -> Iterator[slice]:
 
 
 def hold_out(refits: Refits, scoring: Scoring, splits: Splits, tick: Tick) -> HeldOut:
-    observations, parts = refits.observations, []
+    observations, cutoffs, fallbacks = refits.observations, [], []
+    tested = np.empty((*refits.apparent.shape[:-1], len(splits.cells)))
     for batch in refits.batches(len(splits)):
         shares = splits.shares(observations, batch)
-        scores, fallbacks = refits.predict(shares, tick)
-        cutoffs = scoring.kind.cutoffs(scoring.cutoff, observations, shares, scores)
-        tested = scores.reshape(*scores.shape[:-2], -1).take(splits.places(observations, batch), -1)
-        parts.append({"scores": tested, "cutoffs": cutoffs, "fallbacks": fallbacks})
-    return HeldOut(scoring, observations, splits, **joined(parts))
+        scores, needed = refits.predict(shares, tick)
+        cutoffs.append(scoring.kind.cutoffs(scoring.cutoff, observations, shares, scores))
+        fallbacks.append(needed)
+        scores = scores.reshape(*scores.shape[:-2], -1)
+        tested[..., splits.entries(batch)] = scores.take(splits.places(observations, batch), -1)
+        del scores  # so that the next batch reuses its memory
+    return HeldOut(scoring, observations, splits, tested, np.hstack(cutoffs), np.hstack(fallbacks))
 
 
 def all_at_once(observations: Observations, scores: Floats, like: Predictions) -> HeldOut:

@@ -290,3 +290,19 @@ def test_by_default_a_separated_split_stops_half_an_observation_short():
     found = unbatched(gr.glm("y ~ x", data)).cross_validate("fold")
     assert set(found.scores["rule"]) <= {"separated", "separated, undetermined"}
     assert_agrees(found.predictions[1].agg(["min", "max"]), [0.5 / 49, 48.5 / 49])
+
+
+@pytest.mark.parametrize("weight", [None, 1e-30])
+def test_many_rows_keep_their_digits_in_single_precision(weight):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(30_000, 14))).add_prefix("x")
+    data["y"] = rng.logistic(size=len(data)) < data["x0"] - data["x1"] - 2
+    data["x2"] = 1e6 + 1e3 * data["x2"]
+    formula, folds = "y ~ " + " + ".join(data.columns[:14]), np.arange(len(data)) % 3
+    data["w"] = rng.uniform(1, 3, len(data)) * (weight or 1)
+    options = {"sampling_weights": "w"} if weight else {}
+    found = gr.glm(formula, data, **options).cross_validate(folds)
+    assert_agrees(found.predictions[1], cold(formula, data, folds, **options))
+    # A column that only one fold determines must not pass as determined.
+    data["x3"] *= folds == 0
+    assert "aliased" in " ".join(gr.glm(formula, data, **options).cross_validate(folds).notes)

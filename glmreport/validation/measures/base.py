@@ -99,7 +99,7 @@ class Predictions:
         weights = None if self.weights is None else self.weights[..., cells]
         return replace(self, y=self.y[cells], scores=self.scores[..., cells], weights=weights)
 
-    def average(self, per_row: Floats) -> Floats:
+    def average(self, per_row: Floats | Mask) -> Floats:
         sums = per_row.sum(axis=-1) if self.weights is None else np.vecdot(per_row, self.weights)
         return np.asarray(sums / self.total)
 

@@ -39,8 +39,7 @@ class Levels(Predictions):
 
     def below(self, score: Floats) -> Floats:
         """For each level and row, the share of that level with a lower score. Ties count half."""
-        ranks = score.round(_DECIMALS)[(None,) * (self.masses.ndim - score.ndim)]
-        return np.nan_to_num(placements(ranks, self.masses, self.masses)[0])
+        return np.nan_to_num(placements(score, self.masses, self.masses, _DECIMALS)[0])
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,10 +23,11 @@ from glmreport.accuracy.risks import (
     squared_errors,
 )
 from glmreport.accuracy.thresholds.rules import CutoffRule, cutoff_rule
-from glmreport.data.columns import Floats
+from glmreport.data.columns import Floats, Mask
 from glmreport.display import numbers
 from glmreport.errors import GlmReportError, check_fraction
 from glmreport.model.observations import Observations, Shares
+from glmreport.model.refits import training_sums
 from glmreport.validation.measures.base import Loss, Measure, Predictions, Values
 
 if TYPE_CHECKING:
@@ -38,6 +39,15 @@ _DECIMALS, _SLACK = 9, 1e-8
 _LOWEST, _HIGHEST = logit([np.finfo(float).tiny, np.nextafter(1, 0)])
 
 Rule = float | CutoffRule | None  # None: the event rate of the training rows
+
+
+@np.errstate(over="ignore")
+def _risks(log_odds: Floats) -> Floats:
+    """Several times faster than `expit`."""
+    risks = np.negative(log_odds)
+    np.exp(risks, out=risks)
+    risks += 1
+    return np.asarray(np.reciprocal(risks, out=risks))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +71,12 @@ class Auc(Proportion):
     undefined = "The AUC", ", which hold one class only"
 
     def of(self, risks: "Risks") -> Floats:
-        events, others = risks.classes
-        ranks = risks.ranks[(None,) * (events.ndim - risks.ranks.ndim)]  # one sort for all weights
-        return np.asarray(np.minimum(auc(ranks, events, others), 1.0))
+        area = auc(risks.scores, risks.is_event, weights=risks.weights, decimals=_DECIMALS)
+        return np.asarray(np.minimum(area, 1.0))
 
     def influence(self, risks: "Risks", values: Values) -> Floats:
         events, others = risks.classes
-        of_events, of_others = placements(risks.ranks, events, others)
+        of_events, of_others = placements(risks.scores, events, others, _DECIMALS)
         area, rate = of_events @ events / events.sum(), risks.average(risks.y)
         moves = (of_events - area) / rate, (of_others - area) / (1 - rate)
         return np.asarray(np.where(risks.y, *moves))
@@ -118,12 +127,12 @@ class Correct(Proportion):
     others: int = 1
 
     def of(self, risks: "Risks") -> Floats:
-        counted = self.size(*risks.classes)
-        return np.minimum(ratio(np.vecdot(risks.is_correct, counted), counted.sum(axis=-1)), 1.0)
+        right, present = risks.class_shares
+        return np.minimum(ratio(self.size(*right), self.size(*present)), 1.0)
 
     def influence(self, risks: "Risks", values: Values) -> Floats:
-        counts = self.size(risks.y, 1 - risks.y)
-        return np.asarray(counts * (risks.is_correct - values[self.name]) / risks.average(counts))
+        counts, is_right = self.size(risks.y, 1 - risks.y), risks.is_positive == risks.is_event
+        return np.asarray(counts * (is_right - values[self.name]) / risks.average(counts))
 
     def size(self, events: Any, others: Any) -> Any:
         if self.events and self.others:
@@ -154,7 +163,7 @@ class LogLoss(Loss):
         """
         first, entries = held[0], slice(held[0].splits.run_starts[1])
         scores = np.clip([each.scores[entries] for each in held], _LOWEST, _HIGHEST)
-        risk, gap = expit(scores).mean(axis=0), scores[0] - scores[1]
+        risk, gap = _risks(scores).mean(axis=0), scores[0] - scores[1]
         mass, amounts = first.weights_of(entries)
         squares = (mass**2 / amounts) @ (risk * (1 - risk) * gap**2)
         expected = squares / mass.sum() ** 2 * amounts.sum() / first.observations.total
@@ -175,7 +184,7 @@ class LineCoefficient(Measure):
     def influence(self, risks: "Risks", values: Values) -> Floats:
         usable = np.isfinite(risks.scores)
         x = np.where(usable, risks.log_odds, 0)
-        fitted = expit(values[LINE[0].name] + values[LINE[1].name] * x)
+        fitted = _risks(values[LINE[0].name] + values[LINE[1].name] * x)
         residuals, information = (risks.y - fitted) * usable, fitted * (1 - fitted) * usable
         centre = risks.average(information * x) / risks.average(information)
         of_slope = residuals * (x - centre) / risks.average(information * (x - centre) ** 2)
@@ -195,10 +204,10 @@ class InTheLarge(Measure):
     is_calibration = True
 
     def of(self, risks: "Risks") -> Floats:
-        return shift_of_log_odds(risks.log_odds, *risks.classes)
+        return shift_of_log_odds(risks.log_odds, risks.y, risks.weights)
 
     def influence(self, risks: "Risks", values: Values) -> Floats:
-        fitted, usable = expit(values[self.name] + risks.log_odds), np.isfinite(risks.scores)
+        fitted, usable = _risks(values[self.name] + risks.log_odds), np.isfinite(risks.scores)
         return np.asarray((risks.y - fitted) * usable / risks.average(fitted * (1 - fitted)))
 
 
@@ -267,12 +276,12 @@ class Risks(Predictions):
         if isinstance(rule, float):
             return np.full(len(shares), rule)
         mass = observations.totals
-        events, others = mass * observations.y, mass * (1 - observations.y)
+        events = mass * observations.y
         if rule is None:
-            return ratio(*(np.einsum("kn,n->k", shares, side) for side in (events, mass)))
+            return ratio(*training_sums(shares, np.array([events, mass])).T)
         chosen = []
         for share, risks in zip(shares, expit(scores.round(_DECIMALS + 3)), strict=True):
-            counts = count_scores(risks, share * events, share * others)
+            counts = count_scores(risks, share * events, share * (mass - events))
             has_both = counts.total_events and counts.total_non_events
             chosen.append(rule.cutoff(counts) if has_both else counts.event_rate)
         return np.array(chosen)
@@ -287,8 +296,7 @@ class Risks(Predictions):
 
     @cached_property
     def mean(self) -> Floats:
-        with np.errstate(over="ignore"):
-            return np.asarray(1 / (1 + np.exp(-self.scores)))  # faster than expit
+        return _risks(self.scores)
 
     @cached_property
     def ranks(self) -> Floats:
@@ -304,12 +312,19 @@ class Risks(Predictions):
         return events, self.weights - events
 
     @cached_property
-    def is_positive(self) -> Floats:
+    def is_positive(self) -> Mask:
         return np.asarray(self.mean >= np.multiply(self.cutoff, 1 - _SLACK))
 
     @cached_property
-    def is_correct(self) -> Floats:
-        return np.asarray(self.is_positive == (self.y == 1), float)
+    def is_event(self) -> Mask:
+        return np.asarray(self.y == 1)
+
+    @cached_property
+    def class_shares(self) -> Floats:
+        """Of all the weight: the events and non-events that are classed rightly, and all those."""
+        right = self.is_positive & self.is_event, ~(self.is_positive | self.is_event)
+        shares = np.broadcast_arrays(*map(self.average, (*right, self.is_event, ~self.is_event)))
+        return np.reshape(shares, (2, 2, *shares[0].shape))
 
     @property
     def squared_errors(self) -> Floats:
@@ -328,7 +343,7 @@ class Risks(Predictions):
 
     @cached_property
     def line(self) -> tuple[Floats, Floats]:
-        return line_of_log_odds(self.log_odds, *self.classes)
+        return line_of_log_odds(self.log_odds, self.y, self.weights)
 
 
 def net_benefit(evidence: "Evidence", event_rate: float, threshold: float) -> float:

@@ -94,9 +94,8 @@ class HeldOutTables:
         """Every repeat's risks, or with `called` its 0s and 1s, weighted to count each row once."""
         held, observations = self.held, self.held.observations
         risks, cells = cast(Risks, held.predictions()), held.splits.cells
-        scores = (
-            risks.is_positive * 1.0 if called else bounded_risks(expit(risks.ranks), held.scores)[0]
-        )
+        scores = bounded_risks(expit(risks.ranks), held.scores)[0]
+        scores = risks.is_positive.astype(float) if called else scores
         weights = None if observations.weights is None else observations.weights[cells]
         clusters = None if observations.clusters is None else observations.clusters[cells]
         if held.amounts is None and held.appearances == 1:

@@ -31,9 +31,10 @@ def find_copies(
         observations.of_cells(column.codes if isinstance(column, Factor) else column.values)
         for column in predictors.values()
     ]
-    keys = _hashes(columns, len(observations))
-    if observations.counts is None and np.diff(np.sort(keys)).all():
-        return None
+    for compared in (columns[:3], columns):  # a few measurements often tell all the rows apart
+        keys = _hashes(compared, len(observations))
+        if observations.counts is None and np.diff(np.sort(keys)).all():
+            return None
     patterns, sizes = pd.factorize(keys)[0], observations.sizes
     if observations.clusters is not None:
         seen = pd.Index(

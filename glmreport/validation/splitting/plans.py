@@ -8,7 +8,6 @@ from numbers import Number
 import numpy as np
 import pandas as pd
 
-from glmreport.accuracy.counts import sum_by
 from glmreport.accuracy.grades import Kind
 from glmreport.data.columns import Column, Factor, Ints, Level, Numbers
 from glmreport.display.numbers import count, counted, percent
@@ -378,9 +377,7 @@ def _with_pairs(plan: Plan, seed: int) -> Plan:
         return _with_larger_folds(plan, seed)
     if not observations.is_binary:
         return plan
-    y = observations.y[made.cells]
-    amounts = observations.sizes[made.cells] if made.scored is None else made.scored
-    classes = sum_by(made.owners, y * amounts), sum_by(made.owners, (1 - y) * amounts)
+    classes = made.class_totals(observations, made.amounts(observations))
     has_both, rarer = (classes[0] > 0) & (classes[1] > 0), min(classes, key=np.sum)
     # Every set of two or more is left out, so those with both classes cover all the pairs.
     if rarer[has_both].sum() >= rarer.sum() / 2 or (

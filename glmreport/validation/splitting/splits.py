@@ -43,6 +43,19 @@ class Splits:
     def entries(self, splits: slice) -> slice:
         return slice(self.starts[splits.start], self.starts[splits.stop])
 
+    def amounts(self, observations: Observations) -> Floats | None:
+        """How many observations each entry stands for; None for one."""
+        if self.scored is not None or observations.counts is None:
+            return self.scored
+        return observations.counts[self.cells]
+
+    def class_totals(self, observations: Observations, per_entry: Floats | None) -> Floats:
+        """Each split's total over its events, and over its non-events."""
+        y, starts = observations.y[self.cells], self.starts[:-1]
+        if per_entry is None:
+            return np.array([events := np.add.reduceat(y, starts), np.diff(self.starts) - events])
+        return np.add.reduceat([per_entry * y, per_entry * (1 - y)], starts, axis=1)
+
     def shares(self, observations: Observations, splits: slice) -> Shares:
         """For each of these splits, the share of each cell that stays in the training rows."""
         if self.trained is not None:
@@ -56,10 +69,9 @@ class Splits:
 
     def places(self, observations: Observations, splits: slice) -> Ints:
         """Where these splits' entries stand in a flattened array of splits by cells."""
-        entries = self.entries(splits)
-        return np.asarray(
-            (self.owners[entries] - splits.start) * len(observations) + self.cells[entries]
-        )
+        sizes = np.diff(self.starts[splits.start : splits.stop + 1])
+        places = np.repeat(np.arange(len(sizes)) * len(observations), sizes)
+        return np.asarray(np.add(places, self.cells[self.entries(splits)], out=places))
 
     def within(self, cells: Ints) -> tuple["Splits", Ints, Ints]:
         """What is left among these ascending cells; and the entries and splits that those were."""

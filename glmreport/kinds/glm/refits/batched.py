@@ -83,16 +83,21 @@ class GlmRefits(Refits):
 
     @np.errstate(all="ignore")
     def batched(self, shares: Shares) -> tuple[Floats, Fallbacks, Mask]:
-        scores, fallbacks, solved = super().batched(shares)
         model, family = self.model, self.model.family
         # The Cauchy link can have several maxima, and a shape is estimated with each refit.
         is_regular = family.link.name != "cauchit" and not isinstance(family, NegativeBinomial)
         if self.relearns or not (model.rank and is_regular):
-            return scores, fallbacks, solved
-        if not (model.estimate.separation or self.is_firth):
-            thetas, solved = self._nearby.solve(shares)
+            return super().batched(shares)
+        if model.estimate.separation or self.is_firth:
+            scores, fallbacks, solved = super().batched(shares)
+        else:
+            (thetas, solved), fallbacks = (
+                self._nearby.solve(shares),
+                np.zeros(len(shares), np.uint8),
+            )
             scores = model.predictor.scores(self._rows.eta(thetas)[None])
-            solved &= np.isfinite(scores.sum(axis=1))
+            if family != LOGIT:  # whose log odds are always in range
+                solved &= np.isfinite(scores.sum(axis=1))
         if len(left := np.flatnonzero(~solved)) and self._stack is not None:
             for at in np.array_split(left, len(left) * shares.shape[1] // STACK_CELLS + 1):
                 scores[at], solved[at], separated = self._stacked(self._stack, shares[at])
@@ -134,7 +139,7 @@ class GlmRefits(Refits):
             if not self.is_firth:  # the user's own Firth fit takes the weights as they are
                 own *= (shares[penalise] @ self.observations.sizes / own.sum(axis=1))[:, None]
             eta, solved[penalise] = stack.maximise_firth(LOGIT, own)
-            shift = shift_of_log_odds(eta, own * y, own * (1 - y))
+            shift = shift_of_log_odds(eta, y, own)
             scores[penalise] = eta + shift[:, None]
         return scores, solved & np.isfinite(scores).all(axis=1), separated
 

@@ -10,7 +10,6 @@ from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from glmreport.data.columns import Floats, Ints, Mask
 from glmreport.engine.algebra import inverse_roots
@@ -19,8 +18,6 @@ from glmreport.engine.newton import Point, climb
 from glmreport.engine.rows import Rows, Sums
 from glmreport.kinds.glm.families import Family
 from glmreport.kinds.glm.solving.penalised import climb_penalised
-
-Shares = NDArray[Any]  # refits by rows
 
 MOST_CELLS = 2**21
 MOST_COLUMNS = 40  # past this, inverting costs more than the overhead that a stack saves
@@ -138,7 +135,7 @@ class Whitened(Paired):
         return self._under(None).eta(thetas), ~np.isnan(least)
 
 
-def checked_inverses(grams: Floats) -> tuple[Floats, Mask]:
+def checked_inverses(grams: Floats, weakest: float = WEAKEST) -> tuple[Floats, Mask]:
     """Inverses of whitened matrices, and which of those are far from singular."""
     roots = inverse_roots(grams)
-    return roots @ roots.mT, np.asarray(((roots**2).sum(axis=2) < 1 / WEAKEST).all(axis=1))
+    return roots @ roots.mT, np.asarray(((roots**2).sum(axis=2) < 1 / weakest).all(axis=1))
