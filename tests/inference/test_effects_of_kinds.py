@@ -136,3 +136,18 @@ def test_contrasts_say_what_they_are(visits):
         gr.GlmReportError, match=r"not fitted on health = 'bad'\. It knows 'average'"
     ):
         fit.contrasts("health", ["poor", "bad"])
+
+
+def test_akaike_weights_need_likelihoods_that_were_maximised():
+    ticks = dataset("lme4/grouseticks").iloc[::3].assign(any=lambda d: d.TICKS > 0)
+    mixed = gr.glm("TICKS ~ cHEIGHT + (1 | LOCATION)", ticks, family="poisson")
+    inflated = gr.glm("TICKS ~ cHEIGHT", ticks, family="negative_binomial", zero_inflation="~ 1")
+    table = gr.compare(inflated, mixed).table()
+    support = np.exp((table.aicc.min() - table.aicc) / 2)
+    assert_agrees(table.weight, support / support.sum())
+    assert table.p.isna().all()
+
+    plain = gr.glm("any ~ cHEIGHT", ticks)
+    unlike = gr.compare(plain, plain.update(method="firth"))
+    assert unlike.table().weight.isna().all()
+    assert "estimated by different methods" in unlike.notes[0]

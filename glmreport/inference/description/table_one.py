@@ -103,9 +103,7 @@ class TableOne(Result):
             contrast = [fixed(each.smd), p_value(each.p)][: len(header) - len(self.groups) - 1]
             if each.summary == "levels":
                 rows.append(Row([label(each.name), *[""] * len(self.groups), *contrast]))
-                rows += _level_rows(
-                    replace(each, levels=tuple(level(each.name, v) for v in each.levels))
-                )
+                rows += _level_rows(each, level)
             else:
                 shown = "mean (SD)" if each.summary == "mean" else "median (quartiles)"
                 rows.append(Row([f"{with_unit(each.name)}, {shown}", *_cells(each), *contrast]))
@@ -115,11 +113,11 @@ class TableOne(Result):
         return Table(self.title, header, rows, footnote=footnote.strip())
 
 
-def _level_rows(variable: Characteristic) -> Iterator[Row]:
+def _level_rows(variable: Characteristic, text: Callable[[str, object], str]) -> Iterator[Row]:
     for level, *own in zip(variable.levels, *variable.statistics.values(), strict=True):
         pairs = zip(*own, strict=True)
         cells = [MISSING if math.isnan(s) else f"{count(n)} ({percent(s)})" for n, s in pairs]
-        yield Row([str(level), *cells], "nested")
+        yield Row([text(variable.name, level), *cells], "nested")
 
 
 def _cells(variable: Characteristic) -> Iterator[str]:
