@@ -113,7 +113,7 @@
       output.textContent = isKnown ? shown(mean) : "–";
       output.dataset.values = [mean, ...ends].join(" ");
       output.nextElementSibling.textContent =
-        isKnown && !ends.includes(NaN) ? `95% CI ${ends.map(shown).join(" to ")}` : "";
+        isKnown && !ends.includes(NaN) ? `${model.level} CI ${ends.map(shown).join(" to ")}` : "";
     });
     let warning = "";
     if (lacking.length) warning = `Enter ${lacking.join(", ")}.`;

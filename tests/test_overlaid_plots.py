@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 import glmreport as gr
-from glmreport.plots import style
+from glmreport.display.table import Row, Table
+from glmreport.plots import diagnostics, penalty, style
+from glmreport.plots.forest import plot_forest_table
+from glmreport.plots.validation import plot_sites
 
 PLOTS = {
     "forest": lambda fit: fit,
@@ -26,10 +29,15 @@ def test_each_label_has_a_key_in_its_own_colour(name, fits):
     ax = style.detached_axes(4, 4)
     for fit, label in zip(fits, ("Small", "Large"), strict=True):
         PLOTS[name](fit).plot(ax, label=label)
+    assert_keyed(ax)
+
+
+def assert_keyed(ax):
     legend = ax.get_legend()
     keys = {
         text.get_text()[:5]: handle.get_color()
         for text, handle in zip(legend.get_texts(), legend.legend_handles, strict=True)
+        if hasattr(handle, "get_color")
     }
     assert (keys["Small"], keys["Large"]) == (style.BLUE, style.VERMILION)
 
@@ -56,3 +64,24 @@ def test_the_calibration_plot_has_the_spread_of_risks_and_its_statistics(fits):
         assert counts.tolist() == np.histogram(risks[data["heart"] == outcome], edges)[0].tolist()
     texts = [each.get_text() for each in found.plot(style.detached_axes(4, 4)).texts]
     assert "Slope 1.00\nCalibration-in-the-large 0.00\nBrier score 0.157" in texts
+
+
+X = np.linspace(0.1, 1, 10)
+LEVELS = Table("", ["", "n"], [Row(["sex", ""], "group"), *(Row([x, "1"], "nested") for x in "fm")])
+DRAWINGS = {
+    "residuals": lambda ax, label: diagnostics.plot_binned_residuals(ax, X, X, X / 2, "", label),
+    "influence": lambda ax, label: diagnostics.plot_influence(ax, X, X, X, None, label),
+    "quantiles": lambda ax, label: diagnostics.plot_qq(ax, X, X, np.array([X, X]), "", label),
+    "path": lambda ax, label: penalty.plot_path(X, np.outer(X, X[:3]), "abc", 1, ax, label),
+    "tuning": lambda ax, label: penalty.plot_tuning(X, X, X, 1, ax, label),
+    "sites": lambda ax, label: plot_sites("ab", np.ones((2, 3)), X[:5], "", 0.5, ax, label),
+    "subgroups": lambda ax, label: plot_forest_table(ax, LEVELS, 1, np.ones((3, 3)), "", 1, label),
+}
+
+
+@pytest.mark.parametrize("name", DRAWINGS)
+def test_checks_subgroups_and_penalties_share_axes_too(name):
+    ax = style.detached_axes(4, 4)
+    for label in ("Small", "Large"):
+        DRAWINGS[name](ax, label)
+    assert_keyed(ax)

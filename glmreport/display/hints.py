@@ -38,17 +38,18 @@ _GUESSES = {
     "alpha=": "level=0.95 for an interval, or penalty=gr.Penalty(mix, strength) in gr.glm()",
     "freq_weights=": "freq= in gr.glm()",
     "sample_weight=": "freq=, sampling_weights= or weights= in gr.glm()",
-    "exposure=": 'offset="log(column)" in gr.glm()',
     "nAGQ=": "quadrature= in gr.glm()",
 }
 HINTS = {guess: ours for guesses, ours in _GUESSES.items() for guess in guesses.split()}
+# A report has an option of this name, so it is a wrong guess only where a call lacks it.
+_OPTION_HINTS = HINTS | {"exposure=": 'offset="log(column)" in gr.glm()'}
 
 
 def check_options(call: str, given: Iterable[str], known: Collection[str]) -> None:
     for name in given:
         if name in known:
             continue
-        if ours := HINTS.get(f"{name}="):
+        if ours := _OPTION_HINTS.get(f"{name}="):
             remedy = f"Use {ours}."
         elif close := close_names(name, known):
             remedy = f"Did you mean {close[0]}=?"

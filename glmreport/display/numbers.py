@@ -1,10 +1,47 @@
 """Every number that a reader sees is formatted here."""
 
 import math
+from collections.abc import Callable
+from functools import wraps
+from typing import Concatenate, ParamSpec
 
 MISSING = "–"
+P = ParamSpec("P")
 
 
+class Formatted(str):
+    """Text that keeps the exact numbers that it shows, for a renderer that wants them."""
+
+    numbers: tuple[float, ...]
+
+
+def numbers_in(text: str) -> tuple[float, ...]:
+    """In the order shown: none for words, one for a number, and two for an interval."""
+    return text.numbers if isinstance(text, Formatted) else ()
+
+
+def showing(text: str, *numbers: float) -> str:
+    formatted = Formatted(text)
+    formatted.numbers = tuple(map(float, numbers))
+    return formatted
+
+
+def joined(template: str, *parts: str) -> str:
+    """`template.format(*parts)`, with the numbers of all the parts."""
+    return showing(template.format(*parts), *(x for part in parts for x in numbers_in(part)))
+
+
+def _keeping_number(
+    write: Callable[Concatenate[float, P], str],
+) -> Callable[Concatenate[float, P], str]:
+    @wraps(write)
+    def keeping(value: float, /, *arguments: P.args, **options: P.kwargs) -> str:
+        return showing(write(value, *arguments, **options), value)
+
+    return keeping
+
+
+@_keeping_number
 def fixed(value: float, decimals: int = 2) -> str:
     """A set number of decimals, never `nan` or `-0.00`."""
     if not math.isfinite(value):
@@ -12,6 +49,7 @@ def fixed(value: float, decimals: int = 2) -> str:
     return f"{value:z,.{decimals}f}"
 
 
+@_keeping_number
 def significant(value: float, digits: int = 4) -> str:
     """At least `digits` significant digits, with an exponent only for extreme sizes."""
     if not math.isfinite(value):
@@ -30,6 +68,7 @@ def count(value: float) -> str:
     return fixed(value, 0 if float(value).is_integer() else 1)
 
 
+@_keeping_number
 def percent(share: float, decimals: int = 1) -> str:
     """A share as a percentage that reads 0% or 100% only when it is exactly that."""
     if not math.isfinite(share):
@@ -47,6 +86,7 @@ def rate(share: float) -> str:
     return percent(share, 1 - math.floor(math.log10(100 * share)) if 0 < share < 0.01 else 1)
 
 
+@_keeping_number
 def p_value(p: float, decimals: int = 3) -> str:
     """A p-value that is never zero, and never rounded up to 0.05 from below."""
     if math.isnan(p):
@@ -66,7 +106,7 @@ def p_phrase(p: float) -> str:
 
 def interval(lower: str, upper: str) -> str:
     """Join formatted bounds with a word, since a dash would read as a minus sign."""
-    return MISSING if lower == upper == MISSING else f"{lower} to {upper}"
+    return joined(MISSING if lower == upper == MISSING else "{} to {}", lower, upper)
 
 
 def with_bounds(estimate: float, lower: float, upper: float, null: float = 0.0) -> list[str]:
@@ -97,7 +137,7 @@ def with_bounds(estimate: float, lower: float, upper: float, null: float = 0.0) 
             return fixed(value, 0)
         return fixed(value, decimals)
 
-    return [shown(value) for value in values]
+    return [showing(shown(value), value) for value in values]
 
 
 def confidence(level: float) -> str:

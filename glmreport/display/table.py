@@ -10,18 +10,19 @@ from glmreport.terminal import printable
 # Printed text may go to a file in Windows's default encoding, which lacks these.
 _OPERATORS = {" ≥ ": " >= ", " ≤ ": " <= ", " − ": " - ", "−2 log L": "-2 log L"}
 _ASCII_SIGNS = str.maketrans({"–": "-", "²": "2"})
+# "group" heads the "nested" rows under it; "marked" is the row that the reader should find.
+Style = Literal["plain", "group", "nested", "marked"]
 
 
 @dataclass(frozen=True)
 class Row:
     cells: Sequence[str]
-    # "group" heads the "nested" rows under it; "marked" is the row that the reader should find.
-    style: Literal["plain", "group", "nested", "marked"] = "plain"
+    style: Style = "plain"
 
 
 @dataclass(frozen=True)
 class Table:
-    """Cells are plain text from `display.numbers`; whoever draws them escapes them."""
+    """Cells are plain text, which whoever draws them escapes. `numbers_in` gives their numbers."""
 
     title: str
     header: Sequence[str]  # empty for a list of labelled facts

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from glmreport.display.numbers import numbers_in, showing
 from glmreport.display.table import Row, Table
 
 # A number's fraction, and whatever follows it, as in `1.2 to 3.4` and `12 (34.5%)`.
@@ -26,7 +27,7 @@ class PaddedCell(NamedTuple):
 
 def signs(text: str) -> str:
     """Minus and infinity signs, in text that holds nothing but formatted numbers."""
-    return re.sub(r"-(?=[\d∞])", "−", re.sub(r"\bInf\b", "∞", text))
+    return showing(re.sub(r"-(?=[\d∞])", "−", re.sub(r"\bInf\b", "∞", text)), *numbers_in(text))
 
 
 def unbroken(text: str) -> str:

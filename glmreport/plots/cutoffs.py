@@ -43,7 +43,7 @@ def plot_tradeoff(
     (marker,) = ax.plot(*place, **{**style.CUTOFF_MARKER, "marker": "D", "markersize": 6})
     ax.set_ylim(-0.02, 1.02)
     _score_axis(ax, cutoffs, axis, cutoff)
-    style.legend(ax, [*entries, (marker, label)], "above")
+    style.legend(ax, [*entries, (marker, label)])
     return ax
 
 
@@ -85,7 +85,7 @@ def plot_distributions(
     if cutoff is not None and not axis.log:
         (cutoff,) = line_places(scores, [cutoff], axis.higher_is_positive)
     _score_axis(ax, values, axis, cutoff)
-    style.legend(ax, entries, "above")
+    style.legend(ax, entries)
     return ax
 
 

@@ -14,20 +14,35 @@ EXTREMES = 60  # of each measure, drawn whatever the sample
 
 
 def plot_binned_residuals(
-    ax: Axes | None, fitted: Floats, residual: Floats, bound: Floats, x_label: str
+    ax: Axes | None,
+    fitted: Floats,
+    residual: Floats,
+    bound: Floats,
+    x_label: str,
+    label: str | None = None,
 ) -> Axes:
+    """Bins with a `label` are among others, so all take one colour, which their bounds share."""
     ax = style.prepare(ax, x_label, "Mean residual (observed − fitted)")
     ax.axhline(0, **style.guide())
-    band = ax.fill_between(fitted, -bound, bound, **style.band(style.GREY))
-    outside = np.abs(residual) > bound
-    ax.plot(fitted[~outside], residual[~outside], "o", color=style.BLUE, markersize=4)
+    look = style.dots(style.series_drawn(ax), 5)
+    band = ax.fill_between(
+        fitted, -bound, bound, **style.band(look["color"] if label else style.GREY)
+    )
+    outside = (np.abs(residual) > bound) & (not label)
+    (points,) = ax.plot(fitted[~outside], residual[~outside], **look)
     (marks,) = ax.plot(fitted[outside], residual[outside], "D", color=style.VERMILION, markersize=4)
-    style.legend(ax, [(band, "95% bounds"), (marks, "Outside them")][: 1 + outside.any()], "above")
+    entries = [(points, label), (band, "95% bounds"), (marks, "Outside them")]
+    style.legend(ax, entries[: 2 + outside.any()])
     return ax
 
 
 def plot_influence(
-    ax: Axes | None, leverage: Floats, residual: Floats, cooks_distance: Floats, names: Any = None
+    ax: Axes | None,
+    leverage: Floats,
+    residual: Floats,
+    cooks_distance: Floats,
+    names: Any = None,
+    label: str | None = None,
 ) -> Axes:
     """A circle's area shows Cook's distance. `names`, by position, label the largest few."""
     ax = style.prepare(ax, "Leverage", "Standardised Pearson residual")
@@ -37,9 +52,17 @@ def plot_influence(
     rows = rows[np.isfinite(cooks_distance[rows])]
     top = cooks_distance[rows].max(initial=0.0)
     areas = 4 + 220 * cooks_distance[rows] / (top or 1.0)
-    circles = ax.scatter(
-        leverage[rows], residual[rows], areas, style.BLUE, alpha=0.45, linewidths=0
+    look = style.dots(style.series_drawn(ax), 6)
+    ax.scatter(
+        leverage[rows],
+        residual[rows],
+        areas,
+        look["color"],
+        marker=look["marker"],
+        alpha=0.45,
+        linewidths=0,
     )
+    (key,) = ax.plot([], [], alpha=0.45, **look)
     if names is not None:
         for row in np.intersect1d(extremes[0][:MOST_NAMED], rows):
             ax.annotate(
@@ -51,21 +74,26 @@ def plot_influence(
                 color=style.INK,
             )
     ax.margins(0.08)
-    ax.set_xlim(left=0)
+    ax.set_xlim(left=0, auto=True)
     thinned = "; extreme rows and a sample" if len(leverage) > 400 + 3 * EXTREMES else ""
-    label = f"Area shows Cook's distance (largest {significant(top, 2)}){thinned}"
-    style.legend(ax, [(circles, label)], "above")
+    area = f"Area shows Cook's distance (largest {significant(top, 2)}){thinned}"
+    style.legend(ax, [(key, f"{label}. {area}" if label else area)])
     return ax
 
 
 def plot_qq(
-    ax: "Axes | None", theoretical: Floats, residual: Floats, bounds: Floats, y_label: str
-) -> "Axes":
+    ax: Axes | None,
+    theoretical: Floats,
+    residual: Floats,
+    bounds: Floats,
+    y_label: str,
+    label: str | None = None,
+) -> Axes:
     ax = style.prepare(ax, "Normal quantile", y_label)
     band = ax.fill_between(theoretical, bounds[0], bounds[1], **style.band(style.GREY))
     ax.plot(theoretical[[0, -1]], theoretical[[0, -1]], **style.guide())
-    ax.plot(theoretical, residual, "o", color=style.BLUE, markersize=3, markeredgewidth=0)
-    style.legend(ax, [(band, "95% bounds for each point")], "above")
+    (points,) = ax.plot(theoretical, residual, **style.dots(style.series_drawn(ax), 3))
+    style.legend(ax, [(points, label), (band, "95% bounds for each point")])
     return ax
 
 
@@ -80,5 +108,5 @@ def plot_rootogram(
     every = -(-len(names) * len(max(names, key=len)) // 48)
     ax.set_xticks(places[::every], names[::every])
     ax.use_sticky_edges = False
-    style.legend(ax, [(bars[0], "Observed"), (line, "Expected")], "above")
+    style.legend(ax, [(bars[0], "Observed"), (line, "Expected")])
     return ax

@@ -1,6 +1,5 @@
 """Fitted curves with their intervals, over the data."""
 
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -79,7 +78,7 @@ def plot_fitted(
         _level_axis(ax, [str(level) for level in curves[0].x])
     if is_risk:
         ax.set_ylim(*np.array([-0.03, 1.03]) * (1.1 * top if is_rare else 1))
-    style.legend(ax, entries, "above")
+    style.legend(ax, entries)
     return ax
 
 
@@ -109,7 +108,7 @@ def plot_ratio_curves(
         ax.minorticks_off()
         ax.set_yticks(list(ticks), ticks.values())
     if label or len(curves) > 1:
-        style.legend(ax, entries, "above")
+        style.legend(ax, entries)
     return ax
 
 
@@ -136,7 +135,7 @@ def _level_axis(ax: "Axes", levels: Sequence[str]) -> None:
     letters = LETTERS_ACROSS // len(shown)
     is_slanted = letters < 12 and max(map(len, shown)) > letters
     width, lines = (24, 2) if is_slanted else (max(letters, 12), 4)
-    shown = [style.plain(textwrap.fill(t, width, max_lines=lines, placeholder="…")) for t in shown]
+    shown = [style.folded(level, width, lines) for level in shown]
     slant: dict[str, Any] = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(range(0, len(levels), every), shown, **(slant if is_slanted else {}))
     ax.set_xlim(-0.6, len(levels) - 0.4)

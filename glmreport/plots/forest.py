@@ -3,17 +3,13 @@
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from glmreport.data.columns import Floats
 from glmreport.display.table import Table
 from glmreport.display.typesetting import signs
-from glmreport.plots import style
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from glmreport.plots import Axes, style
 
 LABEL_WIDTH = 38  # characters to a line
 ROW_HEIGHT = 0.28  # inches
@@ -76,8 +72,23 @@ def forest_size(rows: int) -> tuple[float, float]:
     return style.WIDE[0], min(0.9 + ROW_HEIGHT * rows, 100)
 
 
+def forest_lines(ax: Axes, labels: Sequence[str], width: int = LABEL_WIDTH) -> Floats:
+    """Name the lines, and give their heights. A later plot shares those of the same labels."""
+    names = [style.folded(each, width) for each in labels]
+    y = np.arange(len(names), dtype=float)
+    if earlier := style.series_drawn(ax):
+        known = [each.get_text() for each in ax.get_yticklabels()]
+        known += [name for name in names if name not in known]
+        y, names = np.array([known.index(name) + _DODGE * earlier for name in names]), known
+    ax.set_yticks(range(len(names)), names)
+    ax.set_ylim(len(names) - 0.4 + _DODGE * earlier, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    return y
+
+
 def plot_forest(
-    ax: "Axes | None",
+    ax: Axes | None,
     labels: Sequence[str],
     estimate: Floats,
     lower: Floats,
@@ -85,21 +96,12 @@ def plot_forest(
     x_label: str,
     is_ratio: bool = True,
     label: str | None = None,
-) -> "Axes":
-    """Ratios get a log axis. An endless interval ends in an arrow, and NaN leaves a blank.
-
-    A plot drawn over another shares the lines that have the same labels.
-    """
+) -> Axes:
+    """Ratios get a log axis. An endless interval ends in an arrow, and NaN leaves a blank."""
     ax = style.prepare(ax, x_label, "", forest_size(len(labels)))
     values = np.array([estimate, np.fmin(lower, upper), np.fmax(lower, upper)], dtype=float)
-    lines = (textwrap.fill(each, LABEL_WIDTH, max_lines=2, placeholder="…") for each in labels)
-    names = [style.plain(line) for line in lines]
-    y, earlier = np.arange(len(names), dtype=float), []
-    if first := style.series_drawn(ax):
-        known = [each.get_text() for each in ax.get_yticklabels()]
-        known += [name for name in names if name not in known]
-        y, names = np.array([known.index(name) + _DODGE * first for name in names]), known
-        earlier = [*ax.dataLim.intervalx]
+    y, first = forest_lines(ax, labels), style.series_drawn(ax)
+    earlier = [*ax.dataLim.intervalx] if first else []
     axis = ForestAxis([*values.ravel().tolist(), *earlier], is_ratio, decades=12)
     low, high = axis.limits
     centre, left, right = np.clip(values, low, high)
@@ -115,19 +117,33 @@ def plot_forest(
         ax.minorticks_off()
     ticks = axis.ticks(gap=0.12)
     ax.set_xticks(list(ticks), ticks.values())
-    ax.set_yticks(range(len(names)), names)
-    ax.set(xlim=(low, high), ylim=(len(names) - 0.4 + _DODGE * first, -0.6))
-    ax.tick_params(axis="y", length=0)
-    ax.spines["left"].set_visible(False)
-    if label:
-        style.legend(ax, [(points, label)], "above")
+    ax.set_xlim(low, high)
+    style.legend(ax, [(points, label)])
     return ax
 
 
 def plot_forest_table(
-    ax: "Axes | None", table: Table, left: int, values: Floats, x_label: str, is_ratio: bool
-) -> "Axes":
-    """A forest plot of `estimate lower upper`, after the table's first `left` columns."""
+    ax: Axes | None,
+    table: Table,
+    left: int,
+    values: Floats,
+    x_label: str,
+    is_ratio: bool,
+    label: str | None = None,
+) -> Axes:
+    """A forest plot of `estimate lower upper`, after the table's first `left` columns.
+
+    One with a `label` goes without the columns, on which another's would be written.
+    """
+    if label:
+        named, heading = {}, ""
+        for at, each in enumerate(table.rows):
+            if each.style == "group":
+                heading = f"{each.cells[0]}: "
+            else:
+                named[at] = heading + each.cells[0] if each.style == "nested" else each.cells[0]
+        estimate, lower, upper = values[:, [*named]]
+        return plot_forest(ax, [*named.values()], estimate, lower, upper, x_label, is_ratio, label)
     lines = [table.header, *(row.cells for row in table.rows)]
     lines = [
         [textwrap.shorten(cell, LABEL_WIDTH, placeholder="…") for cell in each] for each in lines

@@ -26,20 +26,12 @@ def plot_caterpillar(
     ax = style.prepare(ax, f"Groups, from lowest to highest{thinned}", y_label)
     is_few = count <= MOST_NAMED
     ax.axhline(0, **style.guide())
-    ax.vlines(
-        ranks + 1,
-        lower[ranks],
-        upper[ranks],
-        style.BLUE,
-        linewidth=1.2 if is_few else 0.6,
-        alpha=0.6,
-    )
+    width = 1.2 if is_few else 0.6
+    ax.vlines(ranks + 1, lower[ranks], upper[ranks], style.BLUE, linewidth=width, alpha=0.6)
     ax.plot(ranks + 1, estimate[ranks], "o", color=style.BLUE, markersize=4 if is_few else 1.5)
     if is_few:
-        names = [
-            name if len(name) <= LABEL_WIDTH else f"{name[: LABEL_WIDTH - 1]}…" for name in labels
-        ]
+        names = [style.clipped(name, LABEL_WIDTH) for name in labels]
         is_crowded = count * (max(map(len, names)) + 1) > 45
-        ax.set_xticks(ranks + 1, map(style.plain, names), rotation=90 if is_crowded else 0)
+        ax.set_xticks(ranks + 1, names, rotation=90 if is_crowded else 0)
     ax.grid(False, axis="x")
     return ax

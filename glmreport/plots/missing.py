@@ -1,27 +1,17 @@
 """Pictures of missing values and of their imputation."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from glmreport.data.columns import Floats, Ints, Mask
 from glmreport.display.numbers import count
-from glmreport.plots import style
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from glmreport.plots import Axes, style
 
 _LONGEST_NAME = 18
 
 
-def _short(name: str) -> str:
-    return style.plain(name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…")
-
-
-def plot_pattern(
-    names: Sequence[str], gaps: Mask, counts: Ints, ax: "Axes | None" = None
-) -> "Axes":
+def plot_pattern(names: Sequence[str], gaps: Mask, counts: Ints, ax: Axes | None = None) -> Axes:
     """A column for each pattern, with a filled mark for each variable that it lacks."""
     ax = style.prepare(ax, "Rows with the pattern", "")
     ax.grid(False)
@@ -30,13 +20,13 @@ def plot_pattern(
     observed = ax.scatter(patterns[~gaps], variables[~gaps], size, style.GRID, marker="s")
     missing = ax.scatter(patterns[gaps], variables[gaps], size, style.VERMILION, marker="s")
     ax.set_xticks(range(len(counts)), [*map(count, counts.tolist())], rotation=90)
-    ax.set_yticks(range(len(names)), [*map(_short, names)])
+    ax.set_yticks(range(len(names)), [style.clipped(name, _LONGEST_NAME) for name in names])
     ax.set(xlim=(-0.6, len(counts) - 0.4), ylim=(len(names) - 0.4, -0.6))
-    style.legend(ax, [(observed, "Observed"), (missing, "Missing")], "above")
+    style.legend(ax, [(observed, "Observed"), (missing, "Missing")])
     return ax
 
 
-def plot_traces(names: Sequence[str], traces: Floats, ax: "Axes | None" = None) -> "Axes":
+def plot_traces(names: Sequence[str], traces: Floats, ax: Axes | None = None) -> Axes:
     """A band for each variable. `traces` are by chain, iteration and variable."""
     ax = style.prepare(ax, "Iteration", "")
     steps = np.arange(1, traces.shape[1] + 1)
@@ -44,7 +34,7 @@ def plot_traces(names: Sequence[str], traces: Floats, ax: "Axes | None" = None) 
         scaled = place - 0.85 * (own - (own.min() + own.max()) / 2) / (np.ptp(own) or 1.0)
         ax.plot(steps, scaled.T, color=style.SKY, linewidth=0.5, alpha=0.5)
         ax.plot(steps, scaled.mean(axis=0), color=style.BLUE, linewidth=1.5)
-    ax.set_yticks(range(len(names)), [*map(_short, names)])
+    ax.set_yticks(range(len(names)), [style.clipped(name, _LONGEST_NAME) for name in names])
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.locator_params(axis="x", integer=True)
     ax.grid(False, axis="y")

@@ -1,13 +1,12 @@
 """A nomogram: rulers under a scale of points."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from glmreport.plots import Axes
-from glmreport.plots.style import BLUE, GRID, INK, LABEL_SIZE, SMALL_SIZE, plain, prepare
+from glmreport.plots.style import BLUE, GRID, INK, LABEL_SIZE, SMALL_SIZE, folded, plain, prepare
 
 CONTINUED = "(continued)"
 _LETTER = 1.25  # a label's letter, in points of the scale
@@ -51,7 +50,7 @@ def plot_nomogram(
             ax.plot([x, x], [row, row + 0.1 * side], color=line.colour, linewidth=0.8)
             place = {"ha": "center", "va": "bottom" if side < 0 else "top"}
             ax.text(x, row + 0.13 * side, plain(text), place, size=SMALL_SIZE, color=INK)
-    names = [plain(textwrap.fill(line.name, 34, max_lines=2)) for line in lines]
+    names = [folded(line.name, 34) for line in lines]
     ax.set_yticks(range(len(lines)), names, fontsize=LABEL_SIZE)
     ax.tick_params(length=0, pad=10)
     ax.set(xlim=(-4, 104), ylim=(len(lines) - 0.4, -0.6), xticks=[])

@@ -52,9 +52,9 @@ def plot_calibration(
     look = style.series(earlier)
     (line,) = ax.plot(smooth.risk, smooth.observed, **look)
     if not earlier:
-        style.legend(ax, [(ax.plot([0, 1], [0, 1], **style.guide())[0], "Ideal")], "above")
+        style.legend(ax, [(ax.plot([0, 1], [0, 1], **style.guide())[0], "Ideal")])
     if earlier or label is not None:
-        style.legend(ax, [(line, label or "Smoothed")], "above")
+        style.legend(ax, [(line, label or "Smoothed")])
         return ax
     ax.fill_between(smooth.risk, smooth.lower, smooth.upper, **style.band())
     ax.vlines(grouped.risk, grouped.lower, grouped.upper, color=style.INK, linewidth=0.7)
@@ -67,7 +67,7 @@ def plot_calibration(
     is_low = np.interp(0.35 * top, smooth.risk, smooth.observed) < 0.65 * top
     x, y, across = (0.03, 0.97, "left") if is_low else (0.97, 0.36, "right")
     ax.text(x, y, text, transform=ax.transAxes, ha=across, va="top", **_SMALL)
-    style.legend(ax, [(line, "Smoothed"), (points, "Groups")], "above")
+    style.legend(ax, [(line, "Smoothed"), (points, "Groups")])
     return ax
 
 

@@ -57,6 +57,11 @@ def points(index: int) -> dict[str, Any]:
     return series(index) | {"linestyle": "none", "marker": "sD^v"[index % 4], "markersize": 4.5}
 
 
+def dots(index: int, size: float) -> dict[str, Any]:
+    """The same for a cloud of many."""
+    return points(index) | {"marker": "os^v"[index % 4], "markersize": size, "markeredgewidth": 0}
+
+
 def series_drawn(ax: "Axes") -> int:
     """How many curves `ax` holds, so that one drawn over them takes the next look."""
     return sum(map(_is_series, ax.lines))
@@ -79,6 +84,16 @@ def band(colour: str = BLUE) -> dict[str, Any]:
 def plain(text: object) -> str:
     """Users' text, not read as mathematics. matplotlib's warnings would echo its controls."""
     return "\n".join(map(visible, str(text).split("\n"))).replace("$", r"\$")
+
+
+def folded(text: str, width: int, lines: int = 2) -> str:
+    """Users' text as a tick's label, cut short after so many lines."""
+    return plain(textwrap.fill(text, width, max_lines=lines, placeholder="…"))
+
+
+def clipped(text: str, width: int) -> str:
+    """The same on one line, cut even inside a word."""
+    return plain(text if len(text) <= width else f"{text[: width - 1]}…")
 
 
 def detached_axes(width: float, height: float) -> "Axes":
@@ -114,14 +129,18 @@ def square(ax: "Axes", top: float = 1.0) -> None:
     ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
 
 
-def legend(ax: "Axes", entries: Sequence[tuple["Artist", str]], where: str = "best") -> None:
-    """Label the artists, keeping the entries of earlier plots on these Axes.
+def legend(
+    ax: "Axes", entries: Sequence[tuple["Artist", str | None]], where: str = "above"
+) -> None:
+    """Key the artists that have labels, keeping the entries of earlier plots on these Axes.
 
     `where` is a matplotlib location, or "above" for a row over the plot. Labels are handed over
     explicitly, since matplotlib would otherwise hide one that starts with an underscore.
     """
-    handles: list[Any] = [artist for artist, _ in entries]
-    labels = [plain(_folded(label)) for _, label in entries]
+    handles: list[Any] = [artist for artist, label in entries if label]
+    labels = [plain(_key_text(label)) for _, label in entries if label]
+    if not labels:
+        return
     if (earlier := ax.get_legend()) is not None:
         handles = [*earlier.legend_handles, *handles]
         labels = [*(text.get_text() for text in earlier.get_texts()), *labels]
@@ -152,7 +171,7 @@ def legend(ax: "Axes", entries: Sequence[tuple["Artist", str]], where: str = "be
     )
 
 
-def _folded(label: str) -> str:
+def _key_text(label: str) -> str:
     """At most two lines. A longer label loses its middle, since its end often holds a figure."""
     if len(label) > 2 * _LEGEND_LETTERS - 10:
         label = f"{label[:_LEGEND_LETTERS]}…{label[-(_LEGEND_LETTERS - 11) :]}"

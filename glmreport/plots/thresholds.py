@@ -1,32 +1,29 @@
 """An ordinal model's slopes, estimated at each threshold alone."""
 
-import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from glmreport.data.columns import Floats
-from glmreport.plots import style
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from glmreport.plots import Axes, style
+from glmreport.plots.forest import forest_lines
 
 MARKERS = "osD^v"
 BAND = 0.7  # of the distance between coefficients
 
 
 def plot_slopes_by_threshold(
-    ax: "Axes | None",
+    ax: Axes | None,
     labels: Sequence[str],
     thresholds: Sequence[str],
     slopes: Floats,
     common: Floats,
-) -> "Axes":
+) -> Axes:
     """`slopes` is by coefficient and threshold: the estimate and bounds. Infinity is omitted."""
     size = style.WIDE[0], max(2.6, 1 + 0.1 * len(labels) * (len(thresholds) + 2))
     ax = style.prepare(ax, "Coefficient per standard deviation", "", size)
-    rows, offsets = np.arange(len(labels)), np.linspace(-BAND / 2, BAND / 2, len(thresholds) + 2)
+    rows = forest_lines(ax, labels, 24)
+    offsets = np.linspace(-BAND / 2, BAND / 2, len(thresholds) + 2)
     slopes = np.where(np.isfinite(slopes), slopes, np.nan)
     ax.axvline(0, **style.guide())
     for at, threshold in enumerate(thresholds):
@@ -36,9 +33,5 @@ def plot_slopes_by_threshold(
         ax.plot(estimate, y, marker, color=colour, markersize=3.5, label=style.plain(threshold))
     shown = np.where(np.isfinite(common), common, np.nan)
     ax.vlines(shown, rows - BAND / 2, rows + BAND / 2, color=style.INK, label="In the model")
-    lines = (textwrap.fill(label, 24, max_lines=2, placeholder="…") for label in labels)
-    ax.set_yticks(rows, [style.plain(line) for line in lines])
-    ax.set_ylim(len(labels) - 0.5, -0.5)
-    ax.tick_params(axis="y", length=0)
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=style.SMALL_SIZE)
     return ax

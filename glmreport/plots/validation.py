@@ -1,18 +1,13 @@
 """Pictures of a validation."""
 
-import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from glmreport.data.columns import Floats
-from glmreport.plots import style
-from glmreport.plots.forest import LABEL_WIDTH, forest_size
+from glmreport.plots import Axes, style
+from glmreport.plots.forest import forest_lines, forest_size
 from glmreport.plots.roc import RocLine, plot_roc, roc_axes
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _POINTS_OF_A_FOLD = 120
 _MOST_DOTS, _BAND_POINTS = 4000, 20
@@ -23,8 +18,8 @@ def plot_fold_curves(
     folds_label: str,
     mean: tuple[Floats, Floats],
     label: str,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """Faint ROC curves of single folds, under their mean."""
     ax = roc_axes(ax)
     alpha = float(np.clip(4 / max(len(folds), 1), 0.15, 0.5))
@@ -40,8 +35,8 @@ def plot_fold_curves(
 
 
 def plot_observed(
-    predicted: Floats, observed: Floats, outcome: str, label: str, ax: "Axes | None" = None
-) -> "Axes":
+    predicted: Floats, observed: Floats, outcome: str, label: str, ax: Axes | None = None
+) -> Axes:
     """Groups' mean outcomes against their mean predictions, about the line of equality."""
     ax = style.prepare(ax, "Mean held-out prediction", f"Mean observed {outcome}", style.SQUARE)
     ends = [min(predicted.min(), observed.min()), max(predicted.max(), observed.max())]
@@ -58,36 +53,27 @@ def plot_sites(
     names: Sequence[str],
     lines: Floats,
     summary: Floats,
-    label: str,
+    x_label: str,
     guide: float | None,
-    ax: "Axes | None",
-) -> "Axes":
+    ax: Axes | None,
+    label: str | None = None,
+) -> Axes:
     """Each site's estimate and bounds, above their average and the range for a new site."""
-    ax = style.prepare(ax, label, "", forest_size(len(names) + 2))
-    y, (mean, lower, upper, *new) = np.arange(len(names) + 2), summary
+    ax = style.prepare(ax, x_label, "", forest_size(len(names) + 2))
+    *y, average, last = forest_lines(ax, [*names, "Average", "Range at a new site"])
+    look, (mean, lower, upper, *new) = style.points(style.series_drawn(ax)), summary
     lines = np.where(np.isfinite(lines), lines, np.nan)
     if guide is not None:
         ax.axvline(guide, **style.guide())
-    ax.hlines(y[:-2], lines[:, 1], lines[:, 2], color=style.BLUE, linewidth=1.5)
-    ax.plot(lines[:, 0], y[:-2], "s", color=style.BLUE, markersize=4.5)
-    ax.fill(
-        [lower, mean, upper, mean],
-        y[-2] + np.array([0, 0.3, 0, -0.3]),
-        color=style.INK,
-        linewidth=0,
-    )
-    ax.plot(new, [y[-1]] * 2, color=style.INK, linewidth=1.5)
-    shown = (textwrap.shorten(name, LABEL_WIDTH, placeholder="…") for name in names)
-    ax.set_yticks(y, [*map(style.plain, shown), "Average", "Range at a new site"])
-    ax.set_ylim(len(y) - 0.4, -0.6)
-    ax.tick_params(axis="y", length=0)
-    ax.spines["left"].set_visible(False)
+    ax.hlines(y, lines[:, 1], lines[:, 2], color=look["color"], linewidth=1.5)
+    style.legend(ax, [(ax.plot(lines[:, 0], y, **look)[0], label)])
+    colour, diamond = look["color"] if label else style.INK, average + np.array([0, 0.3, 0, -0.3])
+    ax.fill([lower, mean, upper, mean], diamond, color=colour, linewidth=0)
+    ax.plot(new, [last, last], color=colour, linewidth=1.5)
     return ax
 
 
-def plot_instability(
-    lines: Floats, refits: Floats, noun: str, level: str, ax: "Axes | None"
-) -> "Axes":
+def plot_instability(lines: Floats, refits: Floats, noun: str, level: str, ax: Axes | None) -> Axes:
     """The refits' predictions against the model's. `lines` has those, with each row's bounds."""
     ax = style.prepare(ax, f"The model's {noun}", f"Refitted {noun}", style.SQUARE)
     at = np.random.default_rng(0).permutation(refits.size)[:_MOST_DOTS]

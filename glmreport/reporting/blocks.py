@@ -1,26 +1,28 @@
 """What a report is made of: plain text, numbers and calls that plot, in no file's format."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from glmreport.data.columns import Floats
 from glmreport.display import numbers
+from glmreport.display.numbers import numbers_in
 from glmreport.display.result import Caution
-from glmreport.display.table import Table
+from glmreport.display.table import Row, Style, Table
 from glmreport.display.typesetting import signs
+from glmreport.display.words import spaced
 from glmreport.errors import GlmReportError, NotOffered, NotOnPartitions
+from glmreport.plots import Axes
 from glmreport.plots.forest import plot_forest
 from glmreport.plots.panel import SQUARE
 from glmreport.reporting.options import SECTIONS, Options
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 T = TypeVar("T")
-Plot = Callable[["Axes"], object]
+Plot = Callable[[Axes], object]
 KeyFigure = tuple[str, str, str]  # a label, a value and a remark
 
 
@@ -90,22 +92,48 @@ class Effect:
         estimate, lower, upper = numbers.with_bounds(*values, null=self.null)
         return signs(estimate), signs(numbers.interval(lower, upper))
 
+    def row(self, label: str, style: Style = "plain") -> Row:
+        if math.isnan(self.estimate):
+            return Row([label, "not estimable"], style)
+        return Row([label, *self.cells(), numbers.p_value(self.p)], style)
+
+    def amount(self, ci: str, unit: str = "") -> str:
+        """`1.13 (95% CI 1.01 to 1.25)`, or with no `ci` the estimate alone."""
+        if math.isnan(self.estimate):
+            return "not estimable"
+        estimate, bounds = self.cells()
+        return spaced(estimate, unit, ci and f"({ci} {bounds})")
+
+    def times(self, factor: float) -> "Effect":
+        estimate, lower, upper = (factor * x for x in (self.estimate, self.lower, self.upper))
+        return replace(self, estimate=estimate, lower=lower, upper=upper)
+
 
 @dataclass(frozen=True)
 class Forest:
-    """A table with a forest plot beside its rows."""
+    """A table with a forest plot of each row's interval, and of the estimate that precedes it."""
 
     table: Table
-    effects: Sequence[Effect | None]  # by row
+    quantity: str  # for the axis of a picture
     is_ratio: bool
 
-    def plot(self, ax: "Axes") -> "Axes":
+    @property
+    def marks(self) -> list[tuple[str, ...]]:
+        """Each row's two cells that are drawn, if it has them."""
+        rows = (pairwise(row.cells) for row in self.table.rows)
+        return [next((p for p in pairs if len(numbers_in(p[1])) == 2), ()) for pairs in rows]
+
+    @property
+    def values(self) -> Floats:
+        """`estimate lower upper` by row."""
+        found = ([x for cell in mark for x in numbers_in(cell)] for mark in self.marks)
+        return np.array([each if len(each) == 3 else [math.nan] * 3 for each in found])
+
+    def plot(self, ax: Axes) -> Axes:
         """As a picture, for a format that cannot draw inside a table."""
-        values = [(e.estimate, e.lower, e.upper) if e else (math.nan,) * 3 for e in self.effects]
-        estimate, lower, upper = np.transpose(values)
+        estimate, lower, upper = self.values.T
         labels = [row.cells[0] for row in self.table.rows]
-        quantity = self.table.header[self.table.text_columns].replace("\n", " ")
-        return plot_forest(ax, labels, estimate, lower, upper, quantity, self.is_ratio)
+        return plot_forest(ax, labels, estimate, lower, upper, self.quantity, self.is_ratio)
 
 
 class Stop(NamedTuple):
@@ -144,7 +172,7 @@ class Summary:
 
 
 Block = str | Heading | Note | Formulas | Code | Table | Panels | Forest | Explorer | Summary
-Writers = Mapping[str, Callable[[T], Iterable[Block]]]  # by the name of the section
+Writers = dict[str, Callable[[T], Iterable[Block]]]  # by the name of the section
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from glmreport.data.columns import Column, Columns, Factor, Floats, Level
-from glmreport.display.numbers import interval, percent, significant
+from glmreport.display.numbers import confidence, interval, joined, percent, significant
 from glmreport.display.table import Row, Table
 from glmreport.display.typesetting import signs
 from glmreport.engine.expressions import evaluate
@@ -32,7 +32,9 @@ class Calculator(Table):
     kind = "Table"
 
 
-def calculator(predictor: Predictor, rows: Columns, names: Names, quantity: str) -> Calculator:
+def calculator(
+    predictor: Predictor, rows: Columns, names: Names, quantity: str, level: float
+) -> Calculator:
     """`rows` tell what is typical. Without them, ranges and first levels do."""
     program = Program.of(predictor, "response")
     inputs, headings = (
@@ -50,16 +52,19 @@ def calculator(predictor: Predictor, rows: Columns, names: Names, quantity: str)
             for value in values[each.name][1:]:
                 profiles[_described(each, value, names)] = {**typical, each.name: value}
     show = percent if program.is_risk else significant
-    cells = _predictions(program, [*profiles.values()], show)
+    cells = _predictions(program, [*profiles.values()], show, level)
     described = "; ".join(_described(each, typical[each.name], names) for each in inputs)
     footnote = f"Typical is {described}. Each other row changes one predictor."
-    has_errors = predictor.parameters.covariance.exists
-    if has_errors:
-        footnote += " In brackets are 95% intervals."
+    if predictor.parameters.covariance.exists:
+        footnote += f" In brackets are {confidence(level)} intervals."
     form = {
         "fields": [_field(program, each, rows.get(each.name), typical, names) for each in inputs],
         "headings": headings,
-        "script": {**to_script(program), "isRisk": program.is_risk},
+        "script": {
+            **to_script(program, level),
+            "isRisk": program.is_risk,
+            "level": confidence(level),
+        },
     }
     lines = [Row([name, *own]) for name, own in zip(profiles, cells, strict=True)]
     header, title = ("Profile", *headings), "Predictions for typical profiles"
@@ -105,17 +110,17 @@ def _data(program: Program, profiles: list[Profile]) -> dict[str, Any]:
 
 
 def _predictions(
-    program: Program, profiles: list[Profile], show: Callable[[float], str]
+    program: Program, profiles: list[Profile], show: Callable[[float], str], level: float
 ) -> Iterator[list[str]]:
     predictor, count = program.predictor.marginal, len(profiles)
     encoding = program.encode(_data(program, profiles))
     x, eta = matrices(encoding), predictor.linear(encoding)
     found: list[Floats] = [predictor.means(eta)]
     if predictor.parameters.covariance.exists and eta.size:
-        found += predictor.intervals(x, eta, critical_values(0.95, predictor.df(x)))[1:]
+        found += predictor.intervals(x, eta, critical_values(level, predictor.df(x)))[1:]
     for profile in with_gaps(np.array(found), encoding[0].rows, count).T:
         texts = [[signs(show(value)) for value in each] for each in profile]
-        yield [f"{mean} ({interval(*ends)})" if ends else mean for mean, *ends in texts]
+        yield [joined("{} ({})", mean, interval(*ends)) if ends else mean for mean, *ends in texts]
 
 
 def _menu(own: Input, column: Column | None, names: Names) -> list[Level]:

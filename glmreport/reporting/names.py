@@ -1,16 +1,15 @@
-"""What the report calls things, and small pieces of English."""
+"""What the report calls things."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from glmreport.accuracy import Roc
 from glmreport.data.columns import Level
-from glmreport.display.numbers import rate
-from glmreport.formula import Variable
+from glmreport.display.words import listed as listed
+from glmreport.formula import Call, Formula, Name, Variable
 from glmreport.inference.description.crude import CLASSES
 from glmreport.inference.effects.strata import value_text
-from glmreport.model import Fitted, ModelTerm
+from glmreport.model import ModelTerm
 from glmreport.reporting.options import Options
 
 LONGEST_HEADING = 32  # characters of a name that a column's heading or a legend can carry
@@ -22,17 +21,38 @@ class Names:
     labels: Mapping[str, str]
     units: Mapping[str, str]
     values: Mapping[str, Mapping[str, str]]
+    calls: Mapping[str, str]  # of a variable that is a function of one column: that function
 
     @classmethod
     def of(
-        cls, from_file: Mapping[str, str], options: Options, units: Mapping[str, str] = {}
+        cls,
+        from_file: Mapping[str, str],
+        options: Options,
+        units: Mapping[str, str] = {},
+        formulas: Iterable[Formula] = (),
     ) -> "Names":
-        return cls(
-            {**from_file, **options.labels}, {**units, **options.units}, options.value_labels
-        )
+        calls = {
+            text: node.function
+            for formula in formulas
+            for text, node in formula.nodes.items()
+            if isinstance(node, Call) and [*map(type, node.arguments)] == [Name]
+        }
+        labels = {**from_file, **options.labels}
+        return cls(labels, {**units, **options.units}, options.value_labels, calls)
 
     def label(self, name: str) -> str:
         return self.labels.get(name) or name
+
+    def phrase(self, name: str) -> str:
+        return self.in_sentence(self.label(name))
+
+    def phrases(self, names: Iterable[str], most: int = 6, last: str = "and") -> str:
+        return listed(map(self.phrase, names), most, last)
+
+    def in_sentence(self, text: str) -> str:
+        """A label with a heading's capital is quoted: lower case would spoil `Apgar score`."""
+        is_label = " " in text or text in self.labels.values()
+        return f"“{text}”" if is_label and text[:1].isupper() and text[1:2].islower() else text
 
     def level(self, name: str, value: object) -> str:
         """A value of a column, under any label that it was given."""
@@ -66,8 +86,8 @@ class Names:
             is_condition = variable.levels == (False, True) and not variable.is_column
             if not is_condition:
                 return self.label(column)
-        call, _, argument = variable.text.partition("(")
-        return f"{call}({self.label(column)})" if argument == f"{column})" else variable.text
+        call = self.calls.get(variable.text)
+        return f"{call}({self.label(column)})" if call else variable.text
 
     def term(self, term: ModelTerm) -> str:
         return " × ".join(self.variable(term.design.variables[text]) for text in term.variables)
@@ -76,12 +96,13 @@ class Names:
         """`“Relapse” (coded 1)`, as it reads after "the probability of"."""
         label = self.label(outcome)
         if event is None:
-            counts = re.fullmatch(r"cbind\(([\w.]+),.+\)", label)
-            return f"“{self.label(counts[1])}”" if counts else f"a success in {label}"
+            return f"a success in {self.phrase(outcome)}"
         shown = self.level(outcome, event)
         if shown.lower() in ("true", "yes"):
             return f"“{label}”"
-        return f"“{label}” (coded 1)" if shown == "1" else f"{label} being {quoted_level(shown)}"
+        if shown == "1":
+            return f"“{label}” (coded 1)"
+        return f"{self.phrase(outcome)} being {quoted_level(shown)}"
 
     def classes(self, outcome: str, event: Level | None, other: Level | None) -> tuple[str, str]:
         """Headings for the two outcomes."""
@@ -131,11 +152,6 @@ def attributed(remarks: Mapping[str, Iterable[str]]) -> list[str]:
     ]
 
 
-def assumed_rate(model: Fitted) -> str:
-    weighted = "weighted " if model.recipe.is_sampled else ""
-    return f"the development sample's {weighted}event rate of {rate(model.mean_outcome)}"
-
-
 def quoted_level(level: str) -> str:
     return level if level.replace(".", "", 1).isdigit() else f"“{level}”"
 
@@ -146,20 +162,3 @@ def group(level: str) -> str:
     if shown != level:
         return f"the {shown} group"
     return f"the group {'coded' if level in ('0', '1', '2') else 'at'} {level}"
-
-
-def in_sentence(label: str) -> str:
-    """A phrase with a heading's capital is quoted, since lower case would spoil `Apgar score`."""
-    return f"“{label}”" if " " in label and label[:2].istitle() and label[1].islower() else label
-
-
-def upper_first(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
-def listed(items: Iterable[str], most: int = 6, last: str = "and") -> str:
-    """`a, b and c`, cut short where there are many."""
-    words = list(items)
-    if len(words) > most:
-        words = [*words[: most - 1], f"{len(words) - most + 1:,} others"]
-    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
+from glmreport.display.progress import progress
 from glmreport.reporting.blocks import Document
 from glmreport.reporting.inputs import ReportInputs, read_inputs, with_options
 from glmreport.reporting.options import Options, read_options
@@ -28,17 +29,22 @@ def write_report(results: Sequence[object], path: str | PathLike[str], **given: 
     suffix = target.suffix.lower()
     if suffix == ".pdf":
         pdf.require_renderer()
-    document = _document(inputs, options)
-    parts = []
-    if folder or suffix == ".docx":
-        parts = flatten(document, FORMATS if folder else ("png",))
-    if suffix == ".docx":
-        from glmreport.reporting.render.word import to_word
+    has_pictures = bool(folder) or suffix == ".docx"
+    with progress(2 + has_pictures + (suffix == ".pdf"), "Writing the report") as tick:
+        document = _document(inputs, options)
+        tick(1)
+        parts = []
+        if has_pictures:
+            parts = flatten(document, FORMATS if folder else ("png",))
+            tick(1)
+        if suffix == ".docx":
+            from glmreport.reporting.render.word import to_word
 
-        content = to_word(document, parts, options)
-    else:
-        html = to_html(document, options, suffix == ".pdf")
-        content = pdf.to_pdf(html) if suffix == ".pdf" else html.encode()
+            content = to_word(document, parts, options)
+        else:
+            html = to_html(document, options, suffix == ".pdf")
+            tick(1)
+            content = pdf.to_pdf(html) if suffix == ".pdf" else html.encode()
     if folder:
         fill_folder(folder, dict(separate_files(parts)), [*inputs.files])
     replace_file(target, content)

@@ -1,10 +1,15 @@
 """Blocks are in no file's format: a renderer that knows nothing of HTML can draw them all."""
 
+import pickle
+from contextlib import contextmanager
 from typing import get_args
 
+import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 import glmreport as gr
+from glmreport.display.numbers import numbers_in
 from glmreport.display.table import Table
 from glmreport.plots.style import detached_axes
 from glmreport.reporting import blocks, writing
@@ -85,3 +90,28 @@ def test_templates_reach_the_drawings_through_the_blocks(heart, write, tmp_path)
     assert "1 − specificity" in page.section("summary")
     assert "4 marks, 0.1 first" in page.section("coefficients")
     assert "≥ 0.5 in 2 tables" in page.section("cutoffs")
+
+
+def test_cells_keep_the_exact_numbers_that_they_show(heart, monkeypatch, tmp_path):
+    found = []
+    monkeypatch.setattr(writing, "to_html", lambda document, *_: found.append(document) or "")
+    heart.report(tmp_path / "r.html", sections=["coefficients"])
+    forest, _, raw = (b for b in found[0].sections[0].blocks if not isinstance(b, blocks.Note))
+    shown = [[x for cell in row.cells for x in numbers_in(cell)] for row in raw.rows]
+    assert_allclose(shown, heart.table().iloc[:, :4], rtol=1e-12)
+    expected = np.exp(heart.table().loc["anx", ["estimate", "lower", "upper"]].to_numpy(float))
+    assert_allclose(forest.values[-1], expected, rtol=1e-9)
+    assert numbers_in(pickle.loads(pickle.dumps(raw)).rows[0].cells[1]) == (shown[0][0],)
+
+
+def test_a_slow_report_shows_progress(heart, monkeypatch, tmp_path):
+    steps = []
+
+    @contextmanager
+    def progress(total, label):
+        yield steps.append
+        assert 0 < sum(steps) < total
+
+    monkeypatch.setattr(writing, "progress", progress)
+    heart.report(tmp_path / "r.docx", sections=["fit"])
+    assert steps == [1, 1]

@@ -51,7 +51,7 @@ def test_t4_report_has_the_published_figures(t4, write):
 def test_several_tests_are_compared(made, write):
     curves = gr.roc("y ~ x + z", made)
     page = write(curves, labels={"x": "Marker"})
-    assert "The AUC is highest for Marker, by more than chance would explain." in page.text
+    assert "The AUC is highest for “Marker”, by more than chance would explain." in page.text
     assert f"Marker − z {curves[0].auc - curves[1].auc:.3f}" in page.section("comparison")
 
 
@@ -125,3 +125,25 @@ def test_copied_rows_are_a_caution_said_once(made, write):
         assert said in page.section("summary")
         assert page.text.count(said) == 1
     assert write(fit, sections=["validation"]).text.count(said) == 1
+
+
+def test_a_model_with_nothing_estimated_has_no_apparent_curve(made, write):
+    page = write(gr.glm("y ~ 0 + offset(x)", made), gr.glm("y ~ z", made), sections="summary,roc")
+    assert "Logistic regression on an offset alone" in page.text
+    assert re.findall(r"Model \d, AUC", page.section("roc")) == ["Model 2, AUC"]
+
+
+def test_each_of_several_prediction_models_has_its_size_and_equation(made, write):
+    fits = gr.glm("y ~ x", made), gr.glm("y ~ x + b", made)
+    page = write(*fits, purpose="predict", sections=["size", "equation"])
+    assert re.search("Model 1 .* for 1 candidate .*Riley.* Model 2 .* for 2 cand", page.text)
+    for fit in fits:
+        assert " ".join(fit.equation().lines[0].split()) in page.section("equation")
+
+
+def test_of_ordinal_models_the_one_that_ranks_best_leads(made, write):
+    data = made.assign(grade=np.digitize(made["hits"], [2, 5]))
+    fits = [gr.glm(f"grade ~ {terms}", data, family="ordinal") for terms in ("z", "x + b", "w")]
+    page = write(*fits, sections=["summary", "validation"])
+    assert "Model 2 discriminates best" in page.text
+    assert "Concordance: validated differences" in page.text

@@ -80,3 +80,58 @@ def test_percentiles_are_named_without_needless_digits(made, write):
     quartile = round(np.quantile(made["z"], 0.25, method="inverted_cdf"), 2)
     assert f"{low:g} vs {median:g} at b = 0" in text
     assert f"at z = {quartile:g} " in text
+
+
+LABELS = {"y": "Early relapse", "x": "Trait anxiety", "b": "Arm", "g": "Study site"}
+
+
+@pytest.mark.parametrize(
+    ("formulas", "options"),
+    [
+        (["y ~ x * b + g"], {"sections": ["summary", "curves", "methods"]}),
+        (["y ~ b + x + g"], {"exposure": "b", "subgroups": "g"}),
+        (["y ~ b", "y ~ b + x + g"], {"sections": ["summary", "methods"]}),
+    ],
+)
+def test_a_capitalised_label_is_quoted_inside_a_sentence(formulas, options, made, write):
+    page = write(*(gr.glm(formula, made) for formula in formulas), labels=LABELS, **options)
+    prose = re.findall(r"<(?:p|li|h1|h3|caption|figcaption)\b[^>]*>(.*)", page.html)
+    assert "“Trait anxiety”" in page.text
+    assert not re.findall(rf"[a-z,] (?:{'|'.join(LABELS.values())})(?! =)", "\n".join(prose))
+
+
+@pytest.mark.parametrize(("share", "words"), [(0.082, "an 8.2%"), (0.18, "an 18%"), (0.3, "a 30%")])
+def test_the_article_suits_the_number(share, words, write):
+    data = {"arm": [0, 1] * 10, "count": [1000, round(1000 * (1 + share))] * 10}
+    text = write(gr.glm("count ~ arm", data, family="poisson"), **SHORT).text
+    assert f"has {words} higher rate" in text
+
+
+def test_table_one_of_an_exposure_has_its_covariates_but_not_the_outcome(made, write):
+    fit = gr.glm("I(size - z) ~ b + z", made, family="gaussian")
+    table = write(fit, exposure="b", sections=["data"]).text.partition("Characteristics by")[2]
+    assert "z, mean" in table
+    assert "size" not in table
+
+
+def test_the_level_reaches_the_calculator(heart, write):
+    page = write(heart, level=0.8, sections=["equation"])
+    typical = {"treat": [0], "anx": [float(re.search(r"anx = (\d+)", page.text)[1])]}
+    eta, row = heart.predict(typical, "link")[0], np.array([1, 0, typical["anx"][0]])
+    reach = 1.2815516 * np.sqrt(row @ heart.vcov.to_numpy() @ row)
+    lower, upper = 100 / (1 + np.exp(-eta + np.array([reach, -reach])))
+    assert f"({lower:.1f}% to {upper:.1f}%)" in page.text
+    assert '"critical": 1.28155' in page.html
+    assert "95%" not in page.text
+
+
+def test_the_level_reaches_the_band_of_a_roc_curve(t4, write):
+    narrow, wide = (write(t4, level=level, **SHORT) for level in (0.5, 0.99))
+    assert "with its 50% band" in narrow.text
+
+    def area(page):
+        outline = re.search(r'<path d="([^"]+)" fill="#0072b2" fill-opacity', page.html)[1]
+        x, y = np.array(re.findall(r"-?[\d.]+", outline), float).reshape(-1, 2).T
+        return abs(x @ np.roll(y, 1) - y @ np.roll(x, 1))
+
+    assert 2.5 < area(wide) / area(narrow) < 5  # the normal quantiles are as 3.8 to 1

@@ -124,18 +124,12 @@ class _Flattener:
         yield NumberedTable(table, number)
         starts = range(0, len(table.rows), _FOREST_ROWS)
         for page, start in enumerate(starts, 1):
-            rows = slice(start, start + _FOREST_ROWS)
-            piece = replace(
-                block, table=replace(table, rows=table.rows[rows]), effects=block.effects[rows]
-            )
+            rows = table.rows[start : start + _FOREST_ROWS]
+            piece = replace(block, table=replace(table, rows=rows))
             is_split = len(starts) > 1
             caption = f"Forest plot of Table {number}" + (f", part {page}." if is_split else ".")
-            figure = Figure(
-                piece.plot,
-                caption,
-                caption,
-                (_FOREST_WIDTH, _FOREST_LINE * (len(piece.effects) + 1)),
-            )
+            size = _FOREST_WIDTH, _FOREST_LINE * (len(rows) + 1)
+            figure = Figure(piece.plot, caption, caption, size)
             stem = f"table-{number}-forest" + (f"-{page}" if is_split else "")
             yield Picture(figure, None, stem, picture_files(figure, self._formats))
 

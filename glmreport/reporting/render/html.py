@@ -20,7 +20,6 @@ from glmreport.plots.forest import ForestAxis
 from glmreport.reporting.blocks import (
     Block,
     Document,
-    Effect,
     Explorer,
     Figure,
     Forest,
@@ -142,18 +141,17 @@ def _drawn(blocks: Iterable[Block], is_pdf: bool) -> Iterator[object]:
 
 def _forest(block: Forest) -> SimpleNamespace:
     """In percent of a column of the table, so that the plot follows the rows across pages."""
-    values = [x for each in block.effects if each for x in (each.estimate, each.lower, each.upper)]
-    axis = ForestAxis(values, block.is_ratio, decades=3)
+    axis = ForestAxis(block.values.ravel().tolist(), block.is_ratio, decades=3)
 
     def place(value: float) -> float:
         return round(100 * axis.place(value), 1)
 
-    def mark(effect: Effect) -> SimpleNamespace | None:
-        centre, left, right = map(place, (effect.estimate, effect.lower, effect.upper))
+    def mark(cells: tuple[str, ...], values: list[float]) -> SimpleNamespace | None:
+        centre, left, right = map(place, values)
         if any(map(math.isnan, (centre, left, right))):
             return None
         return SimpleNamespace(
-            label="{}, from {}".format(*effect.cells()),
+            label="{}, from {}".format(*cells),
             centre=centre if 0 <= centre <= 100 else None,
             left=min(max(left, 0), 100),
             right=min(max(right, 0), 100),
@@ -162,7 +160,7 @@ def _forest(block: Forest) -> SimpleNamespace:
         )
 
     ticks = [(place(value), text) for value, text in axis.ticks(gap=0.17).items()]
-    marks = [mark(each) if each else None for each in block.effects]
+    marks = [*map(mark, block.marks, block.values.tolist())]
     return _view(block, ticks=ticks, marks=marks, null=place(float(block.is_ratio)))
 
 

@@ -2,28 +2,25 @@
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from glmreport.accuracy import Cutoff, Roc
 from glmreport.accuracy.thresholds.rounding import round_cutoffs
 from glmreport.display import numbers
 from glmreport.display.numbers import percent
 from glmreport.display.table import Table
+from glmreport.plots import Axes
 from glmreport.plots.cutoffs import line_places
 from glmreport.plots.panel import SMALL_SQUARE, WIDE
 from glmreport.reporting.blocks import Explorer, Figure, Stop
 from glmreport.reporting.options import Options
 from glmreport.reporting.sections.model.analysis import MANY_ROWS
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 MOST_STOPS = 100
 FEW_STOPS = 24  # where each needs a pass over many weighted or clustered rows
 
 
 def explorer(curve: Roc, chosen: Cutoff, options: Options) -> Explorer:
-    def plot_curve(ax: "Axes") -> None:
+    def plot_curve(ax: Axes) -> None:
         curve.plot(ax, band=False, cutoffs=[], cutoff=chosen.cutoff, label="", scale=options.scale)
         for label in list(ax.texts):
             label.remove()

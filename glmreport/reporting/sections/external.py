@@ -10,11 +10,11 @@ from glmreport.accuracy import Grade, model_roc
 from glmreport.display import numbers
 from glmreport.display.numbers import fixed
 from glmreport.display.typesetting import signs
+from glmreport.display.words import listed, upper_first
 from glmreport.model.scoring import NO_VALIDATION
 from glmreport.reporting import blocks
 from glmreport.reporting.blocks import Block, Document, Figure, KeyFigure, Summary, Writers
 from glmreport.reporting.inputs import ReportInputs
-from glmreport.reporting.names import listed, upper_first
 from glmreport.reporting.options import Options
 from glmreport.reporting.sections import calibration, grades
 from glmreport.reporting.sections.checklists import with_tripod
@@ -66,7 +66,7 @@ def external_document(inputs: ReportInputs, options: Options) -> Document:
             "roc": lambda _: own["roc"](analysis),
             "calibration": lambda _: own["calibration"](analysis),
         }
-    found, outcome = External(analysis, validation), analysis.names.label(model.outcome.name)
+    found, outcome = External(analysis, validation), analysis.names.phrase(model.outcome.name)
     sections = blocks.write_sections(writers, found, options, partial(exhibits_of, model))
     sections = [replace(s, title="Equation") if s.name == "equation" else s for s in sections]
     title = f"{'Validation' if found.is_new else 'Performance'} of a model of {outcome}"
@@ -83,10 +83,10 @@ def _summary(found: External) -> Summary:
     headline = f"On these data the model's {lead.label.lower()} is {signs(estimate)}."
     if grade:
         figures = grades.grade_figures(grade, "AUC")
-        headline = grades.grade_headline(grade, "the model", analysis.counted(model.nrows))
-    predictors = [*map(analysis.names.label, inference.predictor_names(model))]
+        headline = grades.grade_headline(grade, "the model", analysis.size)
+    predictors = [*map(analysis.names.phrase, inference.predictor_names(model))]
     basis = f" from {listed(predictors)}" if predictors else ""
-    rows = f"It is tested here on {analysis.counted(model.nrows)} of "
+    rows = f"It is tested here on {analysis.size} of "
     rows += model.frame.path.name if model.frame.path else "data"
     opening = f"The model estimates {analysis.modelled}{basis}. {_origin(found)}"
     return Summary(
@@ -186,7 +186,7 @@ def _methods_section(found: External) -> Iterator[Block]:
     model = analysis.model
     sentences = [
         f"We applied the {model.about.name} of {analysis.modelled}, with the formula "
-        f"{model.recipe.formula.expanded}, to {analysis.counted(model.nrows)}, and changed "
+        f"{model.recipe.formula.expanded}, to {analysis.size}, and changed "
         "nothing in it.",
         _origin(found),
     ]

@@ -7,8 +7,8 @@ from glmreport.accuracy.grades import format_aucs
 from glmreport.display.numbers import confidence, fixed, interval, percent
 from glmreport.display.table import Table
 from glmreport.display.typesetting import signs
+from glmreport.display.words import upper_first
 from glmreport.reporting.blocks import KeyFigure
-from glmreport.reporting.names import upper_first
 
 USEFUL_AUC = 0.7  # below which discrimination is weak on both of our scales
 AUC_MEANING = (
@@ -47,10 +47,11 @@ def grade_text(grade: Grade) -> str:
 def scale_table(grades: dict[str, Grade]) -> Table:
     table = grade_table(grades)
     footnote = "The bands are a convention. What is good enough depends on the use."
-    known = {str(each.band) for each in grades.values() if not each.includes_chance}
+    known = {each.band for each in grades.values() if not each.includes_chance}
     if any(each.includes_chance for each in grades.values()):
         footnote += " A result whose interval reaches chance is not set in bold."
-    rows = [row if row.cells[1] in known else replace(row, style="plain") for row in table.rows]
+    pairs = zip(next(iter(grades.values())).bands.bands, table.rows, strict=True)
+    rows = [row if band in known else replace(row, style="plain") for band, row in pairs]
     return replace(table, header=("AUC", "Grade", "Result"), rows=rows, footnote=footnote)
 
 

@@ -3,17 +3,16 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from glmreport.display.numbers import MISSING, significant
+from glmreport.display.numbers import MISSING, joined, significant
 from glmreport.display.table import Row, Table
-from glmreport.reporting.blocks import Block, Effect, Note
-from glmreport.reporting.names import listed, upper_first
+from glmreport.display.words import listed, spaced, upper_first
+from glmreport.reporting.blocks import Block, Note
 from glmreport.reporting.sections.model.analysis import Analysis
 from glmreport.reporting.sections.model.coefficients import (
     MOST_COEFFICIENTS,
     TOO_MANY_COEFFICIENTS,
     effect_footnotes,
     effect_name,
-    interval_method,
     is_listed,
     term_heading,
 )
@@ -32,14 +31,7 @@ def effects_tables(analyses: Mapping[str, Analysis]) -> Iterator[Block]:
         yield f"{scales} {advice}"
     for group in _page_groups({n: each for n, each in analyses.items() if each.model.terms}):
         yield _effects(group)
-    for group in _page_groups(analyses):
-        labels = list(
-            dict.fromkeys(n for each in group.values() for n in each.model.parameters.labels)
-        )
-        if len(labels) > MOST_COEFFICIENTS:
-            yield Note(TOO_MANY_COEFFICIENTS)
-        elif labels:
-            yield _coefficients(group, labels)
+    yield from map(_coefficients, _page_groups(analyses))
 
 
 def _page_groups(analyses: Mapping[str, Analysis]) -> Iterator[dict[str, Analysis]]:
@@ -62,53 +54,50 @@ def _effects(analyses: Mapping[str, Analysis]) -> Table:
     order = [label for label, _ in found]
     for key in sorted(found, key=lambda key: order.index(key[0])):
         rows += _rows([found[key].get(name) for name in analyses])
-    models = [each.model for each in analyses.values()]
-    kinds = [effect_name(model) for model in models]
+    first, kinds = next(iter(analyses.values())), [effect_name(e.model) for e in analyses.values()]
     header = [
         f"{name}\n{upper_first(kind)}{f' ({each.options.ci})' if each.has_errors else ''}"
         for (name, each), kind in zip(analyses.items(), kinds, strict=True)
     ]
-    methods = [interval_method(each) for each in analyses.values() if each.has_errors]
+    methods = [each.interval_method for each in analyses.values() if each.has_errors]
     intervals = f"{upper_first(listed(dict.fromkeys(methods)))} intervals." if methods else ""
-    footnotes = effect_footnotes(models[0], [each for own in terms.values() for each in own])
+    footnotes = effect_footnotes(first, [each for own in terms.values() for each in own])
     return Table(
         f"{upper_first(listed(f'{kind}s' for kind in dict.fromkeys(kinds)))}, side by side",
         ["Predictor", *header],
         rows,
-        footnote=f"{intervals} {footnotes}".strip(),
+        footnote=spaced(intervals, *footnotes),
     )
 
 
 def _rows(terms: list[TermEffects | None]) -> Iterator[Row]:
-    present = [each for each in terms if each]
-    heading = max(map(term_heading, present), key=len)
-    if not any(map(is_listed, present)):
-        yield Row([heading, *("included" if each else "" for each in terms)])
-        return
-    columns = [_cells(each) if each else {} for each in terms]
-    yield Row([heading, *(each.get("", "") for each in columns)])
-    for label in dict.fromkeys(label for each in columns for label in each if label):
-        yield Row([label, *(each.get(label, "") for each in columns)], "nested")
+    heading = max((term_heading(each) for each in terms if each), key=len)
+    first, *others = _side_by_side([{"": ""} | (_cells(each) if each else {}) for each in terms])
+    yield Row([heading, *first[1:]])
+    yield from (Row(cells, "nested") for cells in others)
+
+
+def _side_by_side(columns: list[dict[str, str]]) -> list[list[str]]:
+    """Each label that any column has, with its cell in each."""
+    labels = dict.fromkeys(label for column in columns for label in column)
+    return [[label, *(column.get(label, "") for column in columns)] for label in labels]
 
 
 def _cells(term: TermEffects) -> dict[str, str]:
     if not is_listed(term):
         return {"": "included"}
     against = f" vs {term.reference}" if term.reference else ""
-    return {each.label + against: _cell(each) for each in term.effects}
-
-
-def _cell(effect: Effect) -> str:
-    if math.isnan(effect.estimate):
-        return "not estimable"
-    return _with_spread(*effect.cells())
+    return {
+        e.label + against: "not estimable" if math.isnan(e.estimate) else _with_spread(*e.cells())
+        for e in term.effects
+    }
 
 
 def _with_spread(estimate: str, spread: str) -> str:
-    return estimate if spread == MISSING else f"{estimate} ({spread})"
+    return estimate if spread == MISSING else joined("{} ({})", estimate, spread)
 
 
-def _coefficients(analyses: Mapping[str, Analysis], labels: list[str]) -> Table:
+def _coefficients(analyses: Mapping[str, Analysis]) -> Block:
     columns = [
         {
             label: _with_spread(significant(estimate), significant(se, 3))
@@ -116,6 +105,8 @@ def _coefficients(analyses: Mapping[str, Analysis], labels: list[str]) -> Table:
         }
         for each in analyses.values()
     ]
-    rows = [Row([label, *(column.get(label, "") for column in columns)]) for label in labels]
+    if len(rows := [*map(Row, _side_by_side(columns))]) > MOST_COEFFICIENTS:
+        return Note(TOO_MANY_COEFFICIENTS)
     footnote = "Estimate (SE) on each model's link scale, per single unit of each variable."
-    return Table("The coefficients", ["Coefficient", *analyses], rows, footnote=footnote)
+    table = Table("The coefficients", ["Coefficient", *analyses], rows, footnote=footnote)
+    return table if rows else Note("These models have no coefficients.")

@@ -1,6 +1,6 @@
 """The report of several models, side by side on the rows that they share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -8,6 +8,7 @@ from glmreport import inference
 from glmreport.accuracy import Roc
 from glmreport.display import numbers
 from glmreport.display.table import Row, Table
+from glmreport.display.words import listed, spaced
 from glmreport.inference.hypotheses.labels import model_names
 from glmreport.plots.panel import SMALL_SQUARE, WIDE
 from glmreport.plots.risks import plot_decision_curve
@@ -15,30 +16,28 @@ from glmreport.reporting.blocks import (
     Block,
     Document,
     Figure,
+    Heading,
     Note,
     Panels,
     Writers,
+    attempt,
     for_page_one,
     notes,
     overlaid,
     write_sections,
 )
 from glmreport.reporting.inputs import ReportInputs
-from glmreport.reporting.names import listed
 from glmreport.reporting.options import Options
 from glmreport.reporting.sections import calibration
 from glmreport.reporting.sections.checklists import with_tripod
 from glmreport.reporting.sections.comparison.coefficients import effects_tables
-from glmreport.reporting.sections.comparison.summary import (
-    ModelComparison,
-    lead_measure,
-    summary_section,
-)
+from glmreport.reporting.sections.comparison.summary import ModelComparison, summary_section
 from glmreport.reporting.sections.grades import scale_table
-from glmreport.reporting.sections.model import methods, sample
+from glmreport.reporting.sections.model import development, methods, sample
+from glmreport.reporting.sections.model.analysis import Analysis, lead_measure
 from glmreport.reporting.sections.outcomes import analyse
 from glmreport.reporting.sections.outcomes.risks import default_cutoff
-from glmreport.validation import ValidationComparison
+from glmreport.validation import Validation, ValidationComparison
 
 
 def models_document(inputs: ReportInputs, options: Options) -> Document:
@@ -56,18 +55,25 @@ def models_document(inputs: ReportInputs, options: Options) -> Document:
         "validation": _validation,
         "methods": _methods,
         "appendix": lambda _: sample.correlations([*analyses.values()]),
-        **(
-            {"roc": _discrimination, "cutoffs": _cutoffs, "calibration": _calibration}
-            if compared.risks
-            else {}
-        ),
     }
-    outcome = compared.first.names.label(compared.first.model.outcome.name)
+    if compared.risks:
+        writers |= {"roc": _discrimination, "cutoffs": _cutoffs, "calibration": _calibration}
+    if options.purpose == "predict":
+        writers |= {name: partial(_of_each, own) for name, own in development.OF_A_MODEL.items()}
     kinds = listed(dict.fromkeys(model.about.name for model in comparison.models))
-    title = options.title or f"Models of {outcome} compared"
+    title = options.title or f"Models of {compared.first.outcome} compared"
     subtitle = f"{len(analyses)} models: {kinds}"
     sections = with_tripod(write_sections(writers, compared, options), options, None)
     return Document(title, subtitle, sections)
+
+
+def _of_each(
+    writer: Callable[[Analysis], Iterable[Block]], compared: ModelComparison
+) -> Iterator[Block]:
+    for name, analysis in compared.analyses.items():
+        validated = replace(analysis, given=compared.validations.get(name))
+        yield Heading(name)
+        yield from attempt("this model", writer, validated)
 
 
 def _comparison(compared: ModelComparison) -> Iterator[Block]:
@@ -76,8 +82,6 @@ def _comparison(compared: ModelComparison) -> Iterator[Block]:
 
 
 def _discrimination(compared: ModelComparison) -> Iterator[Block]:
-    draw = partial(Roc.plot, band=False, scale=compared.options.scale)
-    plot = overlaid([partial(draw, each.curve, label=n) for n, each in compared.risks.items()])
     if compared.grades:
         table = scale_table(compared.grades)
         basis = "Grades rest on the validated AUCs, since apparent ones favour larger models."
@@ -86,51 +90,41 @@ def _discrimination(compared: ModelComparison) -> Iterator[Block]:
         yield Note(
             "Apparent AUCs flatter the models, so without validated ones there are no grades."
         )
-    areas = listed(each.apparent_auc for each in compared.risks.values())
-    apparent = Figure(
-        plot,
-        "Apparent ROC curves, on the development data.",
-        f"Apparent ROC curves, with AUCs {areas}.",
-    )
-    yield Panels([apparent])
+    # Nothing flatters a model in which nothing was estimated, so it has no apparent curve.
+    if fitted := {name: each for name, each in compared.risks.items() if not each.model.is_given}:
+        draw = partial(Roc.plot, band=False, scale=compared.options.scale)
+        plot = overlaid([partial(draw, each.curve, label=name) for name, each in fitted.items()])
+        areas = listed(each.apparent_auc for each in fitted.values())
+        caption = "Apparent ROC curves, on the development data."
+        if len(fitted) < len(compared.risks):
+            caption += " A model with nothing estimated from those data has none."
+        yield Panels([Figure(plot, caption, f"Apparent ROC curves, with AUCs {areas}.")])
 
 
 def _calibration(compared: ModelComparison) -> Iterator[Block]:
-    found = compared.validated
-    if isinstance(found, str) or not compared.grades:
+    if not compared.grades:
         return
-    curves = {
-        name: each.calibration()
-        for name, each in zip(compared.analyses, found.validations, strict=True)
-    }
+    found, options = compared.validations, compared.options
+    curves = {name: each.calibration() for name, each in found.items()}
     slopes = listed(f"{numbers.fixed(each.slope)} for {name}" for name, each in curves.items())
-    figure = Figure(
+    agreement = Figure(
         overlaid([partial(each.plot, label=name) for name, each in curves.items()]),
         "Calibration: smoothed event rates against each model's validated predictions.",
         f"Calibration curves, with slopes of {slopes}.",
         SMALL_SQUARE,
     )
-    yield Panels([figure, *_decision_curves(compared)])
-
-
-def _decision_curves(compared: ModelComparison) -> Iterator[Figure]:
-    found = compared.validated
-    if isinstance(found, str) or not compared.grades:
-        return
-    prevalence = compared.options.prevalence
-    first = calibration.decision(found.validations[0], compared.options)
-    curves = {
-        name: each.decision_curve(first.thresholds, prevalence=prevalence)
-        for name, each in zip(compared.analyses, found.validations, strict=True)
-    }
-    benefits = {name: curve.net_benefit for name, curve in curves.items()}
-    yield Figure(
+    first = calibration.decision(found[compared.name(1)], options)
+    decide = partial(Validation.decision_curve, prevalence=options.prevalence)
+    decisions = {name: decide(each, first.thresholds) for name, each in found.items()}
+    benefits = {name: each.net_benefit for name, each in decisions.items()}
+    benefit = Figure(
         lambda ax: plot_decision_curve(first.thresholds, benefits, first.treat_all, ax),
         "Net benefit of acting on each model's validated predictions, at an event rate of "
         f"{numbers.rate(first.prevalence)}.",
-        " ".join(f"{name}: {curve.sentence()}" for name, curve in curves.items()),
+        " ".join(f"{name}: {curve.sentence()}" for name, curve in decisions.items()),
         WIDE,
     )
+    yield Panels([agreement, benefit])
 
 
 def _cutoffs(compared: ModelComparison) -> Iterator[Block]:
@@ -151,32 +145,31 @@ def _cutoffs(compared: ModelComparison) -> Iterator[Block]:
 
 
 def _validation(compared: ModelComparison) -> Iterator[Block]:
-    found = compared.validated
-    if isinstance(found, str):
+    if isinstance(found := compared.attempted, str):
         yield Note(found)
         return
     yield f"{found.description} All the models were refitted and judged on the same splits."
     footnote = compared.first.measures_footnote(found.validations[0])
     yield replace(found.measures_table(compared.options.scale), footnote=footnote)
     if len(compared.analyses) > 2:
-        yield _differences(compared, found, lead_measure(found))
+        yield _differences(compared, found)
     said = [*compared.comparison.notes, *for_page_one(found.notes, compared.options)]
     yield from notes(found.notes, said)
 
 
-def _differences(compared: ModelComparison, found: ValidationComparison, measure: str) -> Table:
-    table, rows = found.differences(), []
-    for _, model, against, *values in table[table["measure"] == measure].itertuples(index=False):
-        difference, *bounds = map(found.validations[0].measures[measure].format, values)
+def _differences(compared: ModelComparison, found: ValidationComparison) -> Table:
+    table, lead, rows = found.differences(), lead_measure(found.validations[0]), []
+    for _, model, against, *values in table[table["measure"] == lead.name].itertuples(index=False):
+        difference, *bounds = map(lead.format, values)
         pair = f"{compared.name(model)} − {compared.name(against, 'model')}"
         rows.append(Row([pair, difference, numbers.interval(*bounds)]))
-    title = f"Differences in validated {'AUC' if measure == 'auc' else 'mean deviance'}"
+    title = f"{lead.label}: validated differences"
     level = numbers.confidence(found.validations[0].level)
     return Table(title, ["Models", "Difference", f"{level} CI"], rows)
 
 
 def _methods(compared: ModelComparison) -> Iterator[Block]:
-    first, found = compared.first, compared.validated
+    first = compared.first
     described = "; ".join(
         f"{compared.name(number, 'model')}, {each.model.about.name} with the formula "
         f"{each.model.recipe.formula.expanded}"
@@ -185,12 +178,12 @@ def _methods(compared: ModelComparison) -> Iterator[Block]:
     tests = listed(dict.fromkeys(test.method.name for test in compared.comparison.tests if test))
     sentences = [
         f"We compared {len(compared.analyses)} models of {first.modelled} on "
-        f"the same {first.counted(first.model.nrows)}: {described}.",
+        f"the same {first.size}: {described}.",
         *methods.sample_sentences(first.model),
         f"Nested models were compared by the {tests} test." if tests else "",
     ]
-    yield " ".join(filter(None, sentences))
-    validation = None if isinstance(found, str) else found.validations[0]
+    yield spaced(*sentences)
+    validation = compared.validations.get(compared.name(1))
     yield " ".join(methods.validation_sentences(validation, first))
     has_validation = compared.inputs.validation is not None
     yield from methods.reproduction(compared.inputs.models, compared.options, has_validation)

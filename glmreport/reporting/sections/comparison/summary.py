@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from glmreport import inference
 from glmreport.accuracy import Grade
 from glmreport.display import numbers
-from glmreport.display.numbers import significant
+from glmreport.display.words import listed, upper_first
 from glmreport.inference.hypotheses.labels import model_names
 from glmreport.reporting.blocks import Block, Figure, Summary, for_page_one, or_reason
 from glmreport.reporting.inputs import ReportInputs
-from glmreport.reporting.names import attributed, listed, upper_first
+from glmreport.reporting.names import attributed
 from glmreport.reporting.options import Options
 from glmreport.reporting.sections.grades import (
     RISK_MEANING,
@@ -21,14 +21,14 @@ from glmreport.reporting.sections.grades import (
     graded_text,
 )
 from glmreport.reporting.sections.model import sample
-from glmreport.reporting.sections.model.analysis import Analysis, resampling
+from glmreport.reporting.sections.model.analysis import Analysis, lead_measure, resampling
 from glmreport.reporting.sections.model.cautions import (
     estimate_cautions,
     rate_cautions,
     sample_cautions,
 )
 from glmreport.reporting.sections.outcomes.risks import RiskAnalysis
-from glmreport.validation import ValidationComparison, cross_validate_together
+from glmreport.validation import Validation, ValidationComparison, cross_validate_together
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,23 +54,28 @@ class ModelComparison:
         return found if len(found) == len(self.analyses) else {}
 
     @cached_property
-    def validated(self) -> ValidationComparison | str:
+    def attempted(self) -> ValidationComparison | str:
         """The validation, or why there is none."""
-        if isinstance(self.inputs.validation, ValidationComparison):
-            return self.inputs.validation.named_as(self.comparison.models)
-        models = self.comparison.models
-        call = partial(cross_validate_together, **resampling(self.options))
-        return or_reason(
-            lambda: call(models).named_as(models), "The models could not be validated."
-        )
+        given, models = self.inputs.validation, self.comparison.models
+        if isinstance(given, ValidationComparison):
+            return given.named_as(models)
+        call = partial(cross_validate_together, models, **resampling(self.options))
+        return or_reason(lambda: call().named_as(models), "The models could not be validated.")
+
+    @property
+    def validated(self) -> ValidationComparison | None:
+        return None if isinstance(self.attempted, str) else self.attempted
+
+    @property
+    def validations(self) -> dict[str, Validation]:
+        found = self.validated.validations if self.validated else ()
+        return dict(zip(self.analyses, found, strict=False))
 
     @cached_property
     def grades(self) -> dict[str, Grade]:
-        found = self.validated
-        if isinstance(found, str) or not self.risks:
+        if not self.risks or any(math.isnan(each.auc) for each in self.validations.values()):
             return {}
-        has_areas = not any(math.isnan(each.auc) for each in found.validations)
-        return found.grades(self.options.scale) if has_areas else {}
+        return {name: each.grade(self.options.scale) for name, each in self.validations.items()}
 
 
 def summary_section(compared: ModelComparison) -> Iterator[Block]:
@@ -82,16 +87,13 @@ def summary_section(compared: ModelComparison) -> Iterator[Block]:
     own = {name: estimate_cautions(each) for name, each in compared.analyses.items()}
     cautions = [*sample_cautions(first.model, compared.inputs.models[0]), *attributed(own)]
     cautions += rate_cautions(compared.first)
-    if isinstance(compared.validated, str):
-        cautions.append(compared.validated)
-    else:
-        cautions += for_page_one(compared.validated.notes, compared.options)
+    found = compared.attempted
+    cautions += [found] if isinstance(found, str) else for_page_one(found.notes, compared.options)
     footnote = "Picking the best of several models on the same data flatters it a little."
+    figures = first.size_figures()
     if compared.grades:
         scale = next(iter(compared.grades.values())).scale
         footnote = f"{RISK_MEANING} Grades are on the {scale} scale. {footnote}"
-    figures = first.size_figures()
-    if compared.grades:
         best = max(compared.grades, key=lambda name: compared.grades[name].auc)
         name = compared.name(list(compared.grades).index(best) + 1, "model")
         figures += grade_figures(compared.grades[best], f"Validated AUC of {name}")
@@ -111,22 +113,20 @@ def summary_section(compared: ModelComparison) -> Iterator[Block]:
 
 def _headline(compared: ModelComparison) -> str:
     found, grades = compared.validated, compared.grades
-    if isinstance(found, str) or (compared.risks and not grades):
+    if found is None or (compared.risks and not grades):
         return "Without validation, the models can be compared only by their fit to these data."
     if grades and all(grade.includes_chance for grade in grades.values()):
         best_grade = max(grades.values(), key=lambda each: each.auc)
         subject, size = "even the best model", sum(found.validations[0].sizes)
         sample = f"{numbers.count(size)} {compared.options.subjects}"
         return grade_headline(best_grade, subject, sample)
-    measure, (sign, verb) = (
-        lead_measure(found),
-        (1, "discriminates") if grades else (-1, "predicts"),
-    )
-    estimates = found.table()["estimate"][measure]
+    lead = lead_measure(found.validations[0])
+    # Only a measure of ranking has a value that chance gives. The others are losses.
+    sign, verb = (-1, "predicts") if lead.chance is None else (1, "discriminates")
+    estimates = found.table()["estimate"][lead.name]
     best = int((sign * estimates).fillna(-math.inf).idxmax())
-    pairs = found.differences().query(
-        "measure == @measure and (model == @best or against == @best)"
-    )
+    pairs = found.differences()
+    pairs = pairs[pairs["measure"] == lead.name].query("model == @best or against == @best")
     clear = pairs[(pairs["lower"] > 0) | (pairs["upper"] < 0)]
     worse = sorted((clear["model"] + clear["against"] - best).tolist())
     tied = [number for number in estimates.index if number not in (best, *worse)]
@@ -140,10 +140,6 @@ def _headline(compared: ModelComparison) -> str:
     )
 
 
-def lead_measure(found: ValidationComparison) -> str:
-    return str(found.validations[0].table().index[0])
-
-
 def _models(compared: ModelComparison, places: list[int]) -> str:
     if compared.first.model.name:
         return listed(map(compared.name, places))
@@ -152,26 +148,21 @@ def _models(compared: ModelComparison, places: list[int]) -> str:
 
 def _finding(compared: ModelComparison, place: int) -> str:
     name, analysis = list(compared.analyses.items())[place]
-    model, found = analysis.model, compared.validated
-    predictors = listed(analysis.names.term(term) for term in model.terms)
-    sentences = [f"{upper_first(model.about.name)} on {predictors or 'no predictors'}."]
+    model, found, names = analysis.model, compared.validations.get(name), analysis.names
+    predictors = listed(names.in_sentence(names.term(term)) for term in model.terms)
+    none = "an offset alone" if model.recipe.formula.offsets else "no predictors"
+    sentences = [f"{upper_first(model.about.name)} on {predictors or none}."]
     if grade := compared.grades.get(name):
         apparent = "" if model.is_given else f"; apparent AUC {compared.risks[name].apparent_auc}"
         sentences.append(f"Validated {graded_text(grade)}{apparent}.")
-    elif (
-        not isinstance(found, str)
-        and (error := found.validations[place].table()["estimate"].get("rmse")) is not None
-    ):
-        sentences.append(f"Validated root mean squared error {significant(error, 3)}.")
+    elif found and not compared.risks:
+        sentences += [text for _, text in replace(analysis, given=found).performance()]
     test = compared.comparison.tests[place]
     if test and not math.isnan(test.p):
         is_larger = model.rank > compared.comparison.models[place - 1].rank
         fits = "better" if is_larger else "worse"
-        clearly = (
-            f"fits these data {fits}"
-            if test.p < compared.options.alpha
-            else f"is not shown to fit {fits}"
-        )
+        is_clear = test.p < compared.options.alpha
+        clearly = f"fits these data {fits}" if is_clear else f"is not shown to fit {fits}"
         before = compared.name(place, "model")
         sentences.append(f"It {clearly} than {before} ({numbers.p_phrase(test.p)}).")
     return " ".join(sentences)
@@ -179,7 +170,7 @@ def _finding(compared: ModelComparison, place: int) -> str:
 
 def _validated_curves(compared: ModelComparison) -> Figure | None:
     found = compared.validated
-    if isinstance(found, str) or not compared.grades:
+    if found is None or not compared.grades:
         return None
     areas = "; ".join(f"{name}, {grade.auc_text()}" for name, grade in compared.grades.items())
     return Figure(

@@ -6,6 +6,7 @@ from functools import partial
 
 from glmreport.accuracy import RocSet
 from glmreport.display import numbers
+from glmreport.display.words import listed
 from glmreport.reporting.blocks import (
     Block,
     Document,
@@ -17,7 +18,7 @@ from glmreport.reporting.blocks import (
     write_sections,
 )
 from glmreport.reporting.inputs import ReportInputs
-from glmreport.reporting.names import Names, attributed, listed
+from glmreport.reporting.names import Names, attributed
 from glmreport.reporting.options import Options
 from glmreport.reporting.sections import grades
 from glmreport.reporting.sections.checklists import STARD, with_checklist
@@ -38,7 +39,7 @@ from glmreport.reporting.sections.model.sample import file_notes
 def curves_document(inputs: ReportInputs, options: Options) -> Document:
     labels = {k: v for curve in inputs.curves for k, v in curve.source.labels.items()}
     names = Names.of(labels, options)
-    tests = [
+    tests: Sequence[CurveAnalysis] = [
         CurveAnalysis(name, curve, names, options)
         for name, curve in zip(curve_names(inputs.curves, names), inputs.curves, strict=True)
     ]
@@ -55,8 +56,8 @@ def curves_document(inputs: ReportInputs, options: Options) -> Document:
         "methods": partial(_methods, compared=compared),
     }
     sources = [curve.source for curve in inputs.curves]
-    scores = listed(dict.fromkeys(each.formula or names.label(each.score) for each in sources), 4)
-    outcomes = listed(dict.fromkeys(each.curve.source.outcome for each in tests))
+    scores = listed(dict.fromkeys(each.formula or names.phrase(each.score) for each in sources), 4)
+    outcomes = listed(dict.fromkeys(names.phrase(each.outcome) for each in sources))
     about = f"Accuracy of {scores} for {outcomes}"
     subtitle = about if options.title else "Diagnostic accuracy"
     sections = with_checklist(write_sections(writers, tests, options), options, "STARD", STARD, {})
@@ -111,7 +112,9 @@ def _methods(tests: Sequence[CurveAnalysis], compared: RocSet | str) -> Iterator
     scores: dict[str, dict[str, None]] = {}
     for each in tests:
         scores.setdefault(each.curve.direction, {})[each.curve.source.score] = None
-    directions = ", and ".join(f"{way} values of {listed(own)}" for way, own in scores.items())
+    directions = ", and ".join(
+        f"{way} values of {first.names.phrases(own)}" for way, own in scores.items()
+    )
     design = first.curve.sample.design
     sentences = [
         f"We took {directions} to point to the event, and measured discrimination by the area "

@@ -5,8 +5,10 @@ from functools import partial
 
 from glmreport.accuracy import Binormal, Roc, RocSet
 from glmreport.display.numbers import count, counted, percent
-from glmreport.reporting.blocks import Block, Figure, Summary, overlaid
-from glmreport.reporting.names import attributed, listed, upper_first
+from glmreport.display.words import listed, upper_first
+from glmreport.plots import Axes, style
+from glmreport.reporting.blocks import Block, Figure, Plot, Summary, overlaid
+from glmreport.reporting.names import attributed
 from glmreport.reporting.sections import grades
 from glmreport.reporting.sections.cutoffs import measures_text, predictive_text
 from glmreport.reporting.sections.diagnostic.analysis import CurveAnalysis, best_curves
@@ -46,7 +48,7 @@ def curves_summary(tests: Sequence[CurveAnalysis], compared: RocSet | str) -> It
     sources = [each.original.source for each in tests]
     events_text = listed(dict.fromkeys(first.names.event(s.outcome, s.event) for s in sources))
     scores = dict.fromkeys(each.curve.source.score for each in tests)
-    subject = first.curve.source.name if is_single else listed(scores)
+    subject = first.names.phrases([first.curve.source.name] if is_single else scores)
     groups = {each.curve.source.group for each in tests} - {""}
     about = f"This report judges how well {subject} {'detect' if len(scores) > 1 else 'detects'} "
     about += events_text
@@ -85,15 +87,17 @@ def _headline(tests: Sequence[CurveAnalysis], compared: RocSet | str) -> str:
         return "These data cannot tell any of the curves from chance."
     # Turned round, such a curve could be the best, so ranking them would mislead.
     if backward := [e.name for e in tests if e.grade.auc < 0.5 and not e.grade.includes_chance]:
-        return f"The AUC is worse than chance for {listed(backward)}: check the direction first."
+        which = listed(map(tests[0].names.in_sentence, backward))
+        return f"The AUC is worse than chance for {which}: check the direction first."
     best = max(tests, key=lambda each: each.curve.auc).name
+    claim = f"The AUC is highest for {tests[0].names.in_sentence(best)}"
     if isinstance(compared, str):
-        return f"The AUC is highest for {best}; the difference was not tested."
+        return f"{claim}; the difference was not tested."
     own = [best in each.names for each in compared.comparisons]
     p = compared.differences()["p_holm"][own]
     if len(p) == len(tests) - 1 and (p < tests[0].options.alpha).all():
-        return f"The AUC is highest for {best}, by more than chance would explain."
-    return f"The AUC is highest for {best}, but its lead may be due to chance."
+        return f"{claim}, by more than chance would explain."
+    return f"{claim}, but its lead may be due to chance."
 
 
 def _finding(test: CurveAnalysis) -> str:
@@ -133,13 +137,15 @@ def overlay(tests: Sequence[CurveAnalysis]) -> Figure:
     shown, first = best_curves(tests), tests[0]
     has_band = len(tests) == 1 and not first.is_large
     is_smooth = len(tests) == 1 and isinstance(first.binormal, Binormal)
-    draw = partial(Roc.plot, band=has_band, smooth=is_smooth, scale=first.options.scale)
-    plots = [partial(draw, each.curve, cutoffs=[], label=each.name) for each in shown]
+    options = first.options
+    draw = partial(Roc.plot, band=False, smooth=is_smooth, scale=options.scale)
+    plots: list[Plot] = [partial(draw, each.curve, cutoffs=[], label=each.name) for each in shown]
     if len(tests) == 1:
         plots = [partial(draw, first.curve, label="Empirical")]
     caption = "ROC curves" if len(tests) > 1 else "The empirical ROC curve"
     if has_band:
-        caption += ", with its 95% band"
+        plots.append(partial(_band, first))
+        caption += f", with its {options.percent} band"
     if is_smooth:
         caption += ", and the smooth binormal curve"
     if len(shown) < len(tests):
@@ -148,3 +154,9 @@ def overlay(tests: Sequence[CurveAnalysis]) -> Figure:
     return Figure(
         overlaid(plots), f"{caption}. The diagonal is chance.", f"ROC plot. AUC: {areas}."
     )
+
+
+def _band(test: CurveAnalysis, ax: Axes) -> None:
+    band = test.curve.band(level=test.options.level, seed=test.options.seed)
+    specificity, _, lower, upper = band.to_numpy().T
+    ax.fill_between(1 - specificity, lower, upper, **style.band())

@@ -17,7 +17,7 @@ MOST_COLUMNS = 5  # groups that fit across a page
 
 
 def table_one(own: Sequence[Adjustment]) -> Iterator[Block]:
-    """With the covariates of every model."""
+    """With the covariates of every model. The outcome is no baseline characteristic."""
     main = own[-1]
     model, names = main.model, main.analysis.names
     model.require_rows("Table 1 by exposure")
@@ -28,9 +28,12 @@ def table_one(own: Sequence[Adjustment]) -> Iterator[Block]:
     by = pd.Categorical.from_codes(everywhere, pd.Index(labels), ordered=True) if labels else None
     found, *others = (inference.describe_fitted(each.model, by) for each in own)
     found = found.merged(others, without=main.exposure if labels and main.subject.groups else "")
+    predictors = {name for each in own for name in inference.predictor_names(each.model)}
+    for outcome in set(model.recipe.formula.response_columns) - predictors:
+        found = found.merged((), without=outcome)
     table = found.formatted(names.label, names.with_unit, names.level)
-    title = f"Characteristics by {names.with_unit(main.exposure)}" if labels else table.title
-    yield replace(table, title=title)
+    exposure = names.in_sentence(names.with_unit(main.exposure))
+    yield replace(table, title=f"Characteristics by {exposure}") if labels else table
     yield from notes(found.notes)
 
 

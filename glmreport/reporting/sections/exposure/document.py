@@ -7,26 +7,23 @@ from functools import partial
 from glmreport import inference
 from glmreport.display.numbers import p_phrase
 from glmreport.display.table import Row, Table
+from glmreport.display.words import upper_first
 from glmreport.inference.estimates.terms import terms_using
 from glmreport.inference.hypotheses.anova import step_tests
 from glmreport.inference.hypotheses.methods import choose_method
 from glmreport.reporting import blocks
-from glmreport.reporting.blocks import Block, Document, Effect, Forest, Note, Writers
+from glmreport.reporting.blocks import Block, Document, Forest, Note, Writers
 from glmreport.reporting.inputs import ReportInputs
-from glmreport.reporting.names import upper_first
 from glmreport.reporting.options import Options
 from glmreport.reporting.sections.exposure.baseline import table_one
-from glmreport.reporting.sections.exposure.estimates import Adjustment, Estimate, adjustments
+from glmreport.reporting.sections.exposure.estimates import Adjustment, adjustments
 from glmreport.reporting.sections.exposure.subgroups import find_subgroups, subgroups_section
 from glmreport.reporting.sections.exposure.summary import summary
 from glmreport.reporting.sections.model import methods, sample
 from glmreport.reporting.sections.model.analysis import Analysis
-from glmreport.reporting.sections.model.coefficients import (
-    effect_cells,
-    interval_method,
-    raw_table,
-)
+from glmreport.reporting.sections.model.coefficients import raw_table
 from glmreport.reporting.sections.model.document import exhibits_of, model_writers
+from glmreport.reporting.sections.model.findings import Estimate
 
 UNINTERPRETED = (
     "The other coefficients are listed so that the model can be checked. They are not effects: "
@@ -69,7 +66,7 @@ def exposure_document(inputs: ReportInputs, options: Options) -> Document:
     sections = blocks.write_sections(writers, analysis, options, partial(exhibits_of, main.model))
     titles = {"diagnostics": "Checks of the assumptions"}
     sections = [replace(each, title=titles.get(each.name, each.title)) for each in sections]
-    title = f"{analysis.names.label(main.exposure)} and {analysis.outcome}"
+    title = f"{analysis.names.phrase(main.exposure)} and {analysis.outcome}"
     subtitle = f"{upper_first(main.model.about.name)}: {main.model.recipe.formula.expanded}"
     return Document(options.title or title, subtitle, sections)
 
@@ -102,7 +99,7 @@ def _effects(found: Sequence[Adjustment]) -> Iterator[Block]:
 def _qualifications(main: Adjustment) -> Iterator[str]:
     if main.analysis.has_errors:
         is_contrast = any(term.kind == "curve" for term in main.terms)
-        yield f"{upper_first('Wald' if is_contrast else interval_method(main.analysis))} intervals."
+        yield f"{upper_first('Wald' if is_contrast else main.analysis.interval_method)} intervals."
     for term in main.terms:
         if term.why_open:
             yield f"It is not wholly estimable: {term.why_open}."
@@ -111,22 +108,21 @@ def _qualifications(main: Adjustment) -> Iterator[str]:
 def _forest(main: Adjustment, estimates: Mapping[str, Estimate], kind: str, footnote: str) -> Block:
     first, analysis = next(iter(estimates.values())), main.analysis
     labels = {effect.label for each in estimates.values() for effect in each.effects}
-    lines: list[tuple[Row, Effect | None]] = []
-    for name, estimate in estimates.items():
-        if len(labels) > 1:
-            lines.append((Row([name], "group"), None))
-        for effect in estimate.effects:
-            row = Row([effect.label, *effect_cells(effect)], "nested")
-            lines.append((row if len(labels) > 1 else Row([name, *row.cells[1:]]), effect))
     if not labels:
         return Note("The exposure has no coefficients that can be read on their own.")
-    rows, effects = zip(*lines, strict=True)
+    rows = []
+    for name, estimate in estimates.items():
+        if len(labels) > 1:
+            rows += [Row([name], "group"), *(e.row(e.label, "nested") for e in estimate.effects)]
+        else:
+            rows += [effect.row(name) for effect in estimate.effects]
     contrast = f", {min(labels)}" if len(labels) == 1 else ""
     unit = f" ({first.unit})" if first.unit else ""
-    title = f"{kind}{first.measure}{unit} for {analysis.names.label(main.exposure)}{contrast}"
+    title = f"{kind}{first.measure}{unit} for {analysis.names.phrase(main.exposure)}{contrast}"
     header = ["Model", "Estimate", analysis.options.ci, "p"]
     table = Table(upper_first(title), header, rows, footnote=footnote)
-    return Forest(table, effects, next(each for each in effects if each).is_ratio)
+    is_ratio = any(effect.is_ratio for each in estimates.values() for effect in each.effects)
+    return Forest(table, upper_first(first.measure), is_ratio)
 
 
 def _linearity(main: Adjustment) -> Iterator[Block]:
@@ -142,7 +138,7 @@ def _linearity(main: Adjustment) -> Iterator[Block]:
     step = wider.predictor.parameters_of([]), wider.predictor.parameters_of(added)
     (test,) = step_tests(wider, [step], choose_method(wider, None))
     claim = "the association bends, by a test of its square"
-    exposure = analysis.names.label(main.exposure)
+    exposure = analysis.names.phrase(main.exposure)
     yield f"The model takes {exposure} as a straight line. {analysis.evidence(test.p, claim)}."
 
 
@@ -151,7 +147,7 @@ def _methods(found: Sequence[Adjustment], has_subgroups: bool) -> Iterator[Block
     analysis = main.analysis
     sentences = [
         *methods.fitting_sentences(analysis),
-        f"The exposure was {analysis.names.label(main.exposure)}.",
+        f"The exposure was {analysis.names.phrase(main.exposure)}.",
     ]
     if len(found) > 1:
         ways = (f"adjusted for {e.covariates_text}" if e.covariates else "crude" for e in found)
@@ -174,8 +170,4 @@ def _methods(found: Sequence[Adjustment], has_subgroups: bool) -> Iterator[Block
 def _appendix(own: Sequence[Adjustment]) -> Iterator[Block]:
     if any(each.covariates for each in own):
         yield UNINTERPRETED
-    for each in own:
-        table = raw_table(each.analysis)
-        if isinstance(table, Table) and len(own) > 1:
-            table = replace(table, title=f"{each.name}: {table.title.lower()}")
-        yield table
+    yield from (raw_table(each.analysis, each.name if len(own) > 1 else "") for each in own)

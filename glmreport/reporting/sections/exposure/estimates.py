@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from glmreport import inference
+from glmreport.display.words import spaced
 from glmreport.errors import GlmReportError, close_names, offered, quoted
 from glmreport.inference.effects.covariates import Covariate, covariate
 from glmreport.inference.effects.measures import Measure, choose_measure
@@ -12,24 +13,14 @@ from glmreport.inference.estimates.terms import columns_of
 from glmreport.inference.estimates.unadjusted import leaving
 from glmreport.inference.hypotheses.labels import model_names
 from glmreport.model import Fitted
-from glmreport.reporting.blocks import Effect, or_reason
-from glmreport.reporting.names import listed
+from glmreport.reporting.blocks import or_reason
 from glmreport.reporting.options import Options
 from glmreport.reporting.sections.model.analysis import Analysis
 from glmreport.reporting.sections.model.coefficients import effect_name
 from glmreport.reporting.sections.model.contrasts import compared, contrasts
 from glmreport.reporting.sections.model.effects import TermEffects, term_effects
-from glmreport.reporting.sections.model.findings import meaning
+from glmreport.reporting.sections.model.findings import POINTS, Estimate, quantity_of
 from glmreport.reporting.sections.outcomes import analyse
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """One measure of the effect, with an `Effect` for each level or value that is compared."""
-
-    measure: str  # "odds ratio"
-    effects: Sequence[Effect]
-    unit: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +46,7 @@ class Adjustment:
 
     @property
     def covariates_text(self) -> str:
-        return listed(map(self.analysis.names.label, self.covariates), 12)
+        return self.analysis.names.phrases(self.covariates, 12)
 
     @property
     def p(self) -> float:
@@ -71,21 +62,23 @@ class Adjustment:
         """Between observations that are alike in the covariates."""
         analysis, model, effects = self.analysis, self.model, []
         for each in self.terms:
-            equation = each.name.rpartition(analysis.names.label(self.exposure))[0].strip()
+            equation = each.equation and f"{each.equation}:"
             if equation and model.outcome.levels:
-                equation = f"{analysis.outcome} = {equation}"
+                equation = analysis.at_level(equation)
             for effect in each.effects:
                 against = f"vs {each.reference}" if each.reference else ""
                 held = f"at {each.holds_at}" if each.holds_at else ""
-                parts = equation, each.per.removeprefix("for "), effect.label, against, held
-                effects.append(replace(effect, label=" ".join(filter(None, parts))))
+                parts = equation, each.contrast or each.per, effect.label, against, held
+                effects.append(replace(effect, label=spaced(*parts)))
         name = effect_name(model)
         if model.predictor.link.is_identity and self.terms:
-            name = f"{meaning(analysis, self.terms[0])[1]} difference"
+            name = f"{quantity_of(analysis, self.terms[0]).name} difference"
         if ratios := model.about.effects:
             parts_using = [n for n, d in model.predictor.designs.items() if self.exposure in d.uses]
             name = " or ".join(dict.fromkeys(str(ratios[n][0]) for n in parts_using))
-        return Estimate(name, effects)
+        first = self.terms[0] if self.terms else None
+        is_per = first and first.steps and not first.equation
+        return Estimate(name, effects, per=first.per if first and is_per else "")
 
     @cached_property
     def marginal(self) -> list[Estimate]:
@@ -96,11 +89,10 @@ class Adjustment:
         difference = offered(choose_measure, model, "difference")
         if difference is None or (model.predictor.link.is_identity and not self.subject.partners):
             return []
-        is_share = (
-            model.outcome.has_events or bool(model.outcome.levels)
-        ) and not difference.is_rate
+        has_shares = model.outcome.has_events or bool(model.outcome.levels)
+        is_share = has_shares and not difference.is_rate
         found = [self._standardised(difference, is_share)]
-        is_repeat = model.predictor.link.name == "log" and not model.predictor.compares_means
+        is_repeat = model.predictor.is_multiplicative and not model.predictor.compares_means
         if not model.outcome.levels and not is_repeat and (is_share or model.about.effects):
             found.append(self._standardised(choose_measure(model, "ratio"), is_share))
         return found
@@ -108,19 +100,11 @@ class Adjustment:
     def _standardised(self, measure: Measure, is_share: bool) -> Estimate:
         values = compared(self.analysis, self.subject)
         effects = contrasts(self.analysis, self.exposure, values, measure)
-        if not is_share:
-            return Estimate(
-                measure.name,
-                effects,
-                "per unit of offset" if measure.is_rate and not measure.is_ratio else "",
-            )
         if measure.is_ratio:
-            return Estimate("ratio of probabilities", effects)
-        points = [
-            replace(e, estimate=100 * e.estimate, lower=100 * e.lower, upper=100 * e.upper)
-            for e in effects
-        ]
-        return Estimate("difference in probability", points, "percentage points")
+            return Estimate("ratio of probabilities" if is_share else measure.name, effects)
+        if is_share:
+            return Estimate("difference in probability", [e.times(100) for e in effects], POINTS)
+        return Estimate(measure.name, effects, "per unit of offset" if measure.is_rate else "")
 
 
 def adjustments(models: Sequence[Fitted], options: Options) -> tuple[list[Adjustment], str]:

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from glmreport import inference
 from glmreport.display.numbers import p_value
 from glmreport.display.table import Row, Table
+from glmreport.display.words import listed, upper_first
 from glmreport.inference.effects.measures import choose_measure
 from glmreport.inference.effects.subgroups import OVERALL, counts_text
-from glmreport.reporting.blocks import Block, Effect, Forest, notes
-from glmreport.reporting.names import listed, upper_first
+from glmreport.reporting.blocks import Block, Forest, notes
 from glmreport.reporting.sections.exposure.estimates import Adjustment
-from glmreport.reporting.sections.model.coefficients import Line, effect_cells
 
 
 def find_subgroups(main: Adjustment) -> inference.Subgroups:
@@ -20,7 +19,7 @@ def find_subgroups(main: Adjustment) -> inference.Subgroups:
 
 def subgroups_finding(main: Adjustment, found: inference.Subgroups) -> str:
     tests = found.table()["p_interaction"].groupby(level=0, sort=False).first().drop(OVERALL)
-    label, alpha = main.analysis.names.label, main.analysis.options.alpha
+    label, alpha = main.analysis.names.phrase, main.analysis.options.alpha
     if tests.isna().all():
         return "These data allow no test of whether the effect differs between subgroups."
     if clear := [label(str(name)) for name, p in tests.items() if p < alpha]:
@@ -32,41 +31,32 @@ def subgroups_finding(main: Adjustment, found: inference.Subgroups) -> str:
 
 def subgroups_section(main: Adjustment, found: inference.Subgroups) -> Iterator[Block]:
     analysis, measure = main.analysis, choose_measure(main.model, None)
-    names, last = analysis.names, None
-    lines: list[Line] = []
+    names, last, rows = analysis.names, None, []
     for (variable, level, *contrast), *values in found.table().itertuples():
-        events, n, events_reference, n_reference, estimate, _, lower, upper, p, across = values
+        events, n, events_reference, n_reference, estimate, _, lower, upper, _, p = values
         label = ", ".join(filter(None, [_level(main, variable, level), *contrast]))
         if variable != last and label:
-            test = "" if variable == OVERALL else p_value(across)
-            lines.append((Row([names.label(variable), "", "", "", "", test], "group"), None))
-        last, effect = variable, Effect(label, estimate, lower, upper, p, measure.is_ratio)
-        cells = [
-            counts_text(events, n),
-            counts_text(events_reference, n_reference),
-            *effect_cells(effect)[:2],
-        ]
-        lines.append((Row([label or variable, *cells], "nested" if label else "plain"), effect))
-    rows, effects = zip(*lines, strict=True)
-    arms = [names.level(main.exposure, arm) for arm in found.arms]
-    header = [
-        "Subgroup",
-        *arms,
-        upper_first(measure.name),
-        analysis.options.ci,
-        "p for interaction",
-    ]
-    counts = "events/total" if found.table()["events"].notna().any() else "totals"
+            test = "" if variable == OVERALL else p_value(p)
+            rows.append(Row([names.label(variable), "", "", "", "", test], "group"))
+        last, counts = (
+            variable,
+            (counts_text(events, n), counts_text(events_reference, n_reference)),
+        )
+        cells = [label or variable, *counts, *measure.cells(estimate, lower, upper)]
+        rows.append(Row(cells, "nested" if label else "plain"))
+    arms, quantity = [names.level(main.exposure, x) for x in found.arms], upper_first(measure.name)
+    header = ["Subgroup", *arms, quantity, analysis.options.ci, "p for interaction"]
+    counted = "events/total" if found.table()["events"].notna().any() else "totals"
     footnote = (
-        f"Counts are {counts}. The model was refitted with each interaction "
+        f"Counts are {counted}. The model was refitted with each interaction "
         "in turn. Wald intervals, with no allowance for the number of subgroups."
     )
     yield (
         f"{subgroups_finding(main, found)} Judge that by the test of interaction, not by whether "
         "a subgroup's own interval excludes no effect."
     )
-    title = f"Effect of {names.label(main.exposure)} in subgroups"
-    yield Forest(Table(title, header, rows, footnote=footnote), effects, measure.is_ratio)
+    title = f"Effect of {names.phrase(main.exposure)} in subgroups"
+    yield Forest(Table(title, header, rows, footnote=footnote), quantity, measure.is_ratio)
     yield from notes(found.notes)
 
 

@@ -5,15 +5,20 @@ from collections.abc import Iterator, Sequence
 
 from glmreport import inference
 from glmreport.display.numbers import count, p_phrase, percent, significant
-from glmreport.display.typesetting import signs
+from glmreport.display.words import listed, lower_first, spaced, upper_first
 from glmreport.errors import GlmReportError
 from glmreport.model import Fitted
 from glmreport.reporting.blocks import Effect, Figure, KeyFigure, Summary
-from glmreport.reporting.names import attributed, group, listed, upper_first
-from glmreport.reporting.sections.exposure.estimates import Adjustment, Estimate
+from glmreport.reporting.names import attributed, group
+from glmreport.reporting.sections.exposure.estimates import Adjustment
 from glmreport.reporting.sections.exposure.subgroups import subgroups_finding
 from glmreport.reporting.sections.model import cautions, predictions
-from glmreport.reporting.sections.model.findings import interval_meaning, meaning
+from glmreport.reporting.sections.model.findings import (
+    POINTS,
+    Estimate,
+    interval_meaning,
+    quantity_of,
+)
 from glmreport.reporting.sections.model.sample import sample_summary
 
 MOST_STATED = 4  # effects in one sentence
@@ -29,7 +34,7 @@ def summary(
     """`given` is the last model before any refit to the rows that several share."""
     main = found[-1]
     analysis = main.analysis
-    exposure = analysis.names.label(main.exposure)
+    exposure = analysis.names.phrase(main.exposure)
     findings = [*_observed(main)]
     for each in found:
         adjusted = f" This allows for {each.covariates_text}." if each.covariates else ""
@@ -54,7 +59,7 @@ def summary(
         key_figures=[*analysis.size_figures(), *_key_figures(main)],
         findings_title=f"The effect of {exposure}",
         findings=findings,
-        footnote=" ".join(filter(None, small_print)),
+        footnote=spaced(*small_print),
         cautions=[*_cautions(found, given)],
         figure=_figure(main),
     )
@@ -62,28 +67,22 @@ def summary(
 
 def _headline(main: Adjustment) -> str:
     analysis, estimate = main.analysis, main.conditional
-    exposure, outcome = analysis.names.label(main.exposure), analysis.outcome
+    exposure, outcome = analysis.names.phrase(main.exposure), analysis.outcome
     if not analysis.has_errors:
         return f"This fit gives no test of whether {exposure} is associated with {outcome}."
     adjusted = "after adjustment, " if main.covariates else ""
     effect = _whole(main, estimate)
     if effect is None or effect.is_infinite or math.isnan(effect.lower + effect.upper):
         text = analysis.evidence(main.p, f"{exposure} is associated with {outcome}")
-        partners = () if main.model.is_partitioned else main.subject.partners
-        if partners:
-            text += (
-                f", in a model where that varies with {listed(map(analysis.names.label, partners))}"
-            )
-        return upper_first(f"{adjusted}{text[0].lower()}{text[1:]}.")
-    value, bounds = effect.cells()
-    figures = f"{estimate.measure} {value}, {analysis.options.ci} {bounds}"
+        if partners := () if main.model.is_partitioned else main.subject.partners:
+            text += f", in a model where that varies with {analysis.names.phrases(partners)}"
+        return upper_first(f"{adjusted}{lower_first(text)}.")
+    figures = estimate.clause(analysis.options.ci)
     subject = f"{adjusted}{exposure} ({effect.label})"
     if not effect.is_clear:
         return upper_first(f"{subject} shows no clear association with {outcome}: {figures}.")
     is_higher = (effect.estimate > effect.null) != main.model.predictor.link.is_falling
-    quantity = meaning(analysis, main.terms[0])[1]
-    change = f"{'higher' if is_higher else 'lower'} {quantity}"
-    change = change if quantity.startswith("odds") else f"a {change}"
+    change = quantity_of(analysis, main.terms[0]).that_is("higher" if is_higher else "lower")
     text = f"{subject} is associated with {change} of {analysis.target}: {figures}."
     return upper_first(text) if adjusted else text
 
@@ -94,24 +93,14 @@ def _whole(main: Adjustment, estimate: Estimate) -> Effect | None:
     return estimate.effects[0] if len(estimate.effects) == 1 and not is_partial else None
 
 
-def _amount(main: Adjustment, effect: Effect, unit: str) -> str:
-    if math.isnan(effect.estimate):
-        return "not estimable"
-    value, bounds = effect.cells()
-    interval = f"({main.analysis.options.ci} {bounds})" if main.analysis.has_errors else ""
-    return " ".join(filter(None, [value, unit, interval]))
-
-
 def _stated(main: Adjustment, estimate: Estimate) -> str:
     effects = estimate.effects
     if not 0 < len(effects) <= MOST_STATED:
         test = "" if math.isnan(main.p) else f" (overall {p_phrase(main.p)})"
         return f"No single {estimate.measure} gives the effect{test}; see the tables."
-    parts = listed(
-        f"{_amount(main, each, estimate.unit)} {'' if each.label.startswith('per ') else 'for '}"
-        f"{each.label}"
-        for each in effects
-    )
+    ci = main.analysis.options.ci if main.analysis.has_errors else ""
+    link = "" if estimate.per else "for"
+    parts = listed(spaced(each.amount(ci, estimate.unit), link, each.label) for each in effects)
     p = effects[0].p if len(effects) == 1 else math.nan
     return f"The {estimate.measure} is {parts}{'' if math.isnan(p) else f'; {p_phrase(p)}'}."
 
@@ -153,10 +142,10 @@ def _key_figures(main: Adjustment) -> Iterator[KeyFigure]:
         if (effect := _whole(main, estimate)) and not math.isnan(effect.estimate):
             value, bounds = effect.cells()
             name = f"adjusted {estimate.measure}" if main.covariates else estimate.measure
-            if estimate.unit == "percentage points":
+            if estimate.unit == POINTS:
                 name = "difference, % points"
             remark = f"{main.analysis.options.ci} {bounds}" if main.analysis.has_errors else ""
-            yield upper_first(name), signs(value), remark
+            yield upper_first(name), value, remark
 
 
 def _cautions(found: Sequence[Adjustment], given: Fitted) -> Iterator[str]:

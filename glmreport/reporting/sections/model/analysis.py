@@ -12,14 +12,17 @@ import pandas as pd
 from glmreport import inference
 from glmreport.display.numbers import confidence, count, interval, p_phrase
 from glmreport.display.typesetting import signs
+from glmreport.display.words import upper_first
 from glmreport.errors import offered
+from glmreport.formula import Call, Name
 from glmreport.inference.estimates.terms import terms_using
 from glmreport.inference.hypotheses.variables import overall_tests
 from glmreport.model import Fitted, ModelTerm
 from glmreport.reporting.blocks import Figure, KeyFigure, Writers, or_reason
-from glmreport.reporting.names import Names, upper_first
+from glmreport.reporting.names import Names
 from glmreport.reporting.options import Options
 from glmreport.validation import Validation, cross_validate
+from glmreport.validation.measures.base import Measure
 
 # Past this, resampling for bands and optimism, and averaging curves over rows, are not worth it.
 MANY_ROWS = 10_000
@@ -47,7 +50,9 @@ class Analysis(ABC):
 
     @cached_property
     def names(self) -> Names:
-        return Names.of(self.model.column_labels, self.options, self.model.column_units)
+        model = self.model
+        formulas = [design.formula for design in model.predictor.designs.values()]
+        return Names.of(model.column_labels, self.options, model.column_units, formulas)
 
     @property
     def is_large(self) -> bool:
@@ -81,10 +86,23 @@ class Analysis(ABC):
     def intervals(self) -> str:
         return self.options.intervals or inference.method_to_show(self.model)
 
-    def counted(self, number: float) -> str:
-        """`20 patients`. A row that stands for several of them is called a record."""
+    @property
+    def interval_method(self) -> str:
+        if self.intervals == "wald":
+            return "Wald"
+        is_penalised = self.model.likelihood and self.model.likelihood.is_penalised
+        return "penalised profile-likelihood" if is_penalised else "profile-likelihood"
+
+    @property
+    def subjects(self) -> str:
+        """What a row is. One that stands for several subjects is called a record."""
         is_grouped = "freq" in self.model.recipe.per_row or self.model.outcome.has_trials
-        return f"{count(number)} {'records' if is_grouped else self.options.subjects}"
+        return "records" if is_grouped else self.options.subjects
+
+    @property
+    def size(self) -> str:
+        """`20 patients`."""
+        return f"{count(self.model.nrows)} {self.subjects}"
 
     @cached_property
     def term_tests(self) -> inference.Anova | None:
@@ -186,13 +204,24 @@ class Analysis(ABC):
 
     @property
     def outcome(self) -> str:
-        return self.names.label(self.model.outcome.name)
+        return self.names.phrase(self.model.outcome.name)
+
+    def at_level(self, level: str) -> str:
+        return f"{self.names.label(self.model.outcome.name)} = {level}"
 
     @property
     def target(self) -> str:
         """As it reads after "higher odds of" or "a higher mean of"."""
-        outcome = self.model.outcome
+        outcome, left = self.model.outcome, self.model.recipe.formula.left
+        is_pair = outcome.has_trials and outcome.name not in self.names.labels
+        if is_pair and isinstance(left, Call) and isinstance(successes := left.arguments[0], Name):
+            return f"“{self.names.label(successes.name)}”"
         return self.names.event(outcome.name, outcome.event) if outcome.has_events else self.outcome
+
+    @property
+    def classes(self) -> tuple[str, str]:
+        outcome = self.model.outcome
+        return self.names.classes(outcome.name, outcome.event, outcome.other)
 
     def performance_clause(self) -> str:
         """How well the model predicts, as a clause of the headline."""
@@ -205,7 +234,7 @@ class Analysis(ABC):
     def performance(self) -> Iterable[tuple[str, str]]:
         """Page one's findings on how well the model predicts."""
         if found := self.validation:
-            lead = next(iter(found.measures.values()))
+            lead = lead_measure(found)
             yield "On new cases", f"{lead.label} {with_bounds(found, lead.name)}."
 
     def performance_figures(self) -> list[Figure]:
@@ -213,9 +242,8 @@ class Analysis(ABC):
 
     def size_figures(self) -> list[KeyFigure]:
         used, offered = self.model.nrows, self.model.sample.rows_offered
-        noun = self.counted(used).partition(" ")[2]
         remark = "all analysed" if used == offered else f"analysed, of {count(offered)}"
-        return [(upper_first(noun), count(used), remark)]
+        return [(upper_first(self.subjects), count(used), remark)]
 
     def key_figures(self) -> list[KeyFigure]:
         return []
@@ -252,3 +280,7 @@ def with_bounds(validation: Validation, name: str) -> str:
     values = validation.table().loc[[name], ["estimate", "lower", "upper"]].to_numpy()[0]
     estimate, *ends = map(validation.measures[name].format, values)
     return signs(f"{estimate} ({confidence(validation.level)} CI {interval(*ends)})")
+
+
+def lead_measure(validation: Validation) -> Measure:
+    return next(iter(validation.measures.values()))

@@ -6,11 +6,11 @@ import numpy as np
 
 from glmreport import inference
 from glmreport.display.numbers import count, counted, fixed, p_phrase, percent, rate
+from glmreport.display.words import listed
 from glmreport.inference.estimates.terms import is_joint
 from glmreport.model import Fitted, OutcomeType
 from glmreport.model.notes import separation_finding, separation_remedy
 from glmreport.reporting.blocks import for_page_one
-from glmreport.reporting.names import listed
 from glmreport.reporting.sections.model.analysis import NOT_A_VALIDATION, Analysis
 from glmreport.reporting.sections.model.effects import term_name
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,15 +11,13 @@ from glmreport import inference
 from glmreport.display.numbers import count, fixed, significant
 from glmreport.display.table import Row, Table
 from glmreport.errors import offered
+from glmreport.plots import Axes
 from glmreport.plots.diagnostics import plot_influence
 from glmreport.plots.panel import WIDE
 from glmreport.reporting.blocks import Block, Figure, Note, Panels, attempt, notes
 from glmreport.reporting.sections.model.analysis import MANY_ROWS, Analysis
 from glmreport.reporting.sections.model.coefficients import tests_table
 from glmreport.reporting.sections.model.effects import term_name
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MOST_INFLATIONS = 10
 MOST_IN_SEQUENCE = 15
@@ -133,7 +130,7 @@ def _influence_figure(influence: inference.Influence, finding: str) -> Figure:
     """Unlike the result's own plot, it names no rows."""
     leverage, residual, distance = np.asarray(influence.table()).T
 
-    def plot(ax: "Axes") -> None:
+    def plot(ax: Axes) -> None:
         plot_influence(ax, leverage, residual, distance)
         if legend := ax.get_legend():
             legend.remove()

@@ -1,16 +1,15 @@
 """The section on the estimates: effects by variable, the tests of terms, and raw coefficients."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from glmreport import inference
 from glmreport.display.numbers import p_value
 from glmreport.display.table import Row, Table
+from glmreport.display.words import spaced, upper_first
 from glmreport.inference.estimates.summary import without_many_thresholds
 from glmreport.model import Fitted, OutcomeType
-from glmreport.reporting.blocks import Block, Effect, Forest, Note, notes
-from glmreport.reporting.names import upper_first
+from glmreport.reporting.blocks import Block, Forest, Note, notes
 from glmreport.reporting.sections.model.analysis import Analysis
 from glmreport.reporting.sections.model.effects import MOST_LISTED, TermEffects, term_name
 from glmreport.reporting.sections.model.findings import Averages, Estimates
@@ -24,8 +23,6 @@ _CONTRASTS = (
     "quartiles of what it interacts with, averaged over any that is not named. Its test takes in "
     "all its terms."
 )
-
-Line = tuple[Row, Effect | None]
 
 
 def coefficients_section(analysis: Analysis, estimates: Estimates) -> Iterator[Block]:
@@ -60,17 +57,6 @@ def effect_name(model: Fitted) -> str:
     return model.about.ratio or "coefficient"
 
 
-def interval_method(analysis: Analysis) -> str:
-    model = analysis.model
-    if analysis.intervals == "wald":
-        return "Wald"
-    return (
-        "penalised profile-likelihood"
-        if model.likelihood and model.likelihood.is_penalised
-        else "profile-likelihood"
-    )
-
-
 def is_listed(each: TermEffects) -> bool:
     return each.kind in ("simple", "interaction", "curve") and len(each.effects) <= MOST_LISTED
 
@@ -83,38 +69,33 @@ def term_heading(each: TermEffects) -> str:
     return f"{heading} †" if each.holds_at else heading
 
 
-def effect_footnotes(model: Fitted, terms: Sequence[TermEffects]) -> str:
-    shown = [each for each in terms if is_listed(each)]
+def effect_footnotes(analysis: Analysis, terms: Sequence[TermEffects]) -> Iterator[str]:
+    model, names, shown = analysis.model, analysis.names, [*filter(is_listed, terms)]
     held = dict.fromkeys(f"{each.name} at {each.holds_at}" for each in shown if each.holds_at)
     change = "A ratio of ratios" if model.about.ratio else "A difference of differences"
-    footnotes = {
-        f"† Part of an interaction, so it holds only at these values: {'; '.join(held)}.": bool(
-            held
-        ),
-        f"‡ {change}: how far one variable's association changes with the other.": any(
-            each.kind == "interaction" for each in shown
-        ),
-        "§ Its coefficients mean something only together, or are too many to list here.": (
-            len(shown) < len(terms)
-        ),
-        _CONTRASTS: any(each.kind == "curve" for each in shown),
-    }
+    if held:
+        yield f"† Part of an interaction, so it holds only at these values: {'; '.join(held)}."
+    if any(each.kind == "interaction" for each in shown):
+        yield f"‡ {change}: how far one variable's association changes with the other."
+    if len(shown) < len(terms):
+        yield "§ Its coefficients mean something only together, or are too many to list here."
+    if any(each.kind == "curve" for each in shown):
+        yield _CONTRASTS
     if scope := model.about.ratio_scope:
-        footnotes[f"These are {scope} {model.about.ratio}s."] = True
-    for each in [each for each in terms if each.why_open][:MOST_EXPLAINED]:
-        extent = "not" if each.is_open else "partly not"
-        footnotes[f"The effect of {each.name} is {extent} estimable: {each.why_open}."] = True
-    return " ".join(text for text, applies in footnotes.items() if applies)
+        yield f"These are {scope} {model.about.ratio}s."
+    for each in list({e.name: e for e in terms if e.why_open}.values())[:MOST_EXPLAINED]:
+        name, extent = names.in_sentence(each.name), "not" if each.is_open else "partly not"
+        yield f"The effect of {name} is {extent} estimable: {each.why_open}."
 
 
 def _effects_table(analysis: Analysis, terms: Sequence[TermEffects]) -> Block:
     model, name = analysis.model, effect_name(analysis.model)
-    rows, effects = zip(*(line for each in terms for line in _lines(analysis, each)), strict=True)
+    rows = [row for each in terms for row in _rows(each)]
     if not analysis.has_errors:
-        rows = tuple(replace(row, cells=row.cells[:2]) for row in rows)
-        footnote = effect_footnotes(model, terms)
+        rows = [replace(row, cells=row.cells[:2]) for row in rows]
+        footnote = spaced(*effect_footnotes(analysis, terms))
         return Table(f"{upper_first(name)}s", ["Predictor", upper_first(name)], rows, 1, footnote)
-    footnote = f"{upper_first(interval_method(analysis))} intervals and their p-values."
+    footnote = f"{upper_first(analysis.interval_method)} intervals and their p-values."
     if model.outcome.type is OutcomeType.NOMINAL:
         reference = analysis.names.level(model.outcome.name, model.outcome.levels[0])
         footnote += f" Each level's odds are against the reference, {reference}."
@@ -128,43 +109,33 @@ def _effects_table(analysis: Analysis, terms: Sequence[TermEffects]) -> Block:
         f"{upper_first(name)}s, with a forest plot",
         ["Predictor", upper_first(name), analysis.options.ci, "p"],
         rows,
-        footnote=f"{footnote} {effect_footnotes(model, terms)}".strip(),
+        footnote=spaced(footnote, *effect_footnotes(analysis, terms)),
     )
-    if not any(effects):
+    if not any(is_listed(each) and each.effects for each in terms):
         return replace(table, title=f"{upper_first(name)}s")
-    return Forest(table, effects, model.about.ratio is not None)
+    return Forest(table, upper_first(name), model.about.ratio is not None)
 
 
 def _has_one_effect(each: TermEffects) -> bool:
     return is_listed(each) and len(each.effects) == 1 and each.kind != "curve"
 
 
-def _lines(analysis: Analysis, each: TermEffects) -> Iterator[Line]:
-    heading, first = term_heading(each), each.effects[0] if each.effects else None
-    if is_listed(each) and first and not first.label:
-        yield Row([heading, *effect_cells(first)]), first
+def _rows(each: TermEffects) -> Iterator[Row]:
+    heading, effects = term_heading(each), each.effects if is_listed(each) else ()
+    if effects and not effects[0].label:
+        yield effects[0].row(heading)
         return
-    p = p_value(each.p)
-    yield Row([heading] if _has_one_effect(each) else [heading, "", "", p], "group"), None
-    if not is_listed(each):
-        return
-    if each.reference:
-        yield Row([each.reference, "reference"], "nested"), None
-    for effect in each.effects:
-        yield Row([effect.label, *effect_cells(effect)], "nested"), effect
-
-
-def effect_cells(effect: Effect) -> list[str]:
-    if math.isnan(effect.estimate):
-        return ["not estimable"]
-    return [*effect.cells(), p_value(effect.p)]
+    yield Row([heading] if _has_one_effect(each) else [heading, "", "", p_value(each.p)], "group")
+    if effects and each.reference:
+        yield Row([each.reference, "reference"], "nested")
+    yield from (effect.row(effect.label, "nested") for effect in effects)
 
 
 def _averages_table(analysis: Analysis, averages: Averages) -> Table:
     rows = [
-        Row([f"{analysis.names.label(column)}, {each.contrast}", *effect_cells(each.effect)])
+        effect.row(f"{analysis.names.label(column)}, {found.contrast(effect)}")
         for column, found in averages.items()
-        for each in found
+        for effect in found.effects
     ]
     is_risk = analysis.model.outcome.has_events
     title = "Average differences in " + (
@@ -189,17 +160,18 @@ def tests_table(analysis: Analysis, tests: inference.Anova, title: str) -> Table
     return replace(table, title=title, footnote=f"{table.title}. {table.footnote}")
 
 
-def raw_table(analysis: Analysis) -> Block:
+def raw_table(analysis: Analysis, name: str = "") -> Block:
     if len(analysis.model.parameters.labels) > MOST_COEFFICIENTS:
         return Note(TOO_MANY_COEFFICIENTS)
     link = analysis.model.predictor.link
     is_plain = link.is_identity or len(analysis.model.predictor.designs) > 1
+    title = "the coefficients" if is_plain else f"the coefficients on the {link.name} scale"
     footnote = "Named as in the formula, and per single unit of each variable."
     if not analysis.model.parameters.estimable.all():
         footnote += " Where an effect is not estimable, its coefficient is arbitrary."
     table = replace(
         inference.estimates_table(analysis.model, analysis.coefficients, analysis.intervals),
-        title="The coefficients" if is_plain else f"The coefficients on the {link.name} scale",
+        title=f"{name}: {title}" if name else upper_first(title),
         footnote=footnote,
     )
     return without_many_thresholds(analysis.model, table)

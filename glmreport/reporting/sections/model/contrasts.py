@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from glmreport.data.columns import Numbers
+from glmreport.display.words import spaced
 from glmreport.inference.effects.contrasts import compare_values, values_to_compare
 from glmreport.inference.effects.covariates import Covariate, covariate, quantiles
 from glmreport.inference.effects.measures import Measure
@@ -41,7 +42,7 @@ def compared(analysis: Analysis, subject: Covariate) -> Compared:
         reference, *texts = (names.level_of(first, each) for each in grid.labels)
         return Compared(grid, [f"{text} vs {reference}" for text in texts], None)
     median, *ends = quantiles(model, subject, [0.5, 0.1, 0.9], subject.has_steps).tolist()
-    if not others and (first.is_column or is_logarithm(first)):
+    if not others and (first.is_column or is_logarithm(analysis, first)):
         step = column_step(analysis, name) if first.is_column else logarithm_step(analysis, first)
         ends = [median * step.factor if step.factor else median + step.size]
     elif name in analysis.options.per:
@@ -97,10 +98,10 @@ def contrasts(
             for each, value in zip(held, key, strict=False)
         ]
         where = f"at {' and '.join(places)}" if places else ""
-        text = " ".join(filter(None, ["" if is_slope else label, where]))
+        text = spaced("" if is_slope else label, where)
         parts = [names.level(model.outcome.name, part) for part in key[len(by) :]]
         if model.outcome.levels:
-            parts = [f"{analysis.outcome} = {part}" for part in parts]
+            parts = [analysis.at_level(part) for part in parts]
         text = ": ".join(filter(None, [*parts, text]))
         effects.append(Effect(text, estimate, lower, upper, p, measure.is_ratio))
     return effects

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from glmreport.display.numbers import count, counted, fixed
+from glmreport.display.words import upper_first
 from glmreport.errors import GlmReportError
 from glmreport.export.nomogram import Nomogram
 from glmreport.model import Standalone
 from glmreport.reporting import blocks
 from glmreport.reporting.blocks import Block, Figure, Note, Panels, Summary, Writers
-from glmreport.reporting.names import upper_first
 from glmreport.reporting.sections.model.analysis import Analysis
 from glmreport.reporting.sections.model.cautions import cautions
 from glmreport.reporting.sections.model.predictions import equation_section
@@ -29,23 +29,21 @@ def writers(analysis: Analysis) -> Writers[Analysis]:
     subgroups = [analysis.cross_validate(name) for name in asked]
     return {
         "summary": _summary,
-        "size": _size,
         "building": _building,
-        "equation": lambda _: [
-            *equation_section(analysis),
-            *blocks.attempt("the nomogram", _nomogram, analysis),
-        ],
+        **OF_A_MODEL,
         "subgroups": lambda _: _subgroups(analysis, subgroups),
     }
 
 
 def _summary(analysis: Analysis) -> Iterator[Block]:
-    headline = analysis.performance_clause() or "the model was not validated"
     findings = [*analysis.performance()]
-    if not analysis.performance_clause() and findings:
-        headline = findings[0][1].removesuffix(".")
+    headline = "The model was not validated."
+    if clause := analysis.performance_clause():
+        headline = f"{upper_first(clause)}."
+    elif findings:
+        headline = findings[0][1]
     yield Summary(
-        headline=f"{upper_first(headline)}.",
+        headline=headline,
         paragraphs=introduction(analysis),
         key_figures=[*(analysis.cohort or analysis).size_figures(), *analysis.key_figures()],
         findings_title="How well the model predicts",
@@ -106,6 +104,11 @@ def _building(analysis: Analysis) -> Iterator[Block]:
         )
 
 
+def _equation(analysis: Analysis) -> Iterator[Block]:
+    yield from equation_section(analysis)
+    yield from blocks.attempt("the nomogram", _nomogram, analysis)
+
+
 def _nomogram(analysis: Analysis) -> Iterator[Block]:
     predictor = Standalone.of(analysis.model).predictor
     labels = {name: analysis.names.with_unit(name) for name in predictor.columns}
@@ -120,5 +123,9 @@ def _subgroups(analysis: Analysis, validations: list[Validation]) -> Iterator[Bl
         yield Note(analysis.why_unvalidated)
     for found in validations:
         table = found.subgroup_table(analysis.options.scale)
-        yield replace(table, title=f"Validated performance by {analysis.names.label(found.by)}")
+        yield replace(table, title=f"Validated performance by {analysis.names.phrase(found.by)}")
         yield from blocks.notes(found.by_subgroup().notes)
+
+
+# Of several models, each has its own.
+OF_A_MODEL: Writers[Analysis] = {"size": _size, "equation": _equation}

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import cache, partial
 
+from glmreport.display.words import upper_first
 from glmreport.model import Exhibit, Fitted
 from glmreport.plots.panel import WIDE
 from glmreport.reporting import blocks
 from glmreport.reporting.blocks import Block, Document, Figure, Heading, Panels, Summary, Writers
 from glmreport.reporting.inputs import ReportInputs
-from glmreport.reporting.names import upper_first
 from glmreport.reporting.options import Options
 from glmreport.reporting.sections.checklists import with_tripod
 from glmreport.reporting.sections.model import checks, development, predictions
@@ -30,7 +30,7 @@ def model_document(inputs: ReportInputs, options: Options) -> Document:
     if options.purpose == "predict":
         writers = {**writers, **development.writers(analysis)}
     kind = upper_first(model.about.name)
-    title = options.title or f"{kind} of {analysis.names.label(model.outcome.name)}"
+    title = options.title or f"{kind} of {analysis.names.phrase(model.outcome.name)}"
     formula = model.recipe.formula.expanded
     subtitle = f"{kind}: {formula}" if options.title else formula
     sections = blocks.write_sections(writers, analysis, options, partial(exhibits_of, model))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glmreport import inference
+from glmreport.display.words import listed
 from glmreport.errors import GlmReportError
 from glmreport.formula import Cell, Variable
 from glmreport.inference.effects.covariates import covariate
@@ -20,7 +21,6 @@ from glmreport.inference.estimates.terms import (
 )
 from glmreport.model import ModelTerm
 from glmreport.reporting.blocks import Effect
-from glmreport.reporting.names import listed
 from glmreport.reporting.sections.model.analysis import Analysis
 from glmreport.reporting.sections.model.contrasts import compared, contrasts, modifiers
 from glmreport.reporting.sections.model.steps import (
@@ -47,6 +47,8 @@ class TermEffects:
     reference: str = ""  # of a factor or an indicator
     holds_at: str = ""  # where its coefficients hold, if an interaction contains it
     column: str = ""  # if it is the effect of just one
+    equation: str = ""  # if the model has several
+    contrast: str = ""  # that all its effects are of: `1 vs 0`
 
     @property
     def is_open(self) -> bool:
@@ -55,7 +57,8 @@ class TermEffects:
 
     @property
     def per(self) -> str:
-        return " and ".join(step.per for step in self.steps)
+        per = " and ".join(step.per for step in self.steps)
+        return f"for {self.contrast}" if self.contrast else per
 
 
 def term_effects(analysis: Analysis) -> list[TermEffects]:
@@ -78,7 +81,8 @@ def term_effects(analysis: Analysis) -> list[TermEffects]:
         parts = np.split(values[list(term.parameters)], len(equations))
         for equation, part in zip(equations, parts, strict=True):
             each = _of_term(analysis, term, steps, part.tolist())
-            found.append(replace(each, name=f"{equation}: {each.name}") if equation else each)
+            name = f"{equation}: {each.name}" if equation else each.name
+            found.append(replace(each, name=name, equation=equation))
     return found
 
 
@@ -99,7 +103,7 @@ def _contrasted(analysis: Analysis) -> Iterator[tuple[str, TermEffects]]:
             t.design.variables[v].columns == (column,) for t in terms for v in t.variables
         )
         is_asked = column in analysis.options.per or column == analysis.options.exposure
-        is_plain = kinds == {"simple"} and not (is_asked and _is_transformed(terms))
+        is_plain = kinds == {"simple"} and not (is_asked and _is_transformed(analysis, terms))
         if is_plain or "baseline" in kinds or not (has_own or is_asked):
             continue
         try:
@@ -110,10 +114,10 @@ def _contrasted(analysis: Analysis) -> Iterator[tuple[str, TermEffects]]:
             yield column, found
 
 
-def _is_transformed(terms: list[ModelTerm]) -> bool:
+def _is_transformed(analysis: Analysis, terms: list[ModelTerm]) -> bool:
     variables = [term.design.variables[text] for term in terms for text in term.variables]
     return not all(
-        each.is_column or is_logarithm(each) or (each.levels and len(each.columns) == 1)
+        each.is_column or is_logarithm(analysis, each) or (each.levels and len(each.columns) == 1)
         for each in variables
     )
 
@@ -121,9 +125,9 @@ def _is_transformed(terms: list[ModelTerm]) -> bool:
 def column_effects(analysis: Analysis, column: str) -> TermEffects:
     model, subject = analysis.model, covariate(analysis.model, column)
     values, terms = compared(analysis, subject), terms_using(model, column)
-    by = modifiers(analysis, subject)
+    by, contrast = modifiers(analysis, subject), ""
     if by and not values.step and len(values.labels) == 1:  # say it once, not in every line
-        values = values._replace(step=Step(math.nan, f"for {values.labels[0]}", ""))
+        contrast, values = values.labels[0], values._replace(labels=[""])
     effects = tuple(contrasts(analysis, column, values, conditional_measure(model), by))
     is_open = any(math.isnan(each.estimate) for each in effects)
     return TermEffects(
@@ -135,6 +139,7 @@ def column_effects(analysis: Analysis, column: str) -> TermEffects:
         _why_open(analysis, terms, [column]) if is_open else "",
         (values.step,) if values.step else (),
         column=column,
+        contrast=contrast,
     )
 
 
@@ -157,7 +162,8 @@ def _of_term(
     if kind != "joint":  # the step says that it is a logarithm
         names = analysis.names
         name = " × ".join(
-            names.label(v.columns[0]) if is_logarithm(v) else names.variable(v) for v in variables
+            names.label(v.columns[0]) if is_logarithm(analysis, v) else names.variable(v)
+            for v in variables
         )
     if kind == "interaction" and len(effects) == 1 and effects[0].label:
         name, effects = f"{name} ({effects[0].label})", (replace(effects[0], label=""),)

@@ -1,28 +1,26 @@
 """Page one's sentences about each predictor. They derive from the tables of effects and tests."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import pandas as pd
 
 from glmreport import inference
 from glmreport.display.numbers import p_phrase, percent, significant
+from glmreport.display.words import listed, spaced, upper_first
 from glmreport.errors import GlmReportError, GlmReportWarning, ignoring_warnings
 from glmreport.inference.effects.covariates import covariate
 from glmreport.inference.estimates.terms import columns_of, terms_using
 from glmreport.model import Ratio
 from glmreport.reporting.blocks import Block, Effect, left_out
-from glmreport.reporting.names import group, in_sentence, listed, quoted_level, upper_first
+from glmreport.reporting.names import group, quoted_level
 from glmreport.reporting.sections.model.analysis import Analysis
-from glmreport.reporting.sections.model.effects import (
-    TermEffects,
-    term_effects,
-    term_name,
-)
+from glmreport.reporting.sections.model.effects import TermEffects, term_effects, term_name
 from glmreport.reporting.sections.model.steps import column_step, indicator_levels
 
+POINTS = "percentage points"
 MOST_FINDINGS = 5
 MOST_CONTRASTS = 3
 MOST_SIMPLE_EFFECTS = 4
@@ -39,28 +37,32 @@ class Finding(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Statement:
-    """An effect as a clause: `odds ratio 1.13 per year, 95% CI 1.01 to 1.25`."""
+class Estimate:
+    """One measure of an effect, with an `Effect` for each level or value that is compared."""
 
-    measure: str
-    effect: Effect
-    contrast: str
-    ci: str  # "95% CI"
+    measure: str  # "odds ratio"
+    effects: Sequence[Effect]
     unit: str = ""
+    per: str = ""  # of a quantity: `per year`
+    reference: str = ""  # of a factor
     is_average: bool = False  # a marginal effect, on the scale of the outcome
 
-    def __str__(self) -> str:
-        estimate, bounds = self.effect.cells()
-        words = filter(None, [self.measure, estimate, self.unit, self.contrast])
-        return f"{' '.join(words)}, {self.ci} {bounds}"
+    @property
+    def is_known(self) -> bool:
+        return bool(self.effects) and all(math.isfinite(each.lower) for each in self.effects)
 
-    def amount(self) -> str:
-        """`1.13 (95% CI 1.01 to 1.25)`, for a sentence that has named the measure."""
-        estimate, bounds = self.effect.cells()
-        return " ".join(filter(None, [estimate, self.unit, f"({self.ci} {bounds})"]))
+    def contrast(self, effect: Effect) -> str:
+        if not self.reference:
+            return self.per
+        return f"for {group(effect.label)} against {quoted_level(self.reference)}"
+
+    def clause(self, ci: str, contrast: str = "") -> str:
+        """Of its one effect: `odds ratio 1.13 per year, 95% CI 1.01 to 1.25`."""
+        estimate, bounds = self.effects[0].cells()
+        return f"{spaced(self.measure, estimate, self.unit, contrast)}, {ci} {bounds}"
 
 
-Averages = Mapping[str, Sequence[Statement]]  # average marginal effects, by column
+Averages = Mapping[str, Estimate]  # average marginal effects, by column
 
 
 class Estimates(NamedTuple):
@@ -93,25 +95,25 @@ def _average_effects(analysis: Analysis, terms: Sequence[TermEffects]) -> Averag
         table = inference.marginal_effects(
             model, list(dict.fromkeys(columns)), analysis.options.level
         )
-    return {
-        name: [*_averages(analysis, name, table[table["variable"] == name])] for name in columns
-    }
+    return {name: _average(analysis, name, table[table["variable"] == name]) for name in columns}
 
 
-def _averages(analysis: Analysis, column: str, table: pd.DataFrame) -> Iterator[Statement]:
-    measure, unit, scale = "average difference in probability", "percentage points", 100.0
+def _average(analysis: Analysis, column: str, table: pd.DataFrame) -> Estimate:
+    measure, unit, scale = "average difference in probability", POINTS, 100.0
     if not analysis.model.outcome.has_events:
         measure, unit, scale = "average difference", "", 1.0
+    per, reference, levels = "", "", [""]
     if groups := covariate(analysis.model, column).groups:
         reference, *levels = (analysis.names.level(column, each) for each in groups.levels)
-        contrasts = [(level, _against(level, reference)) for level in levels]
     else:
         step = column_step(analysis, column)
-        contrasts, scale = [("", step.per)], scale * step.size
+        per, scale = step.per, scale * step.size
     values = table[["estimate", "lower", "upper", "p"]].to_numpy().tolist()
-    for (level, contrast), (estimate, lower, upper, p) in zip(contrasts, values, strict=True):
-        effect = Effect(level, estimate * scale, lower * scale, upper * scale, p, is_ratio=False)
-        yield Statement(measure, effect, contrast, analysis.options.ci, unit, is_average=True)
+    effects = [
+        Effect(level, estimate, lower, upper, p, is_ratio=False).times(scale)
+        for level, (estimate, lower, upper, p) in zip(levels, values, strict=True)
+    ]
+    return Estimate(measure, effects, unit, per, reference, is_average=True)
 
 
 def _is_crossed(analysis: Analysis, each: TermEffects) -> bool:
@@ -152,7 +154,7 @@ def findings(analysis: Analysis, estimates: Estimates) -> tuple[list[tuple[str, 
         )
         found = sorted(found, key=lambda each: (math.isnan(each.p), each.p))[:MOST_FINDINGS]
     small_print.append(interval_meaning(analysis))
-    text = " ".join(filter(None, small_print)) if found else ""
+    text = spaced(*small_print) if found else ""
     return [(each.subject, each.text) for each in found], text
 
 
@@ -164,8 +166,8 @@ def interval_meaning(analysis: Analysis) -> str:
 def association_clause(analysis: Analysis) -> str:
     """The headline's answer to what is associated with the outcome."""
     model, alpha, tests = analysis.model, analysis.options.alpha, analysis.column_tests
-    outcome = in_sentence(analysis.outcome)
-    if analysis.outcome.startswith("cbind("):
+    outcome, names = analysis.outcome, analysis.names
+    if model.outcome.name not in {*names.labels, *model.frame.names} and model.outcome.has_trials:
         outcome = "the outcome"
     if not model.recipe.formula.has_intercept:
         return "The model has no intercept, so no one test says whether its predictors matter"
@@ -173,14 +175,13 @@ def association_clause(analysis: Analysis) -> str:
         return "The model has no tests of association"
     if math.isnan(analysis.overall_p):
         return f"These data allow no overall test of the model of {outcome}"
-    names = [analysis.names.label(name) for name in tests]
     if analysis.overall_p >= alpha:
-        subject = names[0] if len(names) == 1 else "the predictors, taken together,"
+        subject = names.phrases(tests) if len(tests) == 1 else "the predictors, taken together,"
         return f"The data show no clear association of {subject} with {outcome}"
-    clear = [
-        analysis.names.label(n) for n in sorted(tests, key=tests.__getitem__) if tests[n] < alpha
-    ]
-    subject = listed(clear, 4) if clear else "Taken together, the predictors"
+    clear = [name for name in sorted(tests, key=tests.__getitem__) if tests[name] < alpha]
+    subject = names.phrases(clear, 4) or "Taken together, the predictors"
+    if len(clear) == 1:
+        subject = names.label(clear[0])
     if subject[0].islower():  # a capital would change a name such as pH
         subject = f"The {'predictor' if len(clear) == 1 else 'predictors'} {subject}"
     return f"{subject} {'is' if len(clear) == 1 else 'are'} associated with {outcome}"
@@ -210,7 +211,7 @@ def _finding(analysis: Analysis, each: TermEffects, averages: Averages) -> Findi
             each.name, "These data do not determine its estimate, given the other terms.", p
         )
     columns = analysis.model.predictor.variables[each.term.variables[0]].columns
-    stated = _statements(analysis, each, averages.get(columns[0], ()) if columns else ())
+    stated = _stated(analysis, each, averages.get(columns[0]) if columns else None)
     if len(each.effects) > 1:
         return Finding(each.name, _factor_finding(analysis, each, stated), p)
     (effect,) = each.effects
@@ -218,94 +219,79 @@ def _finding(analysis: Analysis, each: TermEffects, averages: Averages) -> Findi
         return Finding(each.name, _SEPARATING, p)
     if math.isnan(effect.lower) or math.isnan(effect.upper):
         return Finding(each.name, "Its estimate has no interval, so it cannot be judged.", p)
-    (statement,) = stated
-    text = _single(analysis, each, statement)
-    if not math.isnan(p) and (p < analysis.options.alpha) != statement.effect.is_clear:
+    text = _single(analysis, each, stated)
+    if not math.isnan(p) and (p < analysis.options.alpha) != stated.effects[0].is_clear:
         says = "does find an association" if p < analysis.options.alpha else "is less sure"
         text += f" The {analysis.test_name} test {says} ({p_phrase(p)})."
     return Finding(each.name, text, p)
 
 
-def meaning(analysis: Analysis, each: TermEffects) -> tuple[Ratio | None, str]:
-    """The effects' ratio, and what they act on: odds, risk, hazard, rate or mean."""
+class Quantity(NamedTuple):
+    """What a term's effects act on."""
+
+    name: str  # odds, risk, hazard, rate or mean, perhaps with what it is of
+    ratio: Ratio | None
+
+    @property
+    def is_plural(self) -> bool:
+        return self.ratio is not None and self.ratio.is_plural
+
+    def that_is(self, how: str, article: str = "a") -> str:
+        """`a higher rate`, `higher odds`."""
+        return spaced("" if self.is_plural else article, how, self.name)
+
+
+def quantity_of(analysis: Analysis, each: TermEffects) -> Quantity:
     about, (equation, *_) = analysis.model.about, analysis.model.predictor.equations_of(each.term)
-    quantity = about.ratio.quantity if about.ratio else analysis.scale
-    return about.effects.get(equation, (about.ratio, quantity))
+    usual = about.ratio, about.ratio.quantity if about.ratio else analysis.scale
+    ratio, name = about.effects.get(equation, usual)
+    return Quantity(name, ratio)
 
 
-def _single(analysis: Analysis, each: TermEffects, statement: Statement) -> str:
-    quantity, effect = meaning(analysis, each)[1], statement.effect
-    figures = replace(statement, contrast="")
+def _single(analysis: Analysis, each: TermEffects, stated: Estimate) -> str:
+    quantity, (effect,), ci = quantity_of(analysis, each), stated.effects, analysis.options.ci
+    level, reference, figures = group(effect.label), group(each.reference), stated.clause(ci)
     if not effect.is_clear:
-        either = _with_article(f"lower or higher {quantity}", quantity)
+        either, lead = quantity.that_is("lower or higher"), "The direction is uncertain"
         if each.reference:
-            return (
-                f"The direction is uncertain: {group(each.effects[0].label)} may have {either} "
-                f"than {group(each.reference)} ({figures})."
-            )
-        return f"The direction is uncertain: the data are compatible with {either} ({statement})."
+            return f"{lead}: {level} may have {either} than {reference} ({figures})."
+        return f"{lead}: the data are compatible with {either} ({stated.clause(ci, stated.per)})."
+    is_reversed = analysis.model.predictor.link.is_falling and not stated.is_average
+    way = "higher" if (effect.estimate > effect.null) != is_reversed else "lower"
+    change, link = quantity.that_is(way), "than"
     if effect.is_ratio and effect.estimate >= 2:
-        change, link = f"{significant(effect.estimate, 2)} times the {quantity}", "of"
-        link = "as" if " " in quantity else link
-    else:
-        is_reversed = analysis.model.predictor.link.is_falling and not statement.is_average
-        way = "higher" if (effect.estimate > effect.null) != is_reversed else "lower"
-        size = f"{_share(abs(effect.estimate - 1))} " if effect.is_ratio else ""
-        change, link = _with_article(f"{size}{way} {quantity}", quantity), "than"
+        change = f"{significant(effect.estimate, 2)} times the {quantity.name}"
+        link = "of" if quantity.ratio and quantity.name == quantity.ratio.quantity else "as"
+    elif effect.is_ratio:
+        share = abs(effect.estimate - 1)
+        decimals = 0 if 0.1 <= share < 0.99 else 1
+        article = "an" if int(round(100 * share, decimals)) in (8, 11, 18, *range(80, 90)) else "a"
+        change = quantity.that_is(f"{percent(share, decimals)} {way}", article)
     if each.reference:
-        subject = upper_first(group(each.effects[0].label))
-        return f"{subject} has {change} {link} {group(each.reference)} ({figures})."
+        return f"{upper_first(level)} has {change} {link} {reference} ({figures})."
     return f"{each.steps[0].subject} is associated with {change} ({figures})."
 
 
-def _with_article(phrase: str, noun: str) -> str:
-    if noun.startswith("odds"):  # a plural
-        return phrase
-    return f"an {phrase}" if phrase.startswith(("8", "11%", "18%")) else f"a {phrase}"
-
-
-def _against(level: str, reference: str) -> str:
-    return f"for {group(level)} against {quoted_level(reference)}"
-
-
-def _share(change: float) -> str:
-    return percent(change, 0 if 0.1 <= change < 0.99 else 1)
-
-
-def _statements(
-    analysis: Analysis, each: TermEffects, averages: Sequence[Statement]
-) -> list[Statement]:
-    """One for each effect that has a finite estimate."""
-    if _are_known(averages) and len(averages) == len(each.effects):
-        return list(averages)
-    ratio, quantity = meaning(analysis, each)
-    name = ratio or "coefficient"
+def _stated(analysis: Analysis, each: TermEffects, average: Estimate | None = None) -> Estimate:
+    """With the effects that have a finite estimate."""
+    if average and average.is_known and len(average.effects) == len(each.effects):
+        return average
+    quantity = quantity_of(analysis, each)
+    name = quantity.ratio or "coefficient"
     if analysis.model.predictor.link.is_identity:
-        name = f"{quantity} difference"
-    return [
-        Statement(
-            name,
-            effect,
-            _against(effect.label, each.reference) if each.reference else each.per,
-            analysis.options.ci,
-        )
-        for effect in each.effects
-        if not (math.isnan(effect.estimate) or effect.is_infinite)
-    ]
+        name = f"{quantity.name} difference"
+    finite = [e for e in each.effects if not (math.isnan(e.estimate) or e.is_infinite)]
+    return Estimate(name, finite, per=each.per)
 
 
-def _are_known(averages: Sequence[Statement]) -> bool:
-    return bool(averages) and all(math.isfinite(each.effect.lower) for each in averages)
-
-
-def _factor_finding(analysis: Analysis, each: TermEffects, stated: Sequence[Statement]) -> str:
-    quantity = meaning(analysis, each)[1]
-    differs = "differ" if quantity.startswith("odds") else "differs"
-    claim = f"the {quantity} {differs} between its {len(each.effects) + 1:,} levels"
+def _factor_finding(analysis: Analysis, each: TermEffects, stated: Estimate) -> str:
+    quantity, ci = quantity_of(analysis, each), analysis.options.ci
+    differs = "differ" if quantity.is_plural else "differs"
+    claim = f"the {quantity.name} {differs} between its {len(each.effects) + 1:,} levels"
     text = analysis.evidence(analysis.p(each.term), claim)
-    if stated and len(each.effects) <= MOST_CONTRASTS:
-        parts = listed(f"{one.amount()} for {quoted_level(one.effect.label)}" for one in stated)
-        text += f". Compared with {group(each.reference)}, the {stated[0].measure} is {parts}"
+    if stated.effects and len(each.effects) <= MOST_CONTRASTS:
+        parts = (f"{e.amount(ci, stated.unit)} for {quoted_level(e.label)}" for e in stated.effects)
+        text += f". Compared with {group(each.reference)}, the {stated.measure} is {listed(parts)}"
     if infinite := [effect.label for effect in each.effects if effect.is_infinite]:
         text += f". The estimate is infinite for {listed(infinite, 4)}"
     return f"{text}."
@@ -313,18 +299,18 @@ def _factor_finding(analysis: Analysis, each: TermEffects, stated: Sequence[Stat
 
 def _curve_finding(analysis: Analysis, each: TermEffects) -> str:
     text = f"{analysis.evidence(each.p, 'it is associated with the outcome')}."
-    stated = _statements(analysis, each, ())
-    is_whole = _are_known(stated) and len(stated) == len(each.effects)
-    if not is_whole or len(stated) > MOST_SIMPLE_EFFECTS or analysis.model.about.effects:
+    stated = _stated(analysis, each)
+    is_whole = stated.is_known and len(stated.effects) == len(each.effects) <= MOST_SIMPLE_EFFECTS
+    if not is_whole or analysis.model.about.effects:
         return f"{text} No single figure gives the association; see the table of effects."
-    link = "" if each.per else "for "
-    parts = listed(f"{one.amount()} {link}{one.effect.label}".strip() for one in stated)
-    return f"{text} The {f'{stated[0].measure} {each.per}'.strip()} is {parts}."
+    link = "" if each.per else "for"
+    parts = listed(spaced(e.amount(analysis.options.ci), link, e.label) for e in stated.effects)
+    return f"{text} The {spaced(stated.measure, each.per)} is {parts}."
 
 
 def _interaction(analysis: Analysis, each: TermEffects) -> str:
     model, names = analysis.model, analysis.names
-    first, *others = [*map(names.label, columns_of(each.term))]
+    first, *others = [*map(names.phrase, columns_of(each.term))]
     present = {frozenset(term.variables) for term in model.terms}
     whole = frozenset(each.term.variables)
     claim = f"the association with {first} varies with {listed(others)}"

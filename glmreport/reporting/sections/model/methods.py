@@ -5,14 +5,14 @@ import platform
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
+from glmreport.display.words import listed, lower_first
+from glmreport.formula import Call
 from glmreport.inference.hypotheses.methods import sandwich_name
 from glmreport.model import Fitted
 from glmreport.model.survey import IDENTIFIERS
 from glmreport.reporting.blocks import Block, Code, Note
-from glmreport.reporting.names import listed
 from glmreport.reporting.options import Options
 from glmreport.reporting.sections.model.analysis import Analysis
-from glmreport.reporting.sections.model.coefficients import interval_method
 from glmreport.validation import Validation
 
 _WEIGHTS = {
@@ -37,7 +37,7 @@ def methods_section(analysis: Analysis) -> Iterator[Block]:
 
 def fitting_sentences(analysis: Analysis) -> Iterator[str]:
     model = analysis.model
-    rows = analysis.counted(model.nrows)
+    rows = analysis.size
     yield (
         f"We modelled {analysis.modelled} by {model.about.name}, with the formula "
         f"{model.recipe.formula.expanded}, fitted by {model.about.fitted_by} to {rows}."
@@ -46,7 +46,7 @@ def fitting_sentences(analysis: Analysis) -> Iterator[str]:
     errors = "" if not model.recipe.has_sandwich else f", from {sandwich_name(model)}"
     if analysis.has_errors:
         level = analysis.options.percent
-        yield f"Coefficients have {level} {interval_method(analysis)} intervals{errors}."
+        yield f"Coefficients have {level} {analysis.interval_method} intervals{errors}."
 
 
 def sample_sentences(model: Fitted) -> Iterator[str]:
@@ -69,7 +69,7 @@ def validation_sentences(validation: Validation | None, analysis: Analysis) -> I
         yield "Performance was not validated."
     else:
         how = validation.description
-        yield f"Performance on new data was estimated by {how[0].lower()}{how[1:]}"
+        yield f"Performance on new data was estimated by {lower_first(how)}"
         if analysis.model.steps and not validation.is_on_new_data:
             yield "Each refit repeated every step of model building."
         if not (validation.is_on_new_data or analysis.model.about.chooses_terms):
@@ -93,7 +93,9 @@ def _fitting_call(model: Fitted) -> str:
         f"{option}={_literal(column) if column else option}"
         for option, column in recipe.per_row.items()
     ]
-    if any(f"{name}(" in recipe.formula.text for name in recipe.formula.functions):
+    formula = recipe.formula
+    nodes = (n for top in (formula.left, *formula.right_nodes, *formula.beside) for n in top.walk())
+    if any(isinstance(node, Call) and node.function in formula.functions for node in nodes):
         arguments.append("functions=functions")
     return f"gr.glm({_literal(recipe.formula.text)}, data, {', '.join(arguments)})"
 

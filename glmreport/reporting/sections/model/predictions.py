@@ -7,13 +7,13 @@ import numpy as np
 
 from glmreport import inference
 from glmreport.display.numbers import percent, significant
+from glmreport.display.words import listed
 from glmreport.errors import GlmReportError, NotOffered, offered
 from glmreport.export import Equation
 from glmreport.model import Standalone
 from glmreport.plots.panel import WIDE
 from glmreport.reporting.blocks import Block, Figure, Formulas, Heading, Note, Panels, notes
 from glmreport.reporting.calculator import calculator
-from glmreport.reporting.names import listed
 from glmreport.reporting.sections.model.analysis import Analysis
 
 MOST_TERMS = 60
@@ -38,8 +38,8 @@ def equation_section(analysis: Analysis) -> Iterator[Block]:
     yield Formulas(equation.lines)
     yield from notes([*equation.notes, model.about.equation_note, *analysis.prediction_notes()])
     rows = {} if model.is_partitioned else model.used_columns()
-    quantity = f"Predicted {analysis.scale}"
-    if found := offered(calculator, predictor, rows, analysis.names, quantity):
+    quantity, level = f"Predicted {analysis.scale}", analysis.options.level
+    if found := offered(calculator, predictor, rows, analysis.names, quantity, level):
         yield Heading("Predictions")
         yield found
 
@@ -57,10 +57,10 @@ def curves_section(analysis: Analysis) -> Iterator[Block]:
                 analysis.model, column, by=by, others=others, level=analysis.options.level
             )
         except GlmReportError as refusal:
-            refused.setdefault(str(refusal), []).append(analysis.names.label(column))
+            refused.setdefault(str(refusal), []).append(analysis.names.phrase(column))
             continue
         if all(np.isnan(curve.estimate).all() for curve in found.curves):
-            refused.setdefault("The data determine none.", []).append(analysis.names.label(column))
+            refused.setdefault("The data determine none.", []).append(analysis.names.phrase(column))
             continue
         figures.append(curve_figure(analysis, found))
         small_print += found.notes
@@ -107,7 +107,7 @@ def _choose(analysis: Analysis) -> tuple[list[tuple[str, str | None]], list[str]
     best = sorted(drawable, key=evidence.__getitem__)[:MOST_CURVES]
     said = []
     if too_many:
-        names = listed(map(analysis.names.label, too_many))
+        names = analysis.names.phrases(too_many)
         said.append(f"Not drawn, for having more than {MOST_LEVELS} levels: {names}.")
     if len(best) < len(drawable):
         which = "with the smallest p-values" if analysis.has_errors else "first"
@@ -120,10 +120,10 @@ def curve_figure(analysis: Analysis, found: inference.AdjustedPredictions) -> Fi
     quantity = "Fitted probability" if found.is_risk else "Fitted mean"
     if found.is_rate:
         quantity = "Fitted rate per unit of exposure"
-    caption = f"{quantity} by {names.label(found.variable)}"
+    caption = f"{quantity} by {names.phrase(found.variable)}"
     if found.by and len(analysis.model.predictor.names) == 1:
         quartiles = "" if found.by in analysis.description.counts else "the quartiles of "
-        caption += f" and {quartiles}{names.label(found.by)}"
+        caption += f" and {quartiles}{names.phrase(found.by)}"
     show = percent if found.is_risk else significant
     ends = [f"from {show(c.estimate[0])} to {show(c.estimate[-1])}" for c in found.curves]
     model = analysis.model

@@ -7,6 +7,7 @@ from functools import partial
 from glmreport.data.origin import Tidying
 from glmreport.display.numbers import count, counted
 from glmreport.display.table import Row, Table
+from glmreport.display.words import listed, upper_first
 from glmreport.inference.description.crude import crude_table
 from glmreport.inference.description.describe import combined
 from glmreport.inference.description.table_one import dropped_against_kept
@@ -19,7 +20,7 @@ from glmreport.inference.hypotheses.labels import model_names
 from glmreport.model import Fitted, model_notes
 from glmreport.model.notes import dropped_rows
 from glmreport.reporting.blocks import Block, Note, attempt, notes
-from glmreport.reporting.names import attributed, listed, upper_first
+from glmreport.reporting.names import attributed
 from glmreport.reporting.sections.model.analysis import Analysis
 
 MOST_LEVELS = 20
@@ -84,16 +85,13 @@ def _flow(analysis: Analysis) -> Table:
             )
         )
     if model.outcome.has_events:
-        classes = analysis.names.classes(
-            model.outcome.name, model.outcome.event, model.outcome.other
-        )
-        sizes = zip(classes, model.outcome_counts, strict=True)
+        sizes = zip(analysis.classes, model.outcome_counts, strict=True)
         rows += [Row([name, count(n)], "nested") for name, n in sizes]
     footnote = "" if model.outcome.has_events else analysis.outcome_sentence()
     gaps = {name: n for name, n in sample.count_missing()[0].items() if n}
     if gaps:
         each = listed(
-            (f"{analysis.names.label(name)} ({count(n)})" for name, n in gaps.items()), 12
+            (f"{analysis.names.phrase(name)} ({count(n)})" for name, n in gaps.items()), 12
         )
         footnote += f" Values are missing for {each}."
     return Table("Flow of the records", ["", "Number"], rows, footnote=footnote.strip())
@@ -144,13 +142,13 @@ def _rows_sentence(model: Fitted) -> str:
 def introduction(analysis: Analysis) -> list[str]:
     """Page one's paragraphs."""
     model = analysis.model
-    predictors = [*map(analysis.names.label, analysis.active_predictors)]
+    predictors = [*map(analysis.names.phrase, analysis.active_predictors)]
     basis = f" from {listed(predictors)}" if predictors else ", with no predictors"
     if model.recipe.formula.offsets:
         basis += ", allowing for an offset"
     text = f"The model estimates {analysis.modelled}{basis}. {sample_summary(analysis)}"
     if cohort := analysis.cohort:
-        tested = f"It is tested here on {cohort.counted(cohort.model.nrows)} of new data"
+        tested = f"It is tested here on {cohort.size} of new data"
         text += f" {cohort.with_outcomes(tested)} The validated figures are of those."
     return [text, *filter(None, [model.about.building])]
 
@@ -158,7 +156,7 @@ def introduction(analysis: Analysis) -> list[str]:
 def sample_summary(analysis: Analysis) -> str:
     """For page one, where the sentence before has named the outcome."""
     model = analysis.model
-    text = f"It rests on {analysis.counted(model.nrows)}"
+    text = f"It rests on {analysis.size}"
     if model.frame.path:
         text += f" from {model.frame.path.name}"
     if "freq" in model.recipe.per_row:
@@ -176,8 +174,7 @@ def _description(analyses: Sequence[Analysis]) -> Iterator[Block]:
     first, found = analyses[0], combined([each.description for each in analyses])
     if not found.variables:
         return
-    names, outcome = first.names, first.model.outcome
-    classes = names.classes(outcome.name, outcome.event, outcome.other)
+    names, classes = first.names, first.classes
     many = {name: len(levels) for name, levels in found.counts.items() if len(levels) > MOST_LEVELS}
     shown = replace(
         found,
@@ -186,7 +183,7 @@ def _description(analyses: Sequence[Analysis]) -> Iterator[Block]:
     )
     table = variables_table(shown, names.label, names.with_unit, classes)
     if many:
-        which = listed(f"{names.label(name)} ({size:,} levels)" for name, size in many.items())
+        which = listed(f"{names.phrase(name)} ({size:,} levels)" for name, size in many.items())
         table = table.with_footnote(f"Left out for having more than {MOST_LEVELS} levels: {which}.")
     yield table
     if found.cross_tables and not first.options.purpose:

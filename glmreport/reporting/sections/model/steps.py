@@ -41,16 +41,15 @@ def check_per(analysis: Analysis) -> None:
         for each in (each for each in variables if name in each.columns):
             if each.levels is not None or indicator_levels(analysis, each):
                 raise GlmReportError(f"per= names {name!r}, which has levels. Leave it out.")
-            if is_logarithm(each) and (isinstance(step, str) or step <= 1):
+            if is_logarithm(analysis, each) and (isinstance(step, str) or step <= 1):
                 raise GlmReportError(
                     f"{name} enters as {each.text}, so per= gives a factor above 1, such as 2 for "
                     "a doubling."
                 )
 
 
-def is_logarithm(variable: Variable) -> bool:
-    call, _, argument = variable.text.partition("(")
-    return call in _LOGARITHMS and [argument] == [f"{name})" for name in variable.columns]
+def is_logarithm(analysis: Analysis, variable: Variable) -> bool:
+    return analysis.names.calls.get(variable.text) in _LOGARITHMS
 
 
 def variable_steps(analysis: Analysis) -> dict[str, Step]:
@@ -64,7 +63,7 @@ def variable_steps(analysis: Analysis) -> dict[str, Step]:
             steps[text] = Step(float(levels[1] - levels[0]), "", "")
         elif variable.is_column:
             steps[text] = column_step(analysis, variable.columns[0])
-        elif is_logarithm(variable):
+        elif is_logarithm(analysis, variable):
             steps[text] = logarithm_step(analysis, variable)
         elif text in alone:
             column_sds = inference.column_sds(model) if column_sds is None else column_sds
@@ -94,7 +93,7 @@ def logarithm_step(analysis: Analysis, variable: Variable) -> Step:
     factor = float(analysis.options.per.get(column, factor))
     change = f"{factor:g}-fold increase" if factor > 2 else f"{100 * (factor - 1):.6g}% increase"
     change = "doubling" if factor == 2 else change
-    size = _LOGARITHMS[variable.text.partition("(")[0]](factor)
+    size = _LOGARITHMS[analysis.names.calls[variable.text]](factor)
     return Step(size, f"per {change}", f"Each {change}", factor)
 
 

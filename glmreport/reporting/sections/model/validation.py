@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from glmreport.display.words import lower_first
 from glmreport.model.notes import dropped_rows
 from glmreport.plots.panel import SMALL_SQUARE, WIDE
 from glmreport.reporting.blocks import Block, Figure, Note, Panels, for_page_one, notes, or_reason
@@ -92,5 +93,5 @@ def performance_footnote(analysis: Analysis) -> str:
     if analysis.validation is None:
         return analysis.performance_note()
     how = analysis.validation.description
-    source = f"Validated figures come from {how[0].lower()}{how[1:]}"
+    source = f"Validated figures come from {lower_first(how)}"
     return f"{analysis.performance_note()} {source}".strip()

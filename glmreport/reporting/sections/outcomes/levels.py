@@ -12,9 +12,9 @@ from glmreport import inference
 from glmreport.display import numbers
 from glmreport.display.numbers import count, p_phrase, percent
 from glmreport.display.table import Row, Table
+from glmreport.display.words import listed
 from glmreport.errors import offered
 from glmreport.reporting.blocks import Block, Figure, KeyFigure, Note, Panels, Writers, notes
-from glmreport.reporting.names import listed
 from glmreport.reporting.sections import grades
 from glmreport.reporting.sections.model import checks
 from glmreport.reporting.sections.model.analysis import Analysis
@@ -196,13 +196,13 @@ def calibration_section(analysis: LevelAnalysis) -> Iterator[Block]:
     commonest = sorted(analysis.parts, key=lambda part: -part.sizes[0])[:MOST_SHOWN]
     shown = [part for part in analysis.parts if part in commonest]
     for part in shown:
-        event = f"{analysis.outcome} = {part.event}."
+        event = f"{analysis.at_level(str(part.event))}."
         figures.append(
             Figure(part.calibration().plot, event, f"Calibration plot of {event}", PANEL)
         )
     yield Panels(figures)
     for part in shown:
-        yield Note(f"{analysis.outcome} = {part.event}. {part.decision_curve().sentence()}")
+        yield Note(f"{analysis.at_level(str(part.event))}. {part.decision_curve().sentence()}")
     if len(analysis.parts) > MOST_SHOWN:
         yield Note(f"The {MOST_SHOWN} commonest levels are drawn.")
 

@@ -12,22 +12,18 @@ class MatchedAnalysis(Analysis):
     scale = "odds"
 
     @property
-    def _event(self) -> str:
-        return self.names.event(self.model.outcome.name, self.model.outcome.event)
-
-    @property
     def _sets(self) -> int:
         assert self.model.rows.matched is not None
         return int(self.model.rows.matched.max()) + 1
 
     @property
     def modelled(self) -> str:
-        return f"the within-set odds of {self._event}"
+        return f"the within-set odds of {self.target}"
 
     def outcome_sentence(self) -> str:
         cases, controls = self.model.outcome_counts
         return (
-            f"There are {counted(cases, 'case')} of {self._event} and "
+            f"There are {counted(cases, 'case')} of {self.target} and "
             f"{counted(controls, 'control')}, in {counted(self._sets, 'matched set')}."
         )
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from glmreport.display.numbers import confidence, count, counted, percent, rate, significant
 from glmreport.display.typesetting import signs
 from glmreport.reporting.blocks import Effect, Figure, KeyFigure
-from glmreport.reporting.names import assumed_rate
 from glmreport.reporting.sections.model.analysis import Analysis
 from glmreport.validation import Validation
 
@@ -14,11 +13,13 @@ from glmreport.validation import Validation
 class MeanAnalysis(Analysis):
     @property
     def modelled(self) -> str:
-        return f"the mean of {self.names.label(self.model.outcome.name)}"
+        return f"the mean of {self.outcome}"
 
     def outcome_sentence(self) -> str:
-        name, mean = self.names.with_unit(self.model.outcome.name), self.model.mean_outcome
-        return f"The outcome is {name}, with a mean of {signs(significant(mean))}."
+        name = self.names.in_sentence(self.names.with_unit(self.model.outcome.name))
+        return (
+            f"The outcome is {name}, with a mean of {signs(significant(self.model.mean_outcome))}."
+        )
 
     def key_figures(self) -> list[KeyFigure]:
         figures = []
@@ -65,18 +66,21 @@ class EventAnalysis(MeanAnalysis):
 
     @property
     def modelled(self) -> str:
-        outcome = self.model.outcome
-        return f"the probability of {self.names.event(outcome.name, outcome.event)}"
+        return f"the probability of {self.target}"
+
+    @property
+    def assumed_rate(self) -> str:
+        weighted = "weighted " if self.model.recipe.is_sampled else ""
+        return f"the development sample's {weighted}event rate of {rate(self.model.mean_outcome)}"
 
     def outcome_sentence(self) -> str:
         outcome, (events, others) = self.model.outcome, self.model.outcome_counts
         share, mean = f"{count(events)} of {count(events + others)}", rate(self.model.mean_outcome)
         if self.model.recipe.is_sampled:
             mean += " after weighting"
-        event = self.names.event(outcome.name, outcome.event)
         if outcome.has_trials:
-            return f"The event is {event}: {share} trials ({mean})."
-        return f"The event, {event}, occurs in {share} ({mean})."
+            return f"The event is {self.target}: {share} trials ({mean})."
+        return f"The event, {self.target}, occurs in {share} ({mean})."
 
     def with_outcomes(self, rows: str) -> str:
         events, others = self.model.outcome_counts
@@ -91,4 +95,4 @@ class EventAnalysis(MeanAnalysis):
         return [*super().size_figures(), ("Events", count(events), share)]
 
     def performance_note(self) -> str:
-        return f"Probabilities assume {assumed_rate(self.model)}."
+        return f"Probabilities assume {self.assumed_rate}."

@@ -20,7 +20,6 @@ from glmreport.reporting.blocks import (
     Writers,
     overlaid,
 )
-from glmreport.reporting.names import assumed_rate
 from glmreport.reporting.sections import calibration, grades
 from glmreport.reporting.sections.cutoffs import explorer, measures_text, predictive_text
 from glmreport.reporting.sections.outcomes.means import EventAnalysis
@@ -106,7 +105,7 @@ class RiskAnalysis(EventAnalysis):
             return
         prevalence = self.options.prevalence
         other = "" if prevalence is None else f", not the population's {rate(prevalence)}"
-        yield f"These probabilities assume {assumed_rate(self.model)}{other}."
+        yield f"These probabilities assume {self.assumed_rate}{other}."
 
     def measures_footnote(self, validation: Validation) -> str:
         return (
@@ -128,7 +127,7 @@ class RiskAnalysis(EventAnalysis):
                 "Calibration was judged by a smoothed curve, its slope and the mean prediction, "
                 "and usefulness by net benefit."
             )
-        own = assumed_rate(self.model)
+        own = self.assumed_rate
         if self.options.prevalence is None and self.accepted and self.accepted.is_on_new_data:
             yield (
                 f"Fitted probabilities assume {own}; predictive values and net benefit are at the "
