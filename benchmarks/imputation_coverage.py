@@ -20,6 +20,7 @@ class Setting:
     coefficients: dict[str, float]  # of the true model; the others are 0
     family: str = "gaussian"
     is_skewed: bool = False  # whether x is lognormal
+    is_ordered: bool = False  # whether g has proportional odds, which no multinomial model has
 
 
 SETTINGS = {
@@ -32,6 +33,10 @@ SETTINGS = {
     ),
     "quadratic": Setting("x + I(x^2) + z", {"x": 0.5, "I(x^2)": 0.7, "z": 0.4}),
     "skewed": Setting("log(x) * z", {"log(x)": 0.8, "z": 0.4, "log(x):z": 0.3}, is_skewed=True),
+    "tail": Setting("x * z", {"x": 0.5, "z": 0.4, "x:z": 0.3}, is_skewed=True),
+    "ordered": Setting(
+        "x + z + g", {"x": 0.7, "z": 0.4, "g[b]": 0.5, "g[c]": 1.0}, is_ordered=True
+    ),
     "spline": Setting(f"ns(x, {KNOTS}) + z", {"1": 1.5, "2": 2.0, "3": -0.5, "z": 0.4}),
 }
 OUTCOMES: dict[str, Callable[[np.random.Generator, np.ndarray], np.ndarray]] = {
@@ -47,6 +52,8 @@ def simulate(setting: Setting, seed: int, rows: int = ROWS) -> tuple[pd.DataFram
     z = rng.normal(size=rows)
     x = 0.5 * z + np.sqrt(0.75) * rng.normal(size=rows)
     g = (np.outer(x, [0, 0.4, -0.4]) + rng.gumbel(size=(rows, 3))).argmax(axis=1)
+    if setting.is_ordered:
+        g = np.digitize(1.5 * x + rng.logistic(size=rows), [-1, 1])
     x = np.exp(x) if setting.is_skewed else x
     data = pd.DataFrame({"x": x, "z": z, "g": np.array(list("abc"))[g], "y": rng.normal(size=rows)})
     matrix = gr.glm(f"y ~ {setting.terms}", data, family="gaussian").model_matrix()

@@ -4,10 +4,13 @@ import io
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
+from conformance.entries import with_gaps
 
+import glmreport as gr
 from glmreport.display import progress as bars
 from glmreport.display.progress import progress
 
@@ -80,3 +83,25 @@ def test_an_error_frees_the_screen_for_the_next_bar(watch, total):
     with progress(total, "Second"):
         assert screen.drawn.wait(30)
     assert "Second" in screen.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("module", "options"),
+    [
+        ("penalties.estimator", {"penalty": "lasso"}),
+        ("selection.estimator", {"select": gr.Select(1e-9)}),
+        ("shrinkage", {"shrink": gr.Shrink(5)}),
+        ("imputation.estimator", {"missing": gr.Impute(2, iterations=2)}),
+        ("imputation.fitted", {"missing": gr.Impute(2, iterations=2)}),
+    ],
+)
+def test_each_step_of_model_building_moves_a_bar(monkeypatch, module, options):
+    ticks = []
+
+    @contextmanager
+    def recorded(*_, **__):
+        yield ticks.append
+
+    monkeypatch.setattr(f"glmreport.procedures.{module}.progress", recorded)
+    gr.glm("event ~ x + w + time", with_gaps(0), **options)
+    assert sum(ticks) > 1

@@ -3,10 +3,9 @@
 Each is imported when it is asked for, so that a plain fit does not wait for it.
 """
 
-from glmreport.errors import GlmReportError, check_choice
-from glmreport.kinds.glm.estimator import Glm
+from glmreport.errors import GlmReportError
 from glmreport.model import Estimator, Fitted
-from glmreport.procedures.options import MIXES, Impute, Penalty, Select, Shrink
+from glmreport.procedures.options import Impute, Penalty, Select, Shrink
 
 __all__ = ["Impute", "Penalty", "Select", "Shrink", "shrunk", "stack_steps"]
 
@@ -39,7 +38,9 @@ def stack_steps(
             )
         if shrink:
             raise GlmReportError("penalty= shrinks already, so leave shrink= out.")
-        estimator = _penalising(estimator, penalty)
+        from glmreport.procedures.penalties.estimator import Penalising
+
+        estimator = Penalising.around(estimator, penalty)
     imputes = missing == "impute" or isinstance(missing, Impute)
     if (imputes or is_completed) and estimator.recipe.formula.random:
         raise GlmReportError(
@@ -49,48 +50,28 @@ def stack_steps(
     if imputes:
         if is_completed:
             raise GlmReportError("A list of frames is imputed already, so leave missing= out.")
-        impute = missing if isinstance(missing, Impute) else Impute()
         from glmreport.procedures.imputation.estimator import Imputing
 
-        estimator = Imputing(estimator.recipe, estimator, impute)
+        estimator = Imputing.around(estimator, missing)
     if is_completed:
-        from glmreport.procedures.imputation.elsewhere import Combining
+        from glmreport.procedures.imputation.estimator import Combining
 
-        estimator = Combining(estimator.recipe, estimator)
+        estimator = Combining(estimator.recipe, estimator, None)
     if select is not None:
-        if not isinstance(select, Select):
-            check_choice("select", select, ("backward",))
-            select = Select()
         from glmreport.procedures.selection.estimator import Selecting
 
-        estimator = Selecting(estimator.recipe, estimator, select)
-    if not isinstance(shrink, Shrink):
-        check_choice("shrink", shrink, (True, False))
-    if shrink:
+        estimator = Selecting.around(estimator, select)
+    if shrink is not False:
         from glmreport.procedures.shrinkage import Shrinking
 
-        estimator = Shrinking(estimator.recipe, estimator, Shrink() if shrink is True else shrink)
-    if shrink and estimator.recipe.formula.random:
-        raise GlmReportError("shrink= is not offered with random effects. Leave it out.")
+        estimator = Shrinking.around(estimator, shrink)
+        if estimator.recipe.formula.random:
+            raise GlmReportError("shrink= is not offered with random effects. Leave it out.")
     return estimator
-
-
-def _penalising(estimator: Estimator, penalty: str | Penalty) -> Estimator:
-    if not isinstance(penalty, Penalty):
-        check_choice("penalty", penalty, MIXES)
-        penalty = Penalty(MIXES[penalty])
-    if type(estimator) is not Glm:
-        raise GlmReportError(
-            "penalty= is for generalised linear models with one equation, and with no random "
-            "effects, matched sets or Firth's penalty. Use select= with this kind of model."
-        )
-    from glmreport.procedures.penalties.estimator import Penalising
-
-    return Penalising(estimator.recipe, estimator, penalty)
 
 
 def shrunk(model: Fitted, shrink: Shrink) -> Fitted:
     """What `glm` would have given with `shrink=`, without fitting the model again."""
     from glmreport.procedures.shrinkage import Shrinking
 
-    return Shrinking(model.estimator.recipe, model.estimator, shrink).applied_to(model)
+    return Shrinking.around(model.estimator, shrink).applied_to(model)

@@ -1,20 +1,22 @@
 """What the steps of model building share."""
 
-from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
 from glmreport.data.columns import Floats, Ints
-from glmreport.errors import NotOnPartitions
+from glmreport.errors import NotOnPartitions, check_choice
 from glmreport.model import Estimator, Fitted, Hypothesis, Recipe, Sample
 from glmreport.model.observations import Observations
 from glmreport.model.partitions import PartitionedData
 from glmreport.model.recipe import Change
+from glmreport.procedures.options import SHORTHANDS
 from glmreport.validation.splitting.copies import find_copies, join_copies
+
+Model = TypeVar("Model", bound=Fitted)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,17 +24,22 @@ class Procedure(Estimator):
     """An estimator that wraps another, so that validation repeats it in every split."""
 
     inner: Estimator
+    options: Any  # one of `procedures.options`
 
     option: ClassVar[str]  # of `glm`, that asks for this step
 
-    @property
-    @abstractmethod
-    def setting(self) -> object:
-        """The option's value. As text, it is Python that gives the same value."""
+    @classmethod
+    def around(cls, inner: Estimator, given: object) -> Self:
+        """`given` is the option's value."""
+        shorthands = SHORTHANDS[cls.option]
+        if type(given) not in map(type, shorthands.values()):
+            check_choice(cls.option, given, shorthands)
+        return cls(inner.recipe, inner, shorthands.get(given, given))
 
     @property
     def arguments(self) -> dict[str, Any]:
-        return self.inner.arguments | {self.option: self.setting}
+        words = {options: word for word, options in SHORTHANDS[self.option].items()}
+        return self.inner.arguments | {self.option: words.get(self.options, self.options)}
 
     def fit_partitions(self, data: PartitionedData) -> Fitted:
         raise NotOnPartitions(f"{self.option}=", "Fit it to a sample of the rows, in memory.")
@@ -62,6 +69,22 @@ def independent_units(
     return cells.clusters if joined is None else joined
 
 
+def forwarding(part: str, *members: str) -> Callable[[type[Model]], type[Model]]:
+    """For a class of model that answers for those members as the model in its `part` does."""
+
+    def forward(cls: type[Model]) -> type[Model]:
+        for member in members:
+            setattr(cls, member, property(attrgetter(f"{part}.{member}")))
+        return cls
+
+    return forward
+
+
+# These make or name models with the whole procedure's estimator, or take wrapped models.
+_OWN = {"name", "named", "partitions", "refit", "contains", "comparable_with", "restriction"}
+
+
+@forwarding("final", *(name for name in vars(Fitted) if name[0] != "_" and name not in _OWN))
 class AsFinal(Fitted):
     """Answers as its `final` model does, so that it has whatever that kind of model can do."""
 
@@ -75,13 +98,6 @@ class AsFinal(Fitted):
 
     def restriction(self, small: Fitted) -> Hypothesis:
         return self.final.restriction(unwrapped(small))
-
-
-# These make or name models with the whole procedure's estimator.
-_NOT_FORWARDED = {"name", "named", "partitions", "refit"}
-for _name in vars(Fitted).keys() - vars(AsFinal).keys() - _NOT_FORWARDED:
-    if not _name.startswith("_"):
-        setattr(AsFinal, _name, property(attrgetter(f"final.{_name}")))
 
 
 def unwrapped(model: Fitted) -> Fitted:

@@ -1,5 +1,6 @@
 """A generalised linear model whose coefficients were pulled towards zero."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,6 +17,7 @@ from glmreport.kinds.glm.solving.estimate import Estimate
 from glmreport.model import About, Covariance, Diagnostics, Fitted, Parameters
 from glmreport.model.parameters import Aliasing
 from glmreport.model.recipe import Change
+from glmreport.procedures.steps import BuiltInSteps
 
 NO_TESTS = (
     "The coefficients are biased towards zero on purpose, so they have no standard errors, "
@@ -24,7 +26,7 @@ NO_TESTS = (
 
 
 @dataclass(frozen=True, eq=False)
-class BiasedFit(Fitted):
+class BiasedFit(BuiltInSteps):
     """It has predictions, a deviance and residuals, but no likelihood and no standard errors."""
 
     design_columns: Rows
@@ -66,6 +68,10 @@ class BiasedFit(Fitted):
     @property
     def diagnostics(self) -> Diagnostics:
         return _Residuals(self, self._as_glm.diagnostics)
+
+    def method_notes(self) -> Iterator[str]:
+        yield NO_TESTS
+        yield from self.cautions()
 
     def contains(self, small: Fitted) -> bool:
         return False

@@ -10,6 +10,7 @@ from glmreport.formula import Formula
 
 MIXES = {"lasso": 1.0, "ridge": 0.0, "elastic_net": 0.5}
 MOST_FOLDS, MOST_SAMPLES, MOST_IMPUTATIONS = 100, 100_000, 1_000
+_ALWAYS = "always= must name terms, as in ['age', 'sex']."
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,7 +28,7 @@ class Impute(_Options):
 
     m: the imputations; by default 20, or the percentage of incomplete rows if that is more.
     auxiliary: columns outside the formula that help to predict the missing values.
-    iterations: of each chain; by default as many as it takes for the chains to settle.
+    iterations: of the chain before each imputation; by default as many as it takes to settle.
     """
 
     m: int | None = None
@@ -40,11 +41,10 @@ class Impute(_Options):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name), 2, MOST_IMPUTATIONS)
         check_count("seed", self.seed, 0)
-        given = self.auxiliary
-        names = [*given] if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-        if not all(isinstance(name, str) for name in names):
-            raise GlmReportError("auxiliary= takes the names of columns, as in ['weight', 'bp'].")
-        vars(self)["auxiliary"] = tuple(dict.fromkeys(names))
+        names = _names(
+            self.auxiliary, "auxiliary= takes the names of columns, as in ['age', 'bp']."
+        )
+        vars(self).update(auxiliary=names)
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,7 +70,7 @@ class Penalty(_Options):
         check_choice("rule", self.rule, ("min", "1se"))
         check_count("folds", self.folds, 3, MOST_FOLDS)
         check_count("seed", self.seed, 0)
-        vars(self).update(mix=float(self.mix), always=_names(self.always))
+        vars(self).update(mix=float(self.mix), always=_names(self.always, _ALWAYS))
         if self.strength is None:
             return
         if not (_is_number(self.strength) and 0 < self.strength < math.inf):
@@ -109,7 +109,7 @@ class Select(_Options):
             )
         else:
             vars(self).update(criterion=self.criterion.lower())
-        vars(self).update(always=_names(self.always))
+        vars(self).update(always=_names(self.always, _ALWAYS))
 
 
 @dataclass(frozen=True, repr=False)
@@ -128,11 +128,20 @@ def _is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
-def _names(given: object) -> tuple[str, ...]:
+def _names(given: object, refusal: str) -> tuple[str, ...]:
     names = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
     if not all(isinstance(name, str) for name in names):
-        raise GlmReportError(f"always={given!r} must name terms, as in ['age', 'sex'].")
-    return tuple(map(str, names))
+        raise GlmReportError(refusal)
+    return tuple(dict.fromkeys(map(str, names)))
+
+
+# For each option of `glm`, the plain values that stand for one of those objects.
+SHORTHANDS: dict[str, dict[object, _Options]] = {
+    "missing": {"impute": Impute()},
+    "penalty": {word: Penalty(mix) for word, mix in MIXES.items()},
+    "select": {"backward": Select()},
+    "shrink": {True: Shrink()},
+}
 
 
 def named_terms(formula: Formula, names: Iterable[str]) -> set[frozenset[str]]:

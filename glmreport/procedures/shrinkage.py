@@ -1,6 +1,6 @@
 """Uniform shrinkage: every slope times the bootstrap's calibration slope, and a new intercept."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,21 +12,23 @@ from scipy.special import expit
 from glmreport.accuracy.risks import calibration_line
 from glmreport.data.columns import Floats
 from glmreport.display.numbers import counted, fixed, significant
-from glmreport.display.result import Block, Result
+from glmreport.display.progress import progress
+from glmreport.display.result import Result
 from glmreport.display.table import Row, Table
 from glmreport.engine.matrix import Matrix
 from glmreport.engine.rows import Rows
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import GlmReportError, NotOffered
-from glmreport.immutable import immutable
 from glmreport.kinds.glm.families import Family
 from glmreport.kinds.glm.predictor import GlmPredictor
 from glmreport.kinds.glm.solving.estimate import estimate
-from glmreport.model import About, Exhibit, Fitted, Recipe, Sample
+from glmreport.model import About, Fitted, Sample
 from glmreport.model.observations import Observations, observations_of
-from glmreport.procedures.base import Procedure, independent_units
-from glmreport.procedures.biased import NO_TESTS, BiasedFit
+from glmreport.model.refits import Tick
+from glmreport.procedures.base import Procedure, forwarding, independent_units
+from glmreport.procedures.biased import BiasedFit
 from glmreport.procedures.options import Shrink
+from glmreport.procedures.steps import Step
 from glmreport.validation.schemes.samples import drawer
 from glmreport.validation.splitting.plans import Population
 
@@ -35,13 +37,9 @@ HEAVY = 0.7  # a factor below this is itself too uncertain to rely on
 
 @dataclass(frozen=True, eq=False)
 class Shrinking(Procedure):
-    shrink: Shrink
+    options: Shrink
 
     option = "shrink"
-
-    @property
-    def setting(self) -> object:
-        return True if self.shrink == Shrink() else self.shrink
 
     def fit(self, sample: Sample) -> "ShrunkFit":
         return self.applied_to(self.inner.fit(sample))
@@ -49,27 +47,26 @@ class Shrinking(Procedure):
     def cost(self, model: Fitted) -> float:
         assert isinstance(model, ShrunkFit)
         slope = 1e-7 * model.nrows + (5e-5 if model.predictor.link.name == "logit" else 5e-4)
-        return self.shrink.samples * (self.inner.cost(model.unshrunk) + slope)
+        return self.options.samples * (self.inner.cost(model.unshrunk) + slope)
 
     @serial_blas
     def applied_to(self, model: Fitted) -> "ShrunkFit":
         """`model` is a fit of the inner estimator."""
         family = _family_of(model)
-        slopes = np.concatenate([np.empty(0), *_slopes(model, family, self.shrink)])
+        with progress(self.options.samples, "Shrinking") as tick:
+            slopes = np.concatenate([np.empty(0), *_slopes(model, family, self.options, tick)])
         slopes = slopes[np.isfinite(slopes)]
         if model.terms and not len(slopes):
             raise GlmReportError("No bootstrap sample gave a calibration slope. Use penalty=.")
         factor = float(np.clip(slopes.mean(), 0, 1)) if model.terms else 1.0
         rows, coef = model.design_rows(), model.parameters.finite * factor
         ones = Matrix(np.ones((rows.nrows, 1)))
-        coef[0] += (1 - factor) * _centre(rows, model.parameters.finite)
+        coef[0] += (
+            (1 - factor) * rows.weighted_sum(rows.x.times(model.parameters.finite)) / rows.weight()
+        )
         coef[0] += _coefficients(replace(rows, x=ones, offset=rows.eta(coef)), family)[0]
         parts = self, model.sample, model.used, model.design, model.outcome, rows, family, coef
         return ShrunkFit(*parts, model.parameters.aliasing, model, factor)
-
-
-def _centre(rows: Rows, coef: Floats) -> float:
-    return float(rows.weighted_sum(rows.x.times(coef)) / rows.weight())
 
 
 def _coefficients(rows: Rows, family: Family) -> Floats:
@@ -94,7 +91,7 @@ def _family_of(model: Fitted) -> Family:
     return model.predictor.family
 
 
-def _slopes(model: Fitted, family: Family, shrink: Shrink) -> Iterator[Floats]:
+def _slopes(model: Fitted, family: Family, shrink: Shrink, tick: Tick) -> Iterator[Floats]:
     """Of each bootstrap sample's model, on all the rows and on the link's scale."""
     if not model.terms:
         return
@@ -105,7 +102,7 @@ def _slopes(model: Fitted, family: Family, shrink: Shrink) -> Iterator[Floats]:
     draw = drawer(Population(cells, groups, "row", ()), np.random.default_rng(shrink.seed))
     offset = None if model.rows.offset is None else cells.of_cells(model.rows.offset)
     for span in refits.batches(shrink.samples):
-        scores, _ = refits.predict(draw(span.stop - span.start)[0], lambda _: None)
+        scores, _ = refits.predict(draw(span.stop - span.start)[0], tick)
         means = expit(scores) if cells.is_binary else scores
         if family.link.name == "logit" and offset is None:
             yield calibration_line(means, cells.totals * cells.y, cells.totals * (1 - cells.y))[1]
@@ -123,27 +120,16 @@ def _slope(means: Floats, cells: Observations, offset: Floats | None, family: Fa
     return np.nan
 
 
+@forwarding("unshrunk", "recipe", "candidates", "selected")
 @dataclass(frozen=True, eq=False)
 class ShrunkFit(BiasedFit):
     estimator: Shrinking
     unshrunk: Fitted
     factor: float
 
-    @property
-    def recipe(self) -> Recipe:
-        return self.unshrunk.recipe
-
-    @property
-    def candidates(self) -> Fitted:
-        return self.unshrunk.candidates
-
-    @property
-    def selected(self) -> tuple[str, ...]:
-        return self.unshrunk.selected
-
     @cached_property
     def about(self) -> About:
-        plain, shrink = self.unshrunk.about, self.estimator.shrink
+        plain, shrink = self.unshrunk.about, self.estimator.options
         methods = (
             f"The slopes were then multiplied by {fixed(self.factor, 3)}, the mean calibration "
             f"slope of models built in {counted(shrink.samples, 'bootstrap sample')} (seed "
@@ -160,10 +146,6 @@ class ShrunkFit(BiasedFit):
             chooses_terms=plain.chooses_terms,
         )
 
-    def method_notes(self) -> Iterator[str]:
-        yield NO_TESTS
-        yield from self.cautions()
-
     def cautions(self) -> Iterator[str]:
         if self.factor < HEAVY:
             yield (
@@ -174,29 +156,16 @@ class ShrunkFit(BiasedFit):
     @cached_property
     def steps(self) -> Mapping[str, Result]:
         columns = {"before": self.unshrunk.parameters.values, "after": self.parameters.values}
-        table = pd.DataFrame(columns, pd.Index(self.design.labels))
-        return {**self.unshrunk.steps, "shrinkage": Shrinkage(self.factor, table)}
+        found = pd.DataFrame(columns, pd.Index(self.design.labels))
+        rows = [Row([label, *map(significant, values)]) for label, *values in found.itertuples()]
+        title = f"Shrinkage by a factor of {fixed(self.factor, 3)}"
+        table = Table(title, ["Coefficient", "Before", "After"], rows)
+        step = Shrinkage("the shrinkage", found, [table], self.factor)
+        return {**self.unshrunk.steps, "shrinkage": step}
 
-    def exhibits(self) -> Iterator[Exhibit]:
-        yield from (each for each in self.unshrunk.exhibits() if each.section == "building")
-        yield Exhibit("the shrinkage", "building", lambda: self.steps["shrinkage"], is_printed=True)
 
-
-@immutable
 @dataclass(frozen=True, eq=False, repr=False)
-class Shrinkage(Result):
-    """The factor that multiplied the slopes."""
+class Shrinkage(Step):
+    """The `factor` that multiplied the slopes. The table has them `before` and `after`."""
 
     factor: float
-    _coefficients: pd.DataFrame
-    notes: tuple[str, ...] = ()
-
-    def table(self) -> pd.DataFrame:
-        """Each coefficient, `before` and `after`."""
-        return self._coefficients.copy()
-
-    def blocks(self) -> Sequence[Block]:
-        lines = self._coefficients.itertuples()
-        rows = [Row([label, *map(significant, values)]) for label, *values in lines]
-        title = f"Shrinkage by a factor of {fixed(self.factor, 3)}"
-        return [Table(title, ["Coefficient", "Before", "After"], rows)]

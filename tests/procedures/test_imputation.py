@@ -10,16 +10,18 @@ import pandas as pd
 import pytest
 from conformance.entries import with_gaps
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 
 import glmreport as gr
 from glmreport.cli import main
-from glmreport.procedures.imputation.results import Convergence
+from glmreport.procedures.imputation.draws import multinomial_draw
 
 SIMULATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/imputation_coverage.py"))
 QUICK = gr.Impute(3, iterations=2)
 
 
-@pytest.mark.parametrize("name", SIMULATION["SETTINGS"])
+@pytest.mark.parametrize("name", sorted(SIMULATION["SETTINGS"].keys() - {"tail"}))
 def test_a_large_sample_gives_the_truth(name):
     setting = SIMULATION["SETTINGS"][name]
     data, truth = SIMULATION["simulate"](setting, seed=0, rows=4000)
@@ -172,19 +174,57 @@ def test_complete_data_give_the_plain_fit_which_can_still_fill_new_rows():
     )
 
 
-def test_chains_that_drift_are_lengthened_or_reported():
-    traces = np.random.default_rng(0).normal(size=(20, 10, 2, 3))
-    assert not Convergence(("a", "b"), traces).notes
-    traces[:, :, 1, 0] += np.arange(10)
-    assert "'b' were still drifting" in Convergence(("a", "b"), traces).notes[0]
+@pytest.fixture(scope="module")
+def long_tail():
+    """A lognormal x in an interaction of 0.3. Nearly all of its largest values are missing."""
+    return SIMULATION["simulate"](SIMULATION["SETTINGS"]["tail"], seed=1, rows=5000)[0]
+
+
+def test_few_imputations_get_past_a_slow_drift(long_tail):
+    fit = gr.glm("y ~ x * z", long_tail, family="gaussian", missing=gr.Impute(2))
+    assert fit.coef["x:z"] == pytest.approx(0.3, abs=0.04)
+    assert not fit.steps["convergence"].notes
+
+
+def test_too_few_iterations_are_reported(long_tail):
+    fit = gr.glm("y ~ x * z", long_tail, family="gaussian", missing=gr.Impute(5, iterations=2))
+    assert fit.coef["x:z"] < 0.25
+    assert "had not settled" in " ".join(fit.notes)
+
+
+@pytest.mark.parametrize("formula", ["event ~ x + w + arm", "event ~ x * w"])
+def test_their_number_changes_no_imputation(formula):
+    few, more = (gr.glm(formula, with_gaps(0), missing=gr.Impute(m))._model.fits for m in (2, 4))
+    for ours, theirs in zip(few, more[:2], strict=True):
+        assert_array_equal(ours.parameters.values, theirs.parameters.values)
+
+
+def test_imputations_of_near_twins_are_further_apart():
     rng = np.random.default_rng(0)
     a = rng.normal(size=300)
     data = pd.DataFrame({"a": a, "b": a + 0.05 * rng.normal(size=300), "y": rng.normal(a, 0.3)})
     data.loc[:149, ["a", "b"]] = np.nan
-    assert (
-        gr.glm("y ~ a + b", data, family="gaussian", missing="impute")._model.imputations.iterations
-        > 10
-    )
+    fit = gr.glm("y ~ a + b", data, family="gaussian", missing="impute")
+    trace, table = fit._model.imputations.trace, fit.steps["convergence"].table()
+    assert trace.spacing > 10
+    series = pd.Series(trace.values[trace.burn_in // 2 :, 0])
+    assert table["autocorrelation"]["a: mean"] == pytest.approx(series.autocorr(), abs=0.01)
+
+
+def test_a_factors_draws_centre_on_the_posterior_mode():
+    rng = np.random.default_rng(0)
+    x = np.vstack([np.ones(60), rng.normal(size=60)])
+    codes = np.where(x[1] > 1, 2, rng.integers(2, size=60))  # the last level is separated
+
+    def minus_log_posterior(flat):
+        eta = np.vstack([np.zeros(60), flat.reshape(2, 2) @ x])
+        prior = ((flat / [10, 2.5, 10, 2.5]) ** 2).sum() / 2
+        return prior - log_softmax(eta, axis=0)[codes, np.arange(60)].sum()
+
+    mode = np.zeros((2, 2))
+    for _ in range(12):  # as along the chain, each starts from the last
+        mode, _ = multinomial_draw(x, 1.0 * (codes == [[1], [2]]), mode, rng)
+    assert_allclose(mode.ravel(), minimize(minus_log_posterior, np.zeros(4)).x, atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def test_ridges_effective_df_is_the_trace_of_the_hat_matrix():
     x, risk = np.asarray(fit.model_matrix()), fit.fitted.to_numpy()
     information = x.T * risk * (1 - risk) @ x / len(x)
     hat = np.linalg.solve(information + 0.1 * np.diag(x.var(axis=0)), information)
-    assert fit.steps["penalty"].df == pytest.approx(np.trace(hat))
+    assert fit._model.df_effective == pytest.approx(np.trace(hat))
 
 
 @pytest.fixture

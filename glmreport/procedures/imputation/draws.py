@@ -6,14 +6,17 @@ observations its columns.
 
 import numpy as np
 from numpy.random import Generator
+from scipy.linalg import block_diag
 from scipy.linalg.lapack import dpotrf, dpotrs, dtrtrs
+from scipy.special import softmax
 
 from glmreport.data.columns import Floats, Ints
+from glmreport.engine.newton import USUAL_STEPS, Point, climb
 
 DONORS = 5
 GRID, BANDWIDTH, NORMAL_SHARE = 80, 0.35, 0.2
 PRIOR_SD = 2.5  # of a log odds ratio. It keeps draws finite where a level is predicted perfectly.
-LONGEST_STEP, MOST_STEPS = 4.0, 25  # in the log odds
+LAST_STEP = 4.0  # in the log odds. A longer one may overshoot, and must be checked.
 
 
 def linear_draw(
@@ -60,41 +63,41 @@ def residual_density(residuals: Floats) -> tuple[Floats, Floats]:
 
 def level_shares(coef: Floats, x: Floats) -> Floats:
     """The probabilities of a multinomial logit, by level. The first has no coefficients."""
-    eta = np.zeros((len(coef) + 1, x.shape[1]))
-    np.matmul(coef, x, out=eta[1:])
-    odds = np.exp(eta - eta.max(axis=0))
-    return np.asarray(odds / odds.sum(axis=0))
+    return np.asarray(softmax(np.vstack([np.zeros(x.shape[1]), coef @ x]), axis=0))
 
 
+@np.errstate(divide="ignore")
 def multinomial_draw(
     x: Floats, dummies: Floats, start: Floats, rng: Generator
 ) -> tuple[Floats, Floats]:
-    """The posterior mode of a (multinomial) logistic regression, and a draw around it."""
-    coef, size = start, len(x)
-    prior = np.tile(np.where(np.arange(size), PRIOR_SD, 4 * PRIOR_SD) ** -2.0, len(coef))
-    for _ in range(MOST_STEPS):
-        shares = level_shares(coef, x)[1:]
-        score = ((dummies - shares) @ x.T).ravel() - prior * coef.ravel()
-        factor = dpotrf(_information(x, shares) + np.diag(prior))[0]
-        step = dpotrs(factor, score)[0].reshape(coef.shape)
-        longest = np.abs(step @ x).max()
-        coef = coef + step / max(longest / LONGEST_STEP, 1.0)
+    """The posterior mode of a (multinomial) logistic regression, and a draw around it.
+
+    Among few rows and many levels, this is much faster than the multinomial estimator's sums.
+    """
+    prior = np.tile(np.where(np.arange(len(x)), PRIOR_SD, 4 * PRIOR_SD) ** -2.0, len(start))
+    own = (np.arange(1, len(start) + 1) @ dummies).astype(np.intp), np.arange(x.shape[1])
+
+    def point_at(thetas: Floats, which: Ints, last: object) -> Point:
+        shares, pull = level_shares(thetas.reshape(start.shape), x), prior * thetas[0]
+        score = ((dummies - shares[1:]) @ x.T).ravel() - pull
+        factor = dpotrf(_information(x, shares[1:]) + np.diag(prior))[0]
+        step, deviance = dpotrs(factor, score)[0], thetas @ pull - 2 * np.log(shares[own]).sum()
         # A Newton step shorter than a typical draw leaves an error that is far shorter still.
-        if longest < LONGEST_STEP and step.ravel() @ score < coef.size:
-            break
-    return coef, coef + dtrtrs(factor, rng.standard_normal(coef.size))[0].reshape(coef.shape)
+        is_last = (
+            step @ score < step.size and np.abs(step.reshape(start.shape) @ x).max() < LAST_STEP
+        )
+        return Point(deviance, 1e-11 * deviance, step[None], np.array([is_last]), factor)
+
+    (mode,), _, last = climb(point_at, start.reshape(1, -1), USUAL_STEPS)
+    drawn = mode + dtrtrs(last.memory, rng.standard_normal(start.size))[0]
+    return mode.reshape(start.shape), drawn.reshape(start.shape)
 
 
 def _information(x: Floats, shares: Floats) -> Floats:
     if len(shares) == 1:
         return np.asarray((x * (shares * (1 - shares))) @ x.T)
-    size, weighted = len(x), (shares[:, None] * x).reshape(-1, x.shape[1])
-    information = -(weighted @ weighted.T)
-    for start, block in zip(
-        range(0, len(weighted), size), np.split(weighted @ x.T, len(shares)), strict=True
-    ):
-        information[start : start + size, start : start + size] += block
-    return np.asarray(information)
+    weighted = (shares[:, None] * x).reshape(-1, x.shape[1])
+    return np.asarray(block_diag(*np.split(weighted @ x.T, len(shares))) - weighted @ weighted.T)
 
 
 def choices(weights: Floats, rng: Generator) -> Ints:

@@ -4,35 +4,31 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
-from typing import ClassVar
 
 import numpy as np
 
-from glmreport.data.columns import Ints, Mask
+from glmreport.data.columns import Ints
+from glmreport.display.progress import progress
 from glmreport.display.result import Result
 from glmreport.engine.rows import Rows
 from glmreport.errors import GlmReportError, NotOffered, quoted
-from glmreport.formula import Design, Formula
+from glmreport.formula import Design
 from glmreport.model import (
     About,
-    Covariance,
-    Exhibit,
     Fitted,
     Hypothesis,
-    ModelTerm,
-    Parameters,
     Predictor,
     Sample,
 )
 from glmreport.model.notes import separation_finding, separation_remedy
 from glmreport.model.pooling import pooled
 from glmreport.model.recipe import Change
-from glmreport.procedures.base import AsFinal, Procedure, unwrapped
+from glmreport.procedures.base import AsFinal, Procedure, forwarding, unwrapped
 from glmreport.procedures.imputation import wording
-from glmreport.procedures.imputation.alike import fit_like
-from glmreport.procedures.imputation.record import Imputations
-from glmreport.procedures.imputation.results import Convergence, MissingPattern, Pooling
+from glmreport.procedures.imputation.record import Imputations, fit_like, fitted_rows, only
+from glmreport.procedures.imputation.results import convergence, missing_patterns, pooling
 from glmreport.procedures.imputation.variables import learn_filling
+from glmreport.procedures.steps import BuiltInSteps
 
 
 def combine(
@@ -42,14 +38,17 @@ def combine(
     if len(imputations.samples) == 1:
         parts = estimator, sample, reference.used, reference.design, reference.outcome
         return CompleteFit(*parts, imputations, reference)
-    kind: type[ImputedFit] = PooledFit
     if reference.parameters.covariance.exists:
-        fits = tuple(fit_like(reference, each) for each in imputations.samples)
+        fits = []
+        with progress(len(imputations.samples), "Pooling") as tick:
+            for each in imputations.samples:
+                fits.append(fit_like(reference, each))
+                tick(1)
         _check_alike(reference, fits, is_split=sample.parent is not None)
     else:
-        kind, fits = StackedFit, (estimator.inner.fit(imputations.stacked()),)
+        fits = [estimator.inner.fit(imputations.stacked())]
     parts = estimator, sample, reference.used, fits[0].design, reference.outcome
-    return kind(*parts, imputations, reference, fits)
+    return ImputedFit(*parts, imputations, reference, fits)
 
 
 def _check_alike(reference: Fitted, fits: Sequence[Fitted], is_split: bool) -> None:
@@ -84,15 +83,69 @@ def _separate_alike(first: Fitted, second: Fitted) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class ImputedFit(Fitted):
-    """Its `sample` keeps the gaps. Its own rows are predicted as new ones are, without outcomes."""
+class _FillsGaps(Fitted):
+    """It fills the gaps in new rows, and keeps its imputations for other formulas."""
 
     estimator: Procedure
     imputations: Imputations
-    reference: Fitted
-    fits: tuple[Fitted, ...]
 
-    combination: ClassVar[str]  # for the methods
+    def _with_filling(self, predictor: Predictor) -> Predictor:
+        variables = self.imputations.read_by(self.recipe.formula)
+        return replace(predictor, filling=learn_filling(variables) if variables else None)
+
+    def with_formula(self, change: Change) -> Fitted:
+        estimator, imputations = self.estimator.with_formula(change), self.imputations
+        if self.used is not None:
+            samples = [only(each, self.used) for each in imputations.samples]
+            start = only(imputations.reference, self.used)
+            imputations = replace(imputations, samples=samples, reference=start)
+        reference = estimator.inner.fit(imputations.reference)
+        return combine(estimator, self.sample, imputations, reference)
+
+
+@dataclass(frozen=True, eq=False)
+class CompleteFit(_FillsGaps, AsFinal):
+    """Nothing was missing, so it is the plain fit."""
+
+    final: Fitted
+
+    rows = property(attrgetter("final.rows"))
+    about = property(attrgetter("final.about"))
+
+    @property
+    def candidates(self) -> Fitted:
+        return self
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return self._with_filling(self.final.predictor)
+
+    def predictor_for(self, random: str | None) -> Predictor:
+        return Fitted.predictor_for(self, random)
+
+    def method_notes(self) -> Iterator[str]:
+        yield "No fitted row lacks a predictor, so nothing was imputed."
+        yield from self.final.method_notes()
+
+
+@forwarding("reference", "nrows", "estimates_dispersion", "crude_covariance")
+@forwarding("first", "selected", "strength", "df_effective", "lone_separators")
+@forwarding("_combined", "parameters", "terms")  # so that tests need not learn the filling
+@dataclass(frozen=True, eq=False)
+class ImputedFit(_FillsGaps, BuiltInSteps):
+    """Its `sample` keeps the gaps. Its own rows are predicted as new ones are, without outcomes."""
+
+    reference: Fitted
+    # One to each imputation; or, if there are no standard errors to pool, one to their stack.
+    fits: Sequence[Fitted]
+
+    @property
+    def first(self) -> Fitted:
+        return self.fits[0]
+
+    @property
+    def is_pooled(self) -> bool:
+        return len(self.fits) > 1
 
     @cached_property
     def rows(self) -> Rows:
@@ -100,10 +153,6 @@ class ImputedFit(Fitted):
         if rows.offset is None:
             return rows
         return replace(rows, offset=self.design.encode(self.completed_columns(), rows.nrows).offset)
-
-    @property
-    def nrows(self) -> int:
-        return self.reference.nrows
 
     @cached_property
     def completed(self) -> Sample:
@@ -116,80 +165,77 @@ class ImputedFit(Fitted):
     def gaps(self) -> dict[str, Ints]:
         """For each incomplete predictor, the fitted rows that lack it."""
         variables = self.imputations.read_by(self.recipe.formula)
-        return {each.coding.name: each.missing for each in variables if len(each.missing)}
+        return {each.name: each.missing for each in variables if len(each.missing)}
 
     @cached_property
     def predictor(self) -> Predictor:
-        return _with_filling(self._combined, self.imputations, self.recipe.formula)
+        return self._with_filling(self._combined)
 
-    @property
+    @cached_property
     def _combined(self) -> Predictor:
-        return self.fits[0].predictor
+        parameters = pooled([each.parameters for each in self.fits], self.reference.df_resid)
+        shift = float(np.mean([each.predictor.shift for each in self.fits]))
+        return replace(self.first.predictor, parameters=parameters, shift=shift)
 
     @property
-    def parameters(self) -> Parameters:
-        return self._combined.parameters
+    def pearson_dispersion(self) -> float:
+        return float(np.mean([each.pearson_dispersion for each in self.fits]))
 
-    @property
-    def terms(self) -> tuple[ModelTerm, ...]:
-        return self._combined.terms
-
-    @property
+    @cached_property
     def about(self) -> About:
-        plain = self.fits[0].about
-        said = [
-            *wording.methods(self.imputations),
-            self.combination,
-            plain.methods,
-            wording.FILLING,
-        ]
+        plain, combination = self.first.about, wording.STACKED
+        if self.is_pooled:
+            title, combination = (
+                f"{plain.title}, pooled over {len(self.fits)} imputations",
+                wording.POOLED,
+            )
+            plain = replace(plain, title=title, intervals="wald", is_linear=False)
+        said = [*wording.methods(self.imputations), combination, plain.methods, wording.FILLING]
         building = f"{wording.headline(self.imputations, self.gaps, self.nrows)} {plain.building}"
         return replace(plain, methods=" ".join(filter(None, said)), building=building.strip())
 
-    @property
-    def selected(self) -> tuple[str, ...]:
-        return self.fits[0].selected
-
-    @property
-    def strength(self) -> float | None:
-        return self.fits[0].strength
-
-    @property
-    def df_effective(self) -> float:
-        return self.fits[0].df_effective
-
     @cached_property
-    def _shown(self) -> dict[str, Result]:
+    def steps(self) -> Mapping[str, Result]:
         steps: dict[str, Result] = {}
         if self.gaps:
-            steps["missing"] = MissingPattern.of(self.gaps, self.nrows)
-        if self.imputations.traces is not None:
-            names = tuple(each.name for each in self.imputations.imputed)
-            steps["convergence"] = Convergence(names, self.imputations.traces)
-        return steps
+            steps["missing"] = missing_patterns(self.gaps, self.nrows)
+        if self.imputations.trace:
+            steps["convergence"] = convergence(self.imputations.trace)
+        if self.is_pooled:
+            steps["pooling"] = pooling(self.parameters, self._complete_cases())
+        return {**steps, **self.first.steps}
+
+    def _complete_cases(self) -> Fitted | None:
+        """With the same knots. None if those rows allow no fit."""
+        if not self.gaps:
+            return None
+        complete = np.delete(fitted_rows(self), np.concatenate([*self.gaps.values()]))
+        try:
+            return fit_like(self.reference, only(self.reference.sample, complete))
+        except GlmReportError:
+            return None
 
     def method_notes(self) -> Iterator[str]:
         yield wording.note(self.imputations, self.gaps)
         yield from self._unsettled()
+        yield from _common([each.method_notes() for each in self.fits])
 
     def cautions(self) -> Iterator[str]:
         yield from self._unsettled()
         yield from wording.cautions(self.gaps, self.nrows)
+        yield from _common([each.cautions() for each in self.fits])
 
     def _unsettled(self) -> tuple[str, ...]:
-        return self._shown["convergence"].notes if "convergence" in self._shown else ()
+        return convergence(self.imputations.trace).notes if self.imputations.trace else ()
 
-    def exhibits(self) -> Iterator[Exhibit]:
-        steps = self._shown
-        if self.gaps:
-            name, caption = "the pattern of missing values", wording.PATTERN_CAPTION
-            yield Exhibit(name, "data", lambda: steps["missing"], caption, is_printed=True)
-        if "convergence" in steps:
-            name, caption = "the check of convergence", wording.TRACE_CAPTION
-            yield Exhibit(name, "diagnostics", lambda: steps["convergence"], caption, True)
+    def lacks(self, what: str) -> NotOffered:
+        if self.is_pooled:
+            return NotOffered(f"A fit pooled over imputations has no {what}.")
+        return super().lacks(what)
 
-    def with_formula(self, change: Change) -> Fitted:
-        return _with_formula(self, change)
+    def with_design(self, design: Design) -> Fitted:
+        fits = [each.with_design(design) for each in self.fits]
+        return replace(self, design=design, fits=fits, reference=self.reference.with_design(design))
 
     def contains(self, small: Fitted) -> bool:
         return self.reference.contains(_on_its_own(small))
@@ -203,150 +249,7 @@ def _on_its_own(model: Fitted) -> Fitted:
     return model.reference if isinstance(model, ImputedFit) else model
 
 
-def _with_formula(model: "ImputedFit | CompleteFit", change: Change) -> Fitted:
-    """On the same imputations."""
-    estimator, imputations = model.estimator.with_formula(change), model.imputations
-    if model.used is not None:
-        eligible = np.isin(np.arange(model.sample.nrows), model.used)
-        start, *samples = (
-            replace(each, eligible=eligible)
-            for each in (imputations.reference, *imputations.samples)
-        )
-        imputations = replace(imputations, samples=tuple(samples), reference=start)
-    return combine(estimator, model.sample, imputations, estimator.inner.fit(imputations.reference))
-
-
-def _with_filling(predictor: Predictor, imputations: Imputations, formula: Formula) -> Predictor:
-    variables = imputations.read_by(formula)
-    return replace(predictor, filling=learn_filling(variables) if variables else None)
-
-
-@dataclass(frozen=True, eq=False)
-class CompleteFit(AsFinal):
-    """Nothing was missing, so it is the plain fit. It can still fill the gaps in new rows."""
-
-    estimator: Procedure
-    imputations: Imputations
-    final: Fitted
-
-    rows = property(attrgetter("final.rows"))
-    about = property(attrgetter("final.about"))
-
-    @property
-    def candidates(self) -> Fitted:
-        return self
-
-    @cached_property
-    def predictor(self) -> Predictor:
-        return _with_filling(self.final.predictor, self.imputations, self.recipe.formula)
-
-    def predictor_for(self, random: str | None) -> Predictor:
-        return Fitted.predictor_for(self, random)
-
-    def with_formula(self, change: Change) -> Fitted:
-        return _with_formula(self, change)
-
-    def method_notes(self) -> Iterator[str]:
-        yield "No fitted row lacks a predictor, so nothing was imputed."
-        yield from self.final.method_notes()
-
-
-@dataclass(frozen=True, eq=False)
-class PooledFit(ImputedFit):
-    combination = wording.POOLED
-
-    @cached_property
-    def _combined(self) -> Predictor:
-        parameters = pooled([each.parameters for each in self.fits], self.reference.df_resid)
-        shift = float(np.mean([each.predictor.shift for each in self.fits]))
-        return replace(self.fits[0].predictor, parameters=parameters, shift=shift)
-
-    @cached_property
-    def about(self) -> About:
-        plain = super().about
-        return replace(
-            plain,
-            title=f"{plain.title}, pooled over {len(self.fits)} imputations",
-            intervals="wald",
-            is_linear=False,
-        )
-
-    @property
-    def lone_separators(self) -> Mask:
-        return self.fits[0].lone_separators
-
-    @property
-    def estimates_dispersion(self) -> bool:
-        return self.reference.estimates_dispersion
-
-    @property
-    def pearson_dispersion(self) -> float:
-        return float(np.mean([each.pearson_dispersion for each in self.fits]))
-
-    @cached_property
-    def steps(self) -> Mapping[str, Result]:
-        return {**self._shown, "pooling": Pooling(self.parameters, self._complete_cases())}
-
-    def _complete_cases(self) -> Fitted | None:
-        """With the same knots. None if those rows allow no fit."""
-        rows = np.arange(self.sample.nrows) if self.used is None else self.used
-        complete = np.delete(rows, np.concatenate([np.arange(0), *self.gaps.values()]))
-        if len(complete) == len(rows):
-            return None
-        eligible = np.isin(np.arange(self.sample.nrows), complete)
-        try:
-            return fit_like(self.reference, replace(self.reference.sample, eligible=eligible))
-        except GlmReportError:
-            return None
-
-    def method_notes(self) -> Iterator[str]:
-        yield from super().method_notes()
-        yield from _common([each.method_notes() for each in self.fits])
-
-    def cautions(self) -> Iterator[str]:
-        yield from super().cautions()
-        yield from _common([each.cautions() for each in self.fits])
-
-    def exhibits(self) -> Iterator[Exhibit]:
-        yield from super().exhibits()
-        name = "the fraction of missing information"
-        yield Exhibit(name, "coefficients", lambda: self.steps["pooling"], is_printed=True)
-
-    def lacks(self, what: str) -> NotOffered:
-        return NotOffered(f"A fit pooled over imputations has no {what}.")
-
-    def with_design(self, design: Design) -> Fitted:
-        fits = tuple(each.with_design(design) for each in self.fits)
-        return replace(self, design=design, fits=fits, reference=self.reference.with_design(design))
-
-    def crude_covariance(self, exposed: Mask) -> Covariance:
-        return self.reference.crude_covariance(exposed)
-
-
 def _common(notes: Sequence[Iterable[str]]) -> list[str]:
     """What every imputation's fit says."""
     first, *others = map(list, notes)
     return [note for note in first if all(note in each for each in others)]
-
-
-@dataclass(frozen=True, eq=False)
-class StackedFit(ImputedFit):
-    """One fit to all the imputations, by an estimator that has no standard errors to pool."""
-
-    combination = wording.STACKED
-
-    @cached_property
-    def steps(self) -> Mapping[str, Result]:
-        return {**self._shown, **self.fits[0].steps}
-
-    def method_notes(self) -> Iterator[str]:
-        yield from super().method_notes()
-        yield from self.fits[0].method_notes()
-
-    def cautions(self) -> Iterator[str]:
-        yield from super().cautions()
-        yield from self.fits[0].cautions()
-
-    def exhibits(self) -> Iterator[Exhibit]:
-        yield from super().exhibits()
-        yield from self.fits[0].exhibits()

@@ -1,155 +1,108 @@
 """What a reader is shown of an imputation."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from glmreport.data.columns import Floats, Ints, Mask
+from glmreport.data.columns import Ints
 from glmreport.display.numbers import count, counted, fixed, percent, significant
-from glmreport.display.result import Block, Result
 from glmreport.display.table import Row, Table
-from glmreport.errors import quoted
 from glmreport.model import Fitted, Parameters
 from glmreport.model.pooling import PooledCovariance
 from glmreport.plots.missing import plot_pattern, plot_traces
-from glmreport.procedures.imputation.chains import drift_statistics, drifts
+from glmreport.procedures.imputation.record import Trace, autocorrelations
+from glmreport.procedures.options import MOST_IMPUTATIONS
+from glmreport.procedures.steps import PlottedStep, Step
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-MOST_PATTERNS, MOST_TRACED, MOST_CHAINS = 12, 10, 20  # that are drawn
-FALSE_ALARMS = 0.005
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class MissingPattern(Result):
-    """Which variables are missing together, and in how many rows."""
-
-    names: tuple[str, ...]
-    _gaps: Mask  # patterns by variables, the commonest first
-    _counts: Ints
-    notes: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, gaps: Mapping[str, Ints], nrows: int) -> "MissingPattern":
-        marks = np.zeros((nrows, len(gaps)), bool)
-        for column, rows in zip(marks.T, gaps.values(), strict=True):
-            column[rows] = True
-        patterns, counts = np.unique(marks, axis=0, return_counts=True)
-        order = np.argsort(-counts, kind="stable")
-        return cls(tuple(gaps), patterns[order], counts[order])
-
-    def table(self) -> pd.DataFrame:
-        """A row for each pattern, under its number of rows: True where a predictor is missing."""
-        index = pd.Index(self._counts, name="rows")
-        return pd.DataFrame(self._gaps, index, list(self.names), copy=True)
-
-    def blocks(self) -> Sequence[Block]:
-        total, lacking = int(self._counts.sum()), self._gaps.sum(axis=1)
-        alone = self._counts[lacking == 1] @ self._gaps[lacking == 1]
-        rows = [
-            Row([name, count(n), percent(n / total), count(only)])
-            for name, n, only in zip(self.names, self._counts @ self._gaps, alone, strict=True)
-        ]
-        incomplete = int(self._counts[lacking > 0].sum())
-        footnote = (
-            f"{count(incomplete)} of the {counted(total, 'row')} analysed "
-            f"({percent(incomplete / total)}) lack a predictor, in "
-            f"{counted(int((lacking > 0).sum()), 'pattern')}."
-        )
-        header = ["Predictor", "Missing", "Share", "Missing alone"]
-        return [Table("Missing values", header, rows, footnote=footnote)]
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The commonest patterns."""
-        return plot_pattern(
-            self.names, self._gaps[:MOST_PATTERNS], self._counts[:MOST_PATTERNS], ax
-        )
+MOST_PATTERNS, MOST_TRACED = 12, 6  # that are drawn
+ALIKE = 0.25  # a correlation between successive imputations, above which a note is due
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Convergence(Result):
-    """Whether the imputed values still drift from one iteration to the next."""
-
-    names: tuple[str, ...]
-    _traces: Floats  # by chain, iteration, variable and statistic
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What a reader must know."""
-        if not (drifting := self.table().query("drifts").index.tolist()):
-            return ()
-        iterations = self._traces.shape[1]
-        return (
-            f"The imputations of {quoted(drifting)} were still drifting after {iterations} "
-            f"iterations. Use missing=gr.Impute(iterations={4 * iterations}), or leave out "
-            "predictors that nearly repeat each other.",
-        )
-
-    def table(self) -> pd.DataFrame:
-        """For each imputed variable, the largest t of a `drift`, and whether it still `drifts`."""
-        found = {
-            "drift": drift_statistics(self._traces),
-            "drifts": drifts(self._traces, FALSE_ALARMS),
-        }
-        return pd.DataFrame(found, pd.Index(self.names, name="variable"))
-
-    def blocks(self) -> Sequence[Block]:
-        (chains, iterations), table = self._traces.shape[:2], self.table()
-        verdict = "some changed by more" if table["drifts"].any() else "none changed by more"
-        return [
-            f"Convergence: each of the {chains} imputations came from a chain of {iterations} "
-            "iterations. Over their second half, of the imputed values' means, SDs and covariances "
-            f"with the outcome, {verdict} than chance explains (the largest t is "
-            f"{fixed(table['drift'].max(), 1)}, for {table['drift'].idxmax()})."
-        ]
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The mean of each chain's imputed values, for the variables that drift most."""
-        shown = np.sort(np.argsort(-drift_statistics(self._traces))[:MOST_TRACED])
-        names = [self.names[at] for at in shown]
-        return plot_traces(names, self._traces[:MOST_CHAINS, :, :, 0][..., shown], ax)
+def missing_patterns(gaps: Mapping[str, Ints], nrows: int) -> Step:
+    """A row for each pattern, under its number of rows: True where a predictor is missing."""
+    marks, names = np.zeros((nrows, len(gaps)), bool), list(gaps)
+    for column, rows in zip(marks.T, gaps.values(), strict=True):
+        column[rows] = True
+    patterns, counts = np.unique(marks, axis=0, return_counts=True)
+    order = np.argsort(-counts, kind="stable")
+    patterns, counts, lacking = patterns[order], counts[order], marks.sum(axis=1)
+    lines = [
+        Row([name, count(n), percent(n / nrows), count(alone)])
+        for name, n, alone in zip(names, marks.sum(0), marks[lacking == 1].sum(0), strict=True)
+    ]
+    incomplete = int(np.count_nonzero(lacking))
+    footnote = (
+        f"{count(incomplete)} of the {counted(nrows, 'row')} analysed "
+        f"({percent(incomplete / nrows)}) lack a predictor, in "
+        f"{counted(int(patterns.any(axis=1).sum()), 'pattern')}."
+    )
+    header = ["Predictor", "Missing", "Share", "Missing alone"]
+    return PlottedStep(
+        "the pattern of missing values",
+        pd.DataFrame(patterns, pd.Index(counts, name="rows"), names),
+        [Table("Missing values", header, lines, footnote=footnote)],
+        partial(plot_pattern, names, patterns[:MOST_PATTERNS], counts[:MOST_PATTERNS]),
+        _section="data",
+        _caption="The commonest patterns of missing predictors.",
+    )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Pooling(Result):
-    """The pooled estimates, beside those of the complete rows."""
+def convergence(trace: Trace) -> Step:
+    """Each series' `autocorrelation`, and what that leaves `between` successive imputations."""
+    lagged = autocorrelations(trace.values[trace.burn_in // 2 :])
+    between = lagged.clip(0) ** trace.spacing
+    index, slowest = pd.Index(trace.series, name="series"), trace.series[lagged.argmax()]
+    said = (
+        f"Convergence: the chain ran for {trace.burn_in} iterations before the first imputation, "
+        f"and {trace.spacing} between any two. Its autocorrelation is at most "
+        f"{fixed(lagged.max())} (for {slowest}), which leaves "
+        f"{fixed(between.max())} between one imputation and the next."
+    )
+    unsettled = (
+        f"The imputations had not settled after {trace.spacing} iterations each (see "
+        f"{slowest}), so the estimates may be biased. Use missing=gr.Impute("
+        f"iterations={min(max(10 * trace.spacing, 100), MOST_IMPUTATIONS)}), or leave out "
+        "predictors that nearly repeat each other."
+    )
+    shown = np.sort(np.argsort(-lagged)[:MOST_TRACED])
+    return PlottedStep(
+        "the check of convergence",
+        pd.DataFrame({"autocorrelation": lagged, "between": between}, index),
+        [said],
+        partial(plot_traces, list(index[shown]), trace.values[None, :, shown]),
+        _section="diagnostics",
+        _caption="The series that move most slowly along the chain of imputations, each on a scale "
+        f"of its own. They should have levelled off by iteration {trace.burn_in}.",
+        notes=(unsettled,) if between.max() > ALIKE else (),
+    )
 
-    _parameters: Parameters
-    _complete_cases: Fitted | None
-    notes: tuple[str, ...] = ()
 
-    def table(self) -> pd.DataFrame:
-        """`estimate se df fmi`, and from the complete rows alone `complete complete_se`."""
-        parameters, complete = self._parameters, self._complete_cases
-        covariance, each = parameters.covariance, np.eye(len(parameters))
-        assert isinstance(covariance, PooledCovariance)
-        each[~np.isfinite(parameters.values)] = np.nan
-        columns = {
-            "estimate": parameters.values,
-            "se": parameters.se(),
-            "df": covariance.df_of(each),
-            "fmi": covariance.missing_information(each),
-            "complete": complete.parameters.values if complete else np.nan,
-            "complete_se": complete.parameters.se() if complete else np.nan,
-        }
-        return pd.DataFrame(columns, pd.Index(parameters.labels))
-
-    def blocks(self) -> Sequence[Block]:
-        found = self.table()
-        rows = [
-            Row([label, significant(estimate), significant(se), fixed(df, 0), percent(fmi)])
-            for label, estimate, se, df, fmi, *_ in found.itertuples()
-        ]
-        footnote = "FMI is the fraction of missing information, and df is Barnard and Rubin's."
-        header = ["Coefficient", "Pooled", "SE", "df", "FMI"]
-        table = Table("The effect of the missing values", header, rows, footnote=footnote)
-        if self._complete_cases is None:
-            return [table]
+def pooling(parameters: Parameters, complete: Fitted | None) -> Step:
+    """`estimate se df fmi`, and from the complete rows alone `complete complete_se`."""
+    covariance, each = parameters.covariance, np.eye(len(parameters))
+    assert isinstance(covariance, PooledCovariance)
+    each[~np.isfinite(parameters.values)] = np.nan
+    columns = {
+        "estimate": parameters.values,
+        "se": parameters.se(),
+        "df": covariance.df_of(each),
+        "fmi": covariance.missing_information(each),
+        "complete": complete.parameters.values if complete else np.nan,
+        "complete_se": complete.parameters.se() if complete else np.nan,
+    }
+    found = pd.DataFrame(columns, pd.Index(parameters.labels))
+    rows = [
+        Row([label, significant(estimate), significant(se), fixed(df, 0), percent(fmi)])
+        for label, estimate, se, df, fmi, *_ in found.itertuples()
+    ]
+    footnote = "FMI is the fraction of missing information, and df is Barnard and Rubin's."
+    header = ["Coefficient", "Pooled", "SE", "df", "FMI"]
+    table = Table("The effect of the missing values", header, rows, footnote=footnote)
+    if complete:
         table = table.with_column("Complete cases", map(significant, found["complete"]))
         table = table.with_column("SE", map(significant, found["complete_se"]))
-        rows_used = counted(self._complete_cases.nrows, "row")
-        return [table.with_footnote(f"The complete cases are the {rows_used} that lack nothing.")]
+        rows_used = counted(complete.nrows, "row")
+        table = table.with_footnote(f"The complete cases are the {rows_used} that lack nothing.")
+    return Step("the fraction of missing information", found, [table], _section="coefficients")

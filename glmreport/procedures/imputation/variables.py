@@ -30,7 +30,7 @@ class PowerCoding(Coding):
     power: float = 1.0
 
     def regressors(self, values: Floats) -> Floats:
-        return super().regressors(_powered(values, self.power))
+        return super().regressors(boxcox(values, self.power).astype(float))
 
     def quantity(self, regressor: Floats) -> Floats:
         return np.asarray(np.nan_to_num(inv_boxcox(super().quantity(regressor), self.power)))
@@ -70,6 +70,10 @@ class DataVariable:
             )
         return found
 
+    @property
+    def name(self) -> str:
+        return self.coding.name
+
     @cached_property
     def missing(self) -> Ints:
         return np.flatnonzero(np.isnan(self.values))
@@ -97,22 +101,22 @@ class DataVariable:
         if _skewness(self.known) < SKEWED:
             return self
         scaled = {
-            power: _powered(self.known, power) for power in (1, 0.5, 0) if power or coding.low
+            power: boxcox(self.known, power).astype(float)
+            for power in (1, 0.5, 0)
+            if power or coding.low
         }
         power = min(scaled, key=lambda each: abs(_skewness(scaled[each])))
         moments = float(scaled[power].mean()), float(scaled[power].std())
         coding = PowerCoding(coding.name, (), *moments, coding.low, coding.high, power)
         return DataVariable(coding, self.values)
 
-    def spread_evenly(self) -> Floats:
-        """Values for the gaps that leave the quantiles, and so any knots, where they are."""
+    def evenly_filled(self, column: Column, gaps: Ints) -> Column:
+        """With values in the gaps that leave the quantiles, and so any knots, where they are."""
         count = len(self.missing)
         ranks = (np.random.default_rng(0).permutation(count) + 0.5) / max(count, 1)
-        return self.ranked[(ranks * len(self.ranked)).astype(np.intp)]
-
-
-def _powered(values: Floats, power: float) -> Floats:
-    return np.asarray(boxcox(values, power), float)
+        return self.coding.written(
+            column, gaps, self.ranked[(ranks * len(self.ranked)).astype(np.intp)]
+        )
 
 
 def _skewness(values: Floats) -> float:
@@ -141,10 +145,8 @@ def nonlinear_columns(model: Fitted) -> set[str]:
 
 def unbounded_columns(formula: Formula, variables: Sequence[DataVariable]) -> set[str]:
     """The quantities, scores apart, that the formula can take at any value of their sign."""
-    names = {each.coding.name for each in variables if _distinct(each.known) > FEW_VALUES}
-    for node in (
-        inner for each in (*formula.right_nodes, *formula.beside) for inner in each.walk()
-    ):
+    names = {each.name for each in variables if _distinct(each.known) > FEW_VALUES}
+    for node in right_parts(formula):
         if isinstance(node, Call) and node.function in _OF_POSITIVES:
             if not isinstance(node.arguments[0], Name):
                 names -= set(node.columns)
@@ -216,10 +218,9 @@ def learn_filling(variables: Sequence[DataVariable]) -> Filling:
 def predictor_variables(formula: Formula, sample: Sample, rows: Ints) -> list[DataVariable]:
     def has_levels(name: str) -> bool:
         """Numbers that the formula reads as levels must stay among those that it has met."""
-        nodes = (node for each in (*formula.right_nodes, *formula.beside) for node in each.walk())
         return name in formula.only_in_factor or any(
             isinstance(node, Call) and node.function in _AS_LEVELS and Name(name) in node.arguments
-            for node in nodes
+            for node in right_parts(formula)
         )
 
     return [
@@ -228,7 +229,10 @@ def predictor_variables(formula: Formula, sample: Sample, rows: Ints) -> list[Da
     ]
 
 
+def right_parts(formula: Formula) -> list[Node]:
+    """Every equation's predictors and offsets, and all the expressions within them."""
+    return [node for each in (*formula.right_nodes, *formula.beside) for node in each.walk()]
+
+
 def right_columns(formula: Formula) -> list[str]:
-    """Those of every equation's predictors and offsets."""
-    nodes = (*formula.right_nodes, *formula.beside)
-    return list(dict.fromkeys(name for node in nodes for name in node.columns))
+    return list(dict.fromkeys(name for node in right_parts(formula) for name in node.columns))

@@ -10,11 +10,6 @@ from glmreport.procedures.imputation.record import Imputations
 from glmreport.reporting.names import listed
 
 MOSTLY = 0.5
-PATTERN_CAPTION = "The commonest patterns of missing predictors."
-TRACE_CAPTION = (
-    "The mean of each variable's imputed values in each chain, on a scale of its own. Their "
-    "average, in bold, should level off."
-)
 ASSUMPTION = (
     "This assumes that values are missing at random: that, given what was observed, being missing "
     "does not depend on the value itself."
@@ -32,7 +27,7 @@ FILLING = (
 
 def note(imputations: Imputations, gaps: Mapping[str, Ints]) -> str:
     m = len(imputations.samples)
-    if imputations.traces is None:
+    if imputations.trace is None:
         return f"The estimates combine {m} completed frames. Counts of outcomes are the first's."
     if not gaps:
         return f"Only columns that the model no longer uses were imputed, {m} times."
@@ -41,7 +36,7 @@ def note(imputations: Imputations, gaps: Mapping[str, Ints]) -> str:
 
 def headline(imputations: Imputations, gaps: Mapping[str, Ints], nrows: int) -> str:
     m = len(imputations.samples)
-    if imputations.traces is None or not gaps:
+    if imputations.trace is None or not gaps:
         return f"The model combines {m} imputations of missing values."
     share = len(np.unique(np.concatenate([*gaps.values()]))) / nrows
     return f"In {percent(share, 0)} of the rows, missing predictors were imputed, {m} times over."
@@ -58,12 +53,13 @@ def cautions(gaps: Mapping[str, Ints], nrows: int) -> Iterator[str]:
 
 def methods(imputations: Imputations) -> Iterator[str]:
     m, imputed = len(imputations.samples), imputations.imputed
-    if imputations.traces is None:
+    if (trace := imputations.trace) is None:
         yield f"The data were {m} imputations made elsewhere."
         return
     yield (
-        f"Missing values were imputed {m} times by chained equations ({imputations.iterations} "
-        f"iterations, seed {imputations.seed}), assuming that they are missing at random."
+        f"Missing values were imputed {m} times by chained equations (every {trace.spacing} "
+        f"iterations after a burn-in of {trace.burn_in}, seed {imputations.seed}), assuming that "
+        "they are missing at random."
     )
     sources = ["the outcome", "all the predictors", *imputations.auxiliary]
     yield f"The imputation used {listed(sources)}; outcomes were not imputed."

@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from glmreport.data.columns import Floats
-from glmreport.engine.newton import NotConverged
+from glmreport.data.columns import Floats, Ints
+from glmreport.engine.newton import MOST_STEPS, NotConverged, Point, climb
 from glmreport.procedures.penalties.problems import Problems
 from glmreport.procedures.penalties.quadratic import penalised_step
 
 RENEWAL = 8  # strengths between two curvatures
 SHARED_FROM = 40  # rows for each column, from which a fold's curvature is near that of all the rows
 QUICK_STEPS, LEAST_GAIN = 10, 0.3
-MOST_STEPS, MOST_HALVINGS = 200, 40
 
 
 class Descent:
@@ -64,22 +63,22 @@ class Descent:
         return False
 
     def _carefully(self, strength: float, tolerance: float) -> None:
-        """Each problem's own curvature at every step, and no step that raises its objective."""
-        problems, thetas = self.problems, self.thetas
-        self._drift[:], self._age = 0.0, 0
-        objectives = problems.objectives(thetas, strength)
-        for _ in range(MOST_STEPS):
-            self._curvature = problems.curvature(thetas)
-            new, scores, length = self._step(strength, thetas, problems.scores(thetas))
-            if length <= tolerance:
-                self.thetas, self._scores = new, scores
-                return
-            for _ in range(MOST_HALVINGS):
-                reached = problems.objectives(new, strength)
-                if not (is_worse := ~(reached <= objectives * (1 + 1e-12))).any():
-                    break
-                new[is_worse] = (new + thetas)[is_worse] / 2
-            else:
-                break
-            thetas, objectives = new, reached
-        raise NotConverged
+        """Each problem's own curvature at every step, and no step that raises the objective."""
+
+        def point_at(joined: Floats, _: Ints, last: Floats | None) -> Point:
+            thetas = joined.reshape(self.thetas.shape)  # the problems' sum is one problem
+            total = self.problems.objectives(thetas, strength).sum(keepdims=True)
+            new, length, rounding = thetas, np.inf, 1e-12 * total
+            if last is None or total <= last + rounding:  # or else the step is about to be halved
+                self._curvature = self.problems.curvature(thetas)
+                new, self._scores, length = self._step(
+                    strength, thetas, self.problems.scores(thetas)
+                )
+            return Point(
+                total, rounding, new.ravel() - joined, np.array([length <= tolerance]), total
+            )
+
+        found, converged, _ = climb(point_at, self.thetas.reshape(1, -1), MOST_STEPS)
+        if not converged[0]:
+            raise NotConverged
+        self.thetas, self._drift[:], self._age = found.reshape(self.thetas.shape), 0.0, 0

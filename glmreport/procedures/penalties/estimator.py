@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from glmreport.data.columns import Floats, Ints, Mask
+from glmreport.data.columns import Ints, Mask
 from glmreport.display.numbers import count, counted, significant
+from glmreport.display.progress import progress
 from glmreport.display.result import Result
 from glmreport.engine.newton import MOST_STEPS, NotConverged
 from glmreport.engine.rows import Rows
@@ -16,33 +17,38 @@ from glmreport.engine.threads import serial_blas
 from glmreport.errors import GlmReportError
 from glmreport.formula import Design
 from glmreport.kinds.glm.estimator import Glm
-from glmreport.kinds.glm.families import Family, NegativeBinomial
+from glmreport.kinds.glm.families import NegativeBinomial
 from glmreport.kinds.glm.solving.estimate import estimate_all
 from glmreport.kinds.glm.solving.shape import best_shape
-from glmreport.model import About, Exhibit, Fitted, Sample
+from glmreport.model import About, Fitted, Sample
 from glmreport.model.observations import Observations
 from glmreport.model.parameters import Aliasing
 from glmreport.model.preparation import prepare
+from glmreport.model.refits import Tick
 from glmreport.procedures.base import Procedure, independent_units
-from glmreport.procedures.biased import NO_TESTS, BiasedFit
-from glmreport.procedures.options import MIXES, Penalty, named_terms
-from glmreport.procedures.penalties import path as paths
+from glmreport.procedures.biased import BiasedFit
+from glmreport.procedures.options import Penalty, named_terms
 from glmreport.procedures.penalties.folds import inner_folds
+from glmreport.procedures.penalties.path import STRENGTHS, Path, follow
 from glmreport.procedures.penalties.problems import Problems, Standardised
-from glmreport.procedures.penalties.results import PenaltyPath, Tuning
+from glmreport.procedures.penalties.results import penalty_path, tuning
 
 MOST_CELLS = 2**28  # of the design, which is held dense
-LEAST_MIX = 1e-3  # with which ridge finds its first strength, as in glmnet
 
 
 @dataclass(frozen=True, eq=False)
 class Penalising(Procedure):
     inner: Glm
-    penalty: Penalty
+    options: Penalty
 
     option = "penalty"
 
     def __post_init__(self) -> None:
+        if type(self.inner) is not Glm:
+            raise GlmReportError(
+                "penalty= is for generalised linear models with one equation, and with no random "
+                "effects, matched sets or Firth's penalty. Use select= with this kind of model."
+            )
         family, formula = self.inner.family, self.recipe.formula
         if family.has_boundary:
             raise GlmReportError(
@@ -58,13 +64,8 @@ class Penalising(Procedure):
         ):
             option = "survey_strata" if "survey_strata" in self.recipe.per_row else "cov"
             raise GlmReportError(f"A penalised fit has no standard errors. Leave {option}= out.")
-        if 0 < len(formula.terms) == len(named_terms(formula, self.penalty.always)):
+        if 0 < len(formula.terms) == len(named_terms(formula, self.options.always)):
             raise GlmReportError("always= names every term, so leave penalty= out.")
-
-    @property
-    def setting(self) -> object:
-        words = {Penalty(mix): word for word, mix in MIXES.items()}
-        return words.get(self.penalty, self.penalty)
 
     @serial_blas
     @np.errstate(all="ignore")
@@ -75,13 +76,14 @@ class Penalising(Procedure):
                 f"{counted(rows.nrows, 'row')} by {counted(rows.ncols, 'column')} are past the "
                 f"{count(MOST_CELLS)} cells that penalty= takes. Use fewer rows or columns."
             )
-        penalty, columns, folds = self.penalty, Standardised.of(rows), None
+        penalty, columns, folds = self.options, Standardised.of(rows), None
         if penalty.strength is None:
             units = self._units(sample, used, columns.rows, outcome.is_binary)
             folds = inner_folds(
                 columns.rows, units, penalty.folds, penalty.seed, outcome.has_events
             )
-        found = solve(columns.rows, self.inner.family, penalty, self._penalised(design), folds)
+        with progress(STRENGTHS, "Penalising", is_open_ended=True) as tick:
+            found = self._solve(columns.rows, self._penalised(design), folds, tick)
         size = rows.ncols
         aliasing = Aliasing(np.zeros(size, bool), np.empty((0, size)), np.ones(size))
         parts = rows, found.problem.family, columns.to_design(found.theta), aliasing
@@ -90,7 +92,7 @@ class Penalising(Procedure):
     def cost(self, model: Fitted) -> float:
         rows, columns = model.nrows, len(model.design.labels)
         path = 0.02 + 2.5e-7 * rows * columns + 1e-7 * min(rows, columns) ** 2 * columns
-        return path * (self.penalty.folds / 10 if self.penalty.strength is None else 0.3)
+        return path * (self.options.folds / 10 if self.options.strength is None else 0.3)
 
     def _units(self, sample: Sample, used: Ints | None, rows: Rows, is_binary: bool) -> Ints:
         """Of standardised rows. There is no fit yet, so the path's first direction ranks them."""
@@ -102,89 +104,50 @@ class Penalising(Procedure):
         return np.arange(rows.nrows) if units is None else units
 
     def _penalised(self, design: Design) -> Mask:
-        free = named_terms(design.formula, self.penalty.always)
+        free = named_terms(design.formula, self.options.always)
         chosen = np.zeros(len(design.labels), bool)
         for term in design.terms:
             chosen[term.span] = frozenset(term.variables) not in free
         return chosen
 
-
-@dataclass(frozen=True, eq=False)
-class Solution:
-    problem: Problems
-    path: paths.Path
-    theta: Floats  # of the standardised columns
-    strength: float
-    folds: int
-
-
-def solve(
-    rows: Rows, family: Family, penalty: Penalty, is_penalised: Mask, folds: Ints | None
-) -> Solution:
-    """Of standardised rows: at the penalty's strength, or at the one tuned in `folds`."""
-    free = estimate_all(replace(rows, x=rows.x.keep(~is_penalised)), family)
-    if free.separation or free.basis.aliased.any():
-        raise GlmReportError(
-            "The terms in always= are aliased, or separate the outcome, so without a penalty they "
-            "have no estimates. Name fewer."
-        )
-    start = np.zeros(rows.ncols)
-    start[~is_penalised] = free.basis.to_design(free.theta)
-    problems = Problems.of(rows, free.family, penalty.mix, is_penalised, folds)
-    found = _on_path(problems, start, penalty, is_penalised, folds)
-    if not isinstance(family, NegativeBinomial):
+    def _solve(self, rows: Rows, is_penalised: Mask, folds: Ints | None, tick: Tick) -> Path:
+        """Of standardised rows."""
+        free = estimate_all(replace(rows, x=rows.x.keep(~is_penalised)), self.inner.family)
+        if free.separation or free.basis.aliased.any():
+            raise GlmReportError(
+                "The terms in always= are aliased, or separate the outcome, so without a penalty "
+                "they have no estimates. Name fewer."
+            )
+        start, family = np.zeros(rows.ncols), free.family
+        start[~is_penalised] = free.basis.to_design(free.theta)
+        # The shape without the predictors is too small, so the strength is tuned again with theirs.
+        for _ in range(2 if isinstance(family, NegativeBinomial) and folds is not None else 1):
+            problems = Problems.of(rows, family, self.options.mix, is_penalised, folds)
+            found = _with_shape(follow(problems, start, self.options, is_penalised, folds, tick))
+            family = found.problem.family
         return found
-    # The shape without the predictors is too small, so the strength is tuned again with theirs.
-    found = _with_shape(found)
-    if folds is None:
-        return found
-    problems = replace(problems, family=found.problem.family)
-    return _with_shape(_on_path(problems, start, penalty, is_penalised, folds))
 
 
-def _on_path(
-    problems: Problems, start: Floats, penalty: Penalty, is_penalised: Mask, folds: Ints | None
-) -> Solution:
-    whole, rows = problems.whole(), problems.rows
-    pull = np.abs(whole.scores(start[None])[0, is_penalised]).max(initial=0.0)
-    first = pull * is_penalised.mean(where=np.arange(rows.ncols) > 0) if pull else 1.0
-    # A hair above the strength at which the first column enters, so that rounding cannot let it.
-    first *= (1 + 1e-7) / max(penalty.mix, LEAST_MIX)
-    strengths = paths.strengths_from(first, rows.ncols > rows.nrows)
-    if folds is not None:
-        path = paths.cross_validate(problems, start, strengths, folds)
-    else:
-        assert penalty.strength is not None
-        strengths = np.append(strengths[strengths > penalty.strength][::2], penalty.strength)
-        path = paths.follow(whole, start, strengths)
-    at = path.chosen(penalty.rule)
-    strength = float(path.strengths[at])
-    theta = paths.settle(whole, path.thetas[at], strength)
-    return Solution(whole, path, theta, strength, len(problems.weights) - 1)
-
-
-def _with_shape(found: Solution) -> Solution:
-    """The shape's maximum likelihood and the coefficients in turn, at one strength."""
+def _with_shape(found: Path) -> Path:
+    """Any shape's maximum likelihood and the coefficients in turn, at one strength."""
     for _ in range(MOST_STEPS):
-        family = found.problem.family
-        assert isinstance(family, NegativeBinomial)
+        if not isinstance(family := found.problem.family, NegativeBinomial):
+            return found
         shape, _ = best_shape(found.problem.rows, family, found.theta, family.shape)
         if math.isclose(1 / shape, 1 / family.shape, rel_tol=1e-7, abs_tol=1e-9):
             return found
-        problem = replace(found.problem, family=replace(family, shape=shape))
-        theta = paths.settle(problem, found.theta, found.strength)
-        found = replace(found, problem=problem, theta=theta)
+        found = found.settled(replace(found.problem, family=replace(family, shape=shape)))
     raise NotConverged
 
 
 @dataclass(frozen=True, eq=False)
 class PenalisedFit(BiasedFit):
     estimator: Penalising
-    solution: Solution
+    path: Path
 
     @property
     def strength(self) -> float:
-        return self.solution.strength
+        return self.path.strength
 
     @property
     def selected(self) -> tuple[str, ...]:
@@ -194,7 +157,7 @@ class PenalisedFit(BiasedFit):
     @serial_blas
     def df_effective(self) -> float:
         """The trace of the hat matrix. Under the lasso, that counts the coefficients kept."""
-        problem, theta = self.solution.problem, self.solution.theta
+        problem, theta = self.path.problem, self.path.theta
         active = (theta != 0) | (np.arange(len(theta)) == 0)
         ridge = self.strength * problem.ridge[0, active]
         if not ridge.any():
@@ -208,7 +171,7 @@ class PenalisedFit(BiasedFit):
 
     @cached_property
     def about(self) -> About:
-        penalty = self.estimator.penalty
+        penalty = self.estimator.options
         about = self.described(penalty.name, "penalised likelihood", penalty.name.capitalize())
         building = f"The {penalty.name} penalty shrank the coefficients to limit overfitting"
         if penalty.mix:
@@ -219,7 +182,7 @@ class PenalisedFit(BiasedFit):
         )
 
     def _methods(self) -> Iterator[str]:
-        penalty = self.estimator.penalty
+        penalty = self.estimator.options
         mix = "" if penalty.mix in (0, 1) else f" (mix {penalty.mix:g})"
         spared = f", except those of {', '.join(penalty.always)}" if penalty.always else ""
         yield f"The {penalty.name} penalty{mix} applied to the standardised columns{spared}."
@@ -232,13 +195,9 @@ class PenalisedFit(BiasedFit):
             rule = "was the greatest within one standard error of the least deviance"
         whole = ", with clusters kept whole" if "cluster" in self.recipe.per_row else ""
         yield (
-            f"{strength} {rule} in {self.solution.folds}-fold cross-validation (seed "
+            f"{strength} {rule} in {self.path.folds}-fold cross-validation (seed "
             f"{penalty.seed}){whole}."
         )
-
-    def method_notes(self) -> Iterator[str]:
-        yield NO_TESTS
-        yield from self.cautions()
 
     def cautions(self) -> Iterator[str]:
         if self.terms and not self.selected:
@@ -246,32 +205,7 @@ class PenalisedFit(BiasedFit):
 
     @cached_property
     def steps(self) -> Mapping[str, Result]:
-        found, penalty = self.solution, self.estimator.penalty
-        thetas = found.path.thetas.copy()
-        thetas[found.path.chosen(penalty.rule)] = found.theta
-        kept = len(self.selected), len(self.terms)
-        labels, strengths = self.design.labels[1:], found.path.strengths
-        steps: dict[str, Result] = {
-            "penalty": PenaltyPath(
-                penalty, self.strength, kept, self.df_effective, labels, strengths, thetas[:, 1:]
-            )
-        }
-        if found.path.deviance is not None and found.path.se is not None:
-            curve = strengths, found.path.deviance, found.path.se
-            steps["tuning"] = Tuning(self.strength, found.folds, *curve)
-        return steps
-
-    def exhibits(self) -> Iterator[Exhibit]:
         if not self.terms:
-            return
-        caption = (
-            "Each coefficient for one standard deviation of its column, as the penalty weakens. "
-            "The vertical line marks the strength used."
-        )
-        yield Exhibit("the path", "building", lambda: self.steps["penalty"], caption, True)
-        if self.solution.folds:
-            caption = (
-                "Mean deviance of held-out rows at each strength, with one standard error. It "
-                "chose the strength, so it is too hopeful as an estimate of performance."
-            )
-            yield Exhibit("the tuning", "building", lambda: self.steps["tuning"], caption)
+            return {}
+        steps = {"penalty": penalty_path(self, self.estimator.options, self.path)}
+        return steps | {"tuning": tuning(self.path)} if self.path.folds else steps

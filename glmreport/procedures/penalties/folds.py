@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from glmreport.data.columns import Floats, Ints
+from glmreport.data.columns import Ints
 from glmreport.engine.rows import Rows
 from glmreport.errors import GlmReportError
 
@@ -17,7 +17,7 @@ def inner_folds(rows: Rows, units: Ints, count: int, seed: int, stratify: bool) 
     if rows.freq is not None and rows.cluster is None:
         # In a table of counts, a pattern's events and non-events must go together too: either,
         # held out alone, would be predicted from the other.
-        units = _joined(units, patterns)
+        units = np.unique(np.bincount(units, patterns)[units], return_inverse=True)[1]
     sizes = np.bincount(units)
     if len(sizes) < FEWEST_UNITS:
         raise GlmReportError(
@@ -30,8 +30,3 @@ def inner_folds(rows: Rows, units: Ints, count: int, seed: int, stratify: bool) 
     if stratify:
         order = order[np.argsort(outcomes[order], kind="stable")]
     return np.asarray((np.argsort(order) % count)[units])
-
-
-def _joined(units: Ints, patterns: Floats) -> Ints:
-    """Units whose rows have the same patterns become one."""
-    return np.unique(np.bincount(units, patterns)[units], return_inverse=True)[1]

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 
-from glmreport.data.columns import Floats, Ints
+from glmreport.data.columns import Floats, Ints, Mask
 from glmreport.engine.newton import NotConverged
 from glmreport.engine.rows import Rows
+from glmreport.model.refits import Tick
+from glmreport.procedures.options import Penalty
 from glmreport.procedures.penalties.descent import Descent
 from glmreport.procedures.penalties.problems import Problems
 
@@ -21,52 +23,78 @@ BATCH = 6  # strengths whose deviances are found in one pass
 ON_THE_PATH, AT_THE_END = 1e-2, 1e-14
 PAST_THE_BEST, CLEARLY_WORSE = 15, 2.0  # strengths; standard errors
 SATURATED, LEAST_GAIN = 1e-3, 1e-4
+LEAST_MIX = 1e-3  # with which ridge finds its first strength, as in glmnet
 
 
 @dataclass(frozen=True, eq=False)
 class Path:
+    problem: Problems  # of all the rows
     strengths: Floats
-    thetas: Floats  # of all the rows, by strength
+    thetas: Floats  # of the standardised columns, by strength
+    chosen: int = -1
+    folds: int = 0
     deviance: Floats | None = None  # the mean over held-out rows
     se: Floats | None = None
 
-    def chosen(self, rule: str) -> int:
-        """The best strength; or, by "1se", the greatest within a standard error of the best."""
-        if self.deviance is None or self.se is None:
-            return len(self.strengths) - 1
-        best = int(self.deviance.argmin())
-        if rule == "min":
-            return best
-        return int((self.deviance <= self.deviance[best] + self.se[best]).argmax())
+    @property
+    def strength(self) -> float:
+        return float(self.strengths[self.chosen])
+
+    @property
+    def theta(self) -> Floats:
+        return np.asarray(self.thetas[self.chosen])
+
+    def settled(self, problem: Problems) -> "Path":
+        """With the estimates at the chosen strength to full accuracy."""
+        thetas, tolerance = (
+            self.thetas.copy(),
+            AT_THE_END * _squared_error(problem, self.theta[None]),
+        )
+        thetas[self.chosen] = Descent(problem, self.theta).move_to(self.strength, tolerance)[0]
+        return replace(self, problem=problem, thetas=thetas)
 
 
-def strengths_from(first: float, is_wide: bool) -> Floats:
-    share = LAST_SHARE_IF_WIDE if is_wide else LAST_SHARE
-    return first * share ** (np.arange(2 * STRENGTHS) / (STRENGTHS - 1))
+def follow(
+    problems: Problems,
+    start: Floats,
+    penalty: Penalty,
+    is_penalised: Mask,
+    folds: Ints | None,
+    tick: Tick,
+) -> Path:
+    """To the penalty's strength, or past the one that is tuned in `folds`."""
+    whole, rows = problems.whole(), problems.rows
+    pull = np.abs(whole.scores(start[None])[0, is_penalised]).max(initial=0.0)
+    first = pull * is_penalised.mean(where=np.arange(rows.ncols) > 0) if pull else 1.0
+    # A hair above the strength at which the first column enters, so that rounding cannot let it.
+    first *= (1 + 1e-7) / max(penalty.mix, LEAST_MIX)
+    share = LAST_SHARE_IF_WIDE if rows.ncols > rows.nrows else LAST_SHARE
+    strengths = first * share ** (np.arange(2 * STRENGTHS) / (STRENGTHS - 1))
+    if penalty.strength:
+        strengths = np.append(strengths[strengths > penalty.strength][::2], penalty.strength)
+    descent = _descend(problems, start, strengths, tick)
+    if folds is None:
+        return Path(whole, strengths, np.array(list(descent))[:, 0]).settled(whole)
+    thetas, deviance, se = _cross_validate(problems, descent, folds)
+    chosen = int(deviance.argmin())
+    if penalty.rule == "1se":
+        chosen = int((deviance <= deviance[chosen] + se[chosen]).argmax())
+    parts = strengths[: len(thetas)], thetas, chosen, len(problems.weights) - 1, deviance, se
+    return Path(whole, *parts).settled(whole)
 
 
-def follow(problems: Problems, start: Floats, strengths: Floats) -> Path:
-    """The path of one problem."""
-    return Path(strengths, np.array(list(_descend(problems, start, strengths)))[:, 0])
-
-
-def settle(problems: Problems, start: Floats, strength: float) -> Floats:
-    """One problem's estimates to full accuracy, from nearby ones."""
-    tolerance = AT_THE_END * _squared_error(problems, start[None])
-    return np.asarray(Descent(problems, start).move_to(strength, tolerance)[0])
-
-
-def cross_validate(problems: Problems, start: Floats, strengths: Floats, folds: Ints) -> Path:
-    """The path for as far as a better strength may lie ahead."""
+def _cross_validate(
+    problems: Problems, descent: Iterator[Floats], folds: Ints
+) -> tuple[Floats, Floats, Floats]:
+    """Estimates, held-out deviances and their errors, while a better strength may lie ahead."""
     rows, family = problems.rows, problems.family
     held_out = [rows.take(folds == fold) for fold in range(len(problems.weights) - 1)]
     sizes = np.array([fold.weight() for fold in held_out])
-    descent, thetas, losses, fitted = _descend(problems, start, strengths), [], [], []
+    thetas, losses, fitted = [], [], []
 
     def loss(fold: Rows, stack: Floats) -> Floats:
         return np.asarray(fold.weighted_sum(family.deviance(fold.eta(stack), fold.y)))
 
-    path = None
     with suppress(NotConverged):  # as where a fold nears the edge of its link's range
         while batch := list(islice(descent, BATCH)):
             stack = np.array(batch)
@@ -76,12 +104,11 @@ def cross_validate(problems: Problems, start: Floats, strengths: Floats, folds: 
             means = np.nan_to_num(np.hstack(losses).T / sizes, nan=np.inf, posinf=np.inf)
             deviance = np.average(means, 1, sizes)
             variance = np.average((means - deviance[:, None]) ** 2, 1, sizes) / (len(sizes) - 1)
-            path = Path(strengths[: len(thetas)], np.array(thetas), deviance, np.sqrt(variance))
             if _is_far_enough(deviance, np.sqrt(variance), fitted):
                 break
-    if path is None or not np.isfinite(deviance).any():
+    if not (thetas and np.isfinite(deviance).any()):
         raise NotConverged
-    return path
+    return np.array(thetas), deviance, np.sqrt(variance)
 
 
 def _is_far_enough(deviance: Floats, se: Floats, fitted: list[Floats]) -> bool:
@@ -95,12 +122,13 @@ def _is_far_enough(deviance: Floats, se: Floats, fitted: list[Floats]) -> bool:
     return len(deviance) - best > PAST_THE_BEST and (is_worse or len(deviance) >= STRENGTHS)
 
 
-def _descend(problems: Problems, start: Floats, strengths: Floats) -> Iterator[Floats]:
+def _descend(problems: Problems, start: Floats, strengths: Floats, tick: Tick) -> Iterator[Floats]:
     descent = Descent(problems, start)
     for index, strength in enumerate(strengths):
         if index % (2 * BATCH) == 0:
             tolerance = ON_THE_PATH * _squared_error(problems.whole(), descent.thetas[:1])
         yield descent.move_to(strength, tolerance)
+        tick(1)
 
 
 def _squared_error(problem: Problems, theta: Floats) -> float:

@@ -5,7 +5,6 @@ It is glmnet's: half the weighted mean deviance, plus the strength times the sum
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,12 +12,9 @@ import numpy as np
 from glmreport.data.columns import Floats, Ints, Mask
 from glmreport.engine.matrix import Matrix
 from glmreport.engine.rows import Rows
-from glmreport.engine.threads import map_in_order, slices
 from glmreport.kinds.glm.families import Family
 from glmreport.procedures.penalties.quadratic import Curvature, Factored, Gram
 
-BLOCK_CELLS = 2**16  # a block stays in cache between the two products of a pass
-BLOCKS_PER_TASK = 8
 CONSTANT = 1e-10  # a column's variance in a fold, as a share of that in all the rows
 
 
@@ -87,21 +83,13 @@ class Problems:
         arrays = self.weights[:1], self.lasso[:1], self.ridge[:1], self.varies[:1]
         return type(self)(self.rows, self.family, *arrays)
 
-    @cached_property
-    def _tasks(self) -> list[list[tuple[Rows, Floats]]]:
-        spans = slices(self.rows.nrows, max(BLOCK_CELLS // self.rows.ncols, 256))
-        blocks = [(self.rows.take(span), self.weights[:, span].copy()) for span in spans]
-        return [blocks[span] for span in slices(len(blocks), BLOCKS_PER_TASK)]
-
     def scores(self, thetas: Floats) -> Floats:
-        @np.errstate(all="ignore")
-        def add_up(blocks: list[tuple[Rows, Floats]]) -> Floats:
-            total = np.zeros(thetas.shape)
-            for block, weights in blocks:
-                total += block.x.sums(self.family.score(block.eta(thetas), block.y) * weights)
-            return total
+        def score(block: Rows) -> tuple[Floats]:
+            assert block.weights is not None
+            return (block.x.sums(self.family.score(block.eta(thetas), block.y) * block.weights.T),)
 
-        return np.asarray(sum(map_in_order(add_up, self._tasks)))
+        # Blocks this short stay in cache between the two products of a pass.
+        return replace(self.rows, weights=self.weights.T).total(score, self.rows.ncols)[0]
 
     def deviances(self, thetas: Floats) -> Floats:
         """Weighted means."""

@@ -1,86 +1,56 @@
 """What a penalised fit shows of its path and its tuning."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
 
 import pandas as pd
 
-from glmreport.data.columns import Floats
 from glmreport.display.numbers import count, fixed, significant
-from glmreport.display.result import Block, Result
 from glmreport.display.table import facts
-from glmreport.immutable import immutable
+from glmreport.model import Fitted
 from glmreport.plots.penalty import plot_path, plot_tuning
 from glmreport.procedures.options import Penalty
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-
-@immutable
-@dataclass(frozen=True, eq=False, repr=False)
-class PenaltyPath(Result):
-    """The coefficients at each strength of a penalty."""
-
-    penalty: Penalty
-    strength: float
-    kept: tuple[int, int]  # terms: so many of so many
-    df: float
-    labels: tuple[str, ...]
-    strengths: Floats
-    coefficients: Floats
-    notes: tuple[str, ...] = ()
-
-    def table(self) -> pd.DataFrame:
-        """The coefficients of the standardised columns, with a row for each strength."""
-        index = pd.Index(self.strengths, name="strength")
-        return pd.DataFrame(self.coefficients, index, self.labels, copy=True)
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The coefficients against the strength."""
-        return plot_path(self.strengths, self.coefficients, self.labels, self.strength, ax)
-
-    def blocks(self) -> Sequence[Block]:
-        penalty, how = self.penalty, "given"
-        if penalty.strength is None:
-            how = f"tuned by cross-validation, rule {penalty.rule}"
-        pairs = [
-            ("Type", f"{penalty.name} (mix {penalty.mix:g})"),
-            ("Strength", f"{significant(self.strength)} ({how})"),
-            ("Terms kept", " of ".join(map(count, self.kept))),
-            ("Effective df", f"{fixed(self.df, 1)}, with the intercept"),
-        ]
-        if penalty.always:
-            pairs.append(("Not penalised", ", ".join(penalty.always)))
-        return [facts("Penalty", pairs)]
+from glmreport.procedures.penalties.path import Path
+from glmreport.procedures.steps import PlottedStep, Step
 
 
-@immutable
-@dataclass(frozen=True, eq=False, repr=False)
-class Tuning(Result):
-    """The held-out deviance at each strength of a penalty."""
+def penalty_path(model: Fitted, penalty: Penalty, path: Path) -> Step:
+    """The coefficients of the standardised columns, with a row for each strength."""
+    how = "given" if penalty.strength else f"tuned by cross-validation, rule {penalty.rule}"
+    pairs = [
+        ("Type", f"{penalty.name} (mix {penalty.mix:g})"),
+        ("Strength", f"{significant(path.strength)} ({how})"),
+        ("Terms kept", f"{count(len(model.selected))} of {count(len(model.terms))}"),
+        ("Effective df", f"{fixed(model.df_effective, 1)}, with the intercept"),
+    ]
+    if penalty.always:
+        pairs.append(("Not penalised", ", ".join(penalty.always)))
+    slopes, labels = path.thetas[:, 1:], model.design.labels[1:]
+    return PlottedStep(
+        "the path",
+        pd.DataFrame(slopes, pd.Index(path.strengths, name="strength"), labels),
+        [facts("Penalty", pairs)],
+        partial(plot_path, path.strengths, slopes, labels, path.strength),
+        _caption="Each coefficient for one standard deviation of its column, as the penalty "
+        "weakens. The vertical line marks the strength used.",
+    )
 
-    strength: float
-    folds: int
-    strengths: Floats
-    deviance: Floats
-    se: Floats
-    notes: tuple[str, ...] = ()
 
-    def table(self) -> pd.DataFrame:
-        """The mean held-out `deviance` and its `se`, with a row for each strength."""
-        index = pd.Index(self.strengths, name="strength")
-        return pd.DataFrame({"deviance": self.deviance, "se": self.se}, index)
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The held-out deviance against the strength."""
-        return plot_tuning(self.strengths, self.deviance, self.se, self.strength, ax)
-
-    def blocks(self) -> Sequence[Block]:
-        chosen = self.deviance[self.strengths == self.strength][0]
-        return [
-            f"Of {len(self.strengths)} strengths tried in {self.folds} folds, the one chosen had a "
-            f"mean held-out deviance of {significant(chosen)}, against "
-            f"{significant(self.deviance[0])} for the strongest."
-        ]
+def tuning(path: Path) -> Step:
+    """The mean held-out `deviance` and its `se`, with a row for each strength."""
+    assert path.deviance is not None
+    assert path.se is not None
+    said = (
+        f"Of {len(path.strengths)} strengths tried in {path.folds} folds, the one chosen had a "
+        f"mean held-out deviance of {significant(path.deviance[path.chosen])}, against "
+        f"{significant(path.deviance[0])} for the strongest."
+    )
+    index = pd.Index(path.strengths, name="strength")
+    return PlottedStep(
+        "the tuning",
+        pd.DataFrame({"deviance": path.deviance, "se": path.se}, index),
+        [said],
+        partial(plot_tuning, path.strengths, path.deviance, path.se, path.strength),
+        _caption="Mean deviance of held-out rows at each strength, with one standard error. It "
+        "chose the strength, so it is too hopeful as an estimate of performance.",
+        _is_printed=False,
+    )

@@ -8,17 +8,19 @@ from operator import attrgetter
 
 from glmreport.data.columns import Ints
 from glmreport.display.numbers import counted
+from glmreport.display.progress import progress
 from glmreport.display.result import Result
 from glmreport.errors import GlmReportError
 from glmreport.inference import anova
 from glmreport.model import About, Exhibit, Fitted, Sample
 from glmreport.model.observations import Observations
-from glmreport.model.refits import Refits
+from glmreport.model.refits import Refits, Tick
 from glmreport.procedures.base import AsFinal, Procedure
 from glmreport.procedures.options import Select, named_terms
 from glmreport.procedures.selection.batched import SelectionRefits, can_batch
-from glmreport.procedures.selection.results import Removal, SelectionSteps
+from glmreport.procedures.selection.results import Removal, selection
 from glmreport.procedures.selection.rule import Rule
+from glmreport.procedures.steps import Step
 
 CAVEAT = (
     "The terms were selected on these data, so p-values are too small, intervals too narrow and "
@@ -28,26 +30,26 @@ CAVEAT = (
 
 @dataclass(frozen=True, eq=False)
 class Selecting(Procedure):
-    select: Select
+    options: Select
 
     option = "select"
 
     def __post_init__(self) -> None:
-        named_terms(self.recipe.formula, self.select.always)
-
-    @property
-    def setting(self) -> object:
-        return "backward" if self.select == Select() else self.select
+        named_terms(self.recipe.formula, self.options.always)
 
     def fit(self, sample: Sample) -> "SelectedFit":
-        full = model = self.inner.fit(sample)
+        full = self.inner.fit(sample)
         if full.df_resid <= 0:
             raise GlmReportError(
                 "select= starts from the model with every term, which has as many coefficients as "
                 "rows. Use fewer terms, or penalty='lasso'."
             )
-        rule = Rule(self.select.criterion, full.nobs)
-        protected, removals = named_terms(self.recipe.formula, self.select.always), []
+        with progress(len(full.terms), "Selecting", is_open_ended=True) as tick:
+            return self._selected(sample, full, tick)
+
+    def _selected(self, sample: Sample, full: Fitted, tick: Tick) -> "SelectedFit":
+        model, rule = full, Rule(self.options.criterion, full.nobs)
+        protected, removals = named_terms(self.recipe.formula, self.options.always), []
         while terms := [
             term
             for term in model.terms
@@ -66,6 +68,7 @@ class Selecting(Procedure):
             nodes = model.recipe.formula.nodes
             removed = ":".join(f"({nodes[text].text})" for text in term.variables)
             larger, model = model, model.with_formula(f". ~ . - {removed}")
+            tick(1)
             if rule.has_risen(larger, model):
                 break
         untested = tuple(term.label for term in terms if math.isnan(worths[term.label]))
@@ -74,7 +77,7 @@ class Selecting(Procedure):
 
     def cost(self, model: Fitted) -> float:
         full = model.candidates
-        if can_batch(full, self.select):
+        if can_batch(full, self.options):
             return 5e-9 * full.nrows * full.rank**2
         if (m := full.parameters.covariance.imputations) > 1:  # which are made only once
             return self.inner.cost(full) + len(full.terms) * m * super().cost(full)
@@ -82,7 +85,7 @@ class Selecting(Procedure):
         return (2 + len(full.terms)) * max(self.inner.cost(full), super().cost(full))
 
     def refits(self, model: Fitted, cells: Observations, folds: Ints | None = None) -> Refits:
-        return SelectionRefits(model, cells, folds, select=self.select)
+        return SelectionRefits(model, cells, folds, select=self.options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,13 +118,13 @@ class SelectedFit(AsFinal):
 
     @cached_property
     def about(self) -> About:
-        plain, steps = self.final.about, self._steps
+        plain = self.final.about
         methods = (
-            f"Its terms were selected backwards, {steps.how}, from "
+            f"Its terms were selected backwards, {self._how}, from "
             f"the {counted(len(self.full.terms), 'term')} of {self.full.recipe.formula.expanded}"
             ". A term could leave only after the interactions that contain it"
         )
-        if always := self.estimator.select.always:
+        if always := self.estimator.options.always:
             methods += f", and {', '.join(always)} always stayed"
         if any(term.design is not self.design for term in self.terms):
             methods += ". The terms of the second equation were not candidates"
@@ -130,7 +133,7 @@ class SelectedFit(AsFinal):
             plain,
             title=f"{plain.title}, after backward selection",
             methods=f"{plain.methods} {methods}.".strip(),
-            building=f"{plain.building} Backward selection, {steps.how}, kept {kept}.".strip(),
+            building=f"{plain.building} Backward selection, {self._how}, kept {kept}.".strip(),
             chooses_terms=True,
             caveats=(*plain.caveats, CAVEAT),
         )
@@ -153,15 +156,22 @@ class SelectedFit(AsFinal):
         if self.untested:
             yield f"Selection kept {', '.join(self.untested)}, for which it had no test."
 
+    @property
+    def _how(self) -> str:
+        if not isinstance(criterion := self.estimator.options.criterion, str):
+            return f"while a term had p > {criterion:g}"
+        basis = "" if self.full.likelihood else " as Wald tests approximate it"
+        return f"by {criterion.upper()}{basis}"
+
     @cached_property
-    def _steps(self) -> SelectionSteps:
-        source = "lr" if self.full.likelihood else "wald"
-        return SelectionSteps(self.estimator.select, source, self.removals, self.selected)
+    def _step(self) -> Step:
+        title, criterion = f"Backward selection, {self._how}", self.estimator.options.criterion
+        return selection(title, criterion, self.removals, self.selected)
 
     @property
     def steps(self) -> Mapping[str, Result]:
-        return {**self.final.steps, "selection": self._steps}
+        return {**self.final.steps, "selection": self._step}
 
     def exhibits(self) -> Iterator[Exhibit]:
         yield from self.final.exhibits()
-        yield Exhibit("the selection", "building", lambda: self._steps, is_printed=True)
+        yield self._step._exhibit()
