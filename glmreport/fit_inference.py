@@ -36,7 +36,8 @@ def _method(function: "_Function[P, T]", name: str = "", is_bare: bool = False) 
             warnings.warn(caveat, GlmReportWarning, stacklevel=2)
         return function(self._model, *arguments, **given)
 
-    method.__name__ = name or function.__name__
+    method.__module__, method.__name__ = __name__, name or function.__name__
+    method.__qualname__ = f"InferenceMethods.{method.__name__}"  # by which it is pickled
     return method
 
 

@@ -1,6 +1,7 @@
 """What users of other packages try first either works or names our spelling."""
 
 import inspect
+import pickle
 import re
 from functools import partial
 
@@ -177,5 +178,6 @@ def test_the_spellings_of_options_run(fit, loaded):
 
 def test_a_method_shows_its_own_signature(fit):
     assert list(inspect.signature(fit.anova).parameters) == ["type", "test"]
+    assert pickle.loads(pickle.dumps(gr.Fit.table)) is gr.Fit.table
     with pytest.raises(gr.GlmReportError, match=r"^table\(\) has no option model="):
         fit.table(model=fit)

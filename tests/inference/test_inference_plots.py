@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pandas as pd
+import pytest
 from support import dataset
 
 import glmreport as gr
@@ -64,3 +65,19 @@ def test_rare_risks_fill_their_axis():
     data = pd.DataFrame({"x": rng.normal(size=5000), "y": rng.random(5000) < 0.01})
     found = gr.glm("y ~ x", data).adjusted_predictions("x")
     assert found.table()["upper"].max() < drawn(found).get_ylim()[1] < 0.1
+
+
+@pytest.mark.parametrize(
+    "result",
+    [gr.Fit.binned_residuals, gr.Fit.qq, gr.Fit.influence, lambda f: f.subgroups("smoke", "race")],
+)
+def test_two_labelled_plots_share_an_axes(result):
+    ax = detached_axes(5, 4)
+    for label, formula in ("Small", "low ~ smoke + age"), ("Large", "low ~ smoke + age + lwt"):
+        result(gr.glm(formula, BIRTHS)).plot(ax, label=label)
+    legend = ax.get_legend()
+    colours = {
+        text.get_text()[:5]: handle
+        for text, handle in zip(legend.get_texts(), legend.legend_handles, strict=True)
+    }
+    assert colours["Small"].get_color() != colours["Large"].get_color()

@@ -52,10 +52,10 @@ class Influence(Result):
         header = ["Row", "Leverage", "Standardised residual", "Cook's distance"]
         return [Table("The most influential rows", header, rows)]
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
         """Residuals against leverage, with the most influential rows named."""
         leverage, residual, cooks_distance = self.table().to_numpy().T
-        return plot_influence(ax, leverage, residual, cooks_distance, self.leverage.index)
+        return plot_influence(ax, leverage, residual, cooks_distance, self.leverage.index, label)
 
 
 @serial_blas

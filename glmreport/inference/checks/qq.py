@@ -44,15 +44,15 @@ class QQ(Result):
             f"{count(self._size)} of them run from about {normal}."
         ]
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
         """The residuals against their expected values, with a pointwise 95% band."""
         drawn = thin(self.theoretical, self.residual)
         ranks = self._ranks[drawn]
         # The chance below a sample's kth value has a beta distribution.
         chances = special.betaincinv(ranks, self._size + 1 - ranks, [[0.025], [0.975]])
         bounds = np.asarray(special.ndtri(chances), dtype=float)
-        label = f"{self.name.capitalize()} residual"
-        return plot_qq(ax, self.theoretical[drawn], self.residual[drawn], bounds, label)
+        axis = f"{self.name.capitalize()} residual"
+        return plot_qq(ax, self.theoretical[drawn], self.residual[drawn], bounds, axis, label)
 
 
 @serial_blas

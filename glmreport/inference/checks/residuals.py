@@ -62,10 +62,10 @@ class BinnedResiduals(Result):
             f"{counted(len(self.size), 'bin')} of fitted values. About 1 in 20 would by chance."
         ]
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
         """Each bin's mean residual, between the bounds that chance allows."""
-        label = "Fitted probability" if self.is_risk else "Fitted mean"
-        return plot_binned_residuals(ax, self.fitted, self.residual, self.bound, label)
+        axis = "Fitted probability" if self.is_risk else "Fitted mean"
+        return plot_binned_residuals(ax, self.fitted, self.residual, self.bound, axis, label)
 
 
 @serial_blas

@@ -53,13 +53,13 @@ class Subgroups(Effects):
     def blocks(self) -> Sequence[Block]:
         return [self._printed()[0], self._footnote]
 
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """The forest plot, between the counts and the estimates."""
+    def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
+        """The forest plot, between the counts and the estimates; with a `label`, without them."""
         table, places = self._printed()
         name, values = self._measure.drawn(self._table)
         spaced = np.full((3, len(table.rows)), np.nan)
         spaced[:, places] = values
-        return plot_forest_table(ax, table, 3, spaced, name, self._measure.is_ratio)
+        return plot_forest_table(ax, table, 3, spaced, name, self._measure.is_ratio, label)
 
     def _printed(self) -> tuple[Table, list[int]]:
         """The table, and where each estimate stands in it."""
