@@ -9,7 +9,8 @@ def heart() -> pd.DataFrame:
     """A teaching data set of 20 heart-attack patients.
 
     `heart`: a second attack within a year. `treat`: completed anger treatment. `anx`: trait
-    anxiety score. The example comes from Michael Brannick's teaching page on logistic regression.
+    anxiety score. Other software that uses these rows credits Michael Brannick's teaching page on
+    logistic regression (University of South Florida). Whether the patients are real is not known.
     """
     return _load("heart.csv")
 
@@ -17,7 +18,9 @@ def heart() -> pd.DataFrame:
 def t4() -> pd.DataFrame:
     """Counts of 32 hypothyroid and 93 euthyroid patients by band of thyroxine (T4).
 
-    Low values point to disease. From Goldstein and Mushlin, J Gen Intern Med 1987;2:20-24.
+    Low values point to disease. The counts are those of the teaching page
+    gim.unmc.edu/dxtests/roc2.htm, and are attributed to Goldstein and Mushlin, J Gen Intern Med
+    1987;2:20-24.
     """
     return _load("t4.csv")
 
