@@ -54,7 +54,7 @@ _MOST_UNITS = 3  # with more, the letters are part of a code such as 1998 Q1
 _MAY_BE_FIGURE = r"[^\pL]*\pN.*|[a-z]+[-/., ].*\d.*"
 _BAND = r"\d+ ?(?:\+|-|(?:[-–]|to) ?\d+|or (?:more|less|fewer))"
 _MOST_GRADES = 13  # whole numbers in a run, as in K to 12
-_MOST_CODES = 20_000  # more than any classification has
+MOST_CODES = 20_000  # more than any classification has
 # Labels that are groups beside numbers. Any other word may mean that the number is unknown.
 _GRADE = (
     r"\d{1,3} ?[a-np-z]|[a-kp-w]|[a-z]\d{1,2}|pre-?k|[pt]k|kg|kindergarten|"
@@ -186,7 +186,7 @@ def _numbers(name: str, texts: Texts, choices: Choices, *notes: str) -> Typed:
 
 def _refuse_merged_codes(name: str, texts: Texts, values: Floats, choices: Choices) -> None:
     """As diagnoses, 250.1 and 250.10 differ, and so do 038.9 and 38.9."""
-    if name in choices.numeric or len(texts) > _MOST_CODES or len(np.unique(values)) == len(values):
+    if name in choices.numeric or len(texts) > MOST_CODES or len(np.unique(values)) == len(values):
         return
     spellings: dict[tuple[float, bool], str] = {}
     for text, value in zip(texts.to_pylist(), values.tolist(), strict=True):

@@ -13,7 +13,7 @@ import pandas as pd
 
 from glmreport.data.body import blank, tidy_table
 from glmreport.data.choices import Choices, Layout
-from glmreport.data.decoding import as_utf8
+from glmreport.data.decoding import as_utf8, contains
 from glmreport.data.header import SAMPLE_ROWS, Header, filled, find_header, is_figure
 from glmreport.data.origin import Origin
 from glmreport.data.splitting import split_lines, split_ragged, split_regular
@@ -56,13 +56,13 @@ def read_delimited(path: Path, layout: Layout, choices: Choices) -> tuple[pd.Dat
         _refuse_overflow(columns, max(len(rows[found.body - 1]), found.width), file)
     found = replace(found, notes=(*notes, *more, *found.notes))
     table, origin = tidy_table(found, columns, layout._replace(separator=separator), choices, file)
-    if from_r and '"' in "".join(lines[len(above) :]) and b'"NA"' not in data:
+    if from_r and '"' in "".join(lines[len(above) :]) and not contains(data, '"NA"'):
         origin = replace(origin, choices=replace(origin.choices, na=("NA",)))
     return table, replace(origin, tidying=origin.tidying._replace(guessed_encoding=guessed))
 
 
-def _first_lines(data: bytes, count: int) -> list[str]:
-    start = io.StringIO(data[:_SAMPLE_BYTES].decode(errors="ignore"), newline="")
+def _first_lines(data: memoryview, count: int) -> list[str]:
+    start = io.StringIO(str(data[:_SAMPLE_BYTES], "utf-8", "ignore"), newline="")
     lines = list(islice(start, count))
     may_be_cut = len(data) > _SAMPLE_BYTES and len(lines) > 1
     return lines[:-1] if may_be_cut else lines
@@ -76,7 +76,7 @@ def _with_whole_titles(rows: list[list[str]]) -> list[list[str]]:
 
 
 def _split(
-    data: bytes,
+    data: memoryview,
     above: list[str],
     separator: str,
     header: Header,
@@ -85,11 +85,10 @@ def _split(
     file: str,
 ) -> tuple[list[Array], list[str]]:
     start = len("".join(above).encode())
-    body = memoryview(data)[start:]
+    body = data[start:]
     width = _commonest(map(len, sample))
-    has_quotes = data.find(b'"', start) >= 0
     # Arrow takes a quote after a space literally.
-    spaced = separator == " " or f'{separator} "'.encode() in data[start:_SAMPLE_BYTES]
+    spaced = separator == " " or f'{separator} "'.encode() in bytes(body[:_SAMPLE_BYTES])
     # It also skips empty lines, which in a single column are missing values.
     if width >= max(header.width, 2) and not spaced:
         whole = [row for row in sample if len(row) == width]
@@ -97,7 +96,7 @@ def _split(
             [] if name in as_text else [row[place].strip() for row in whole]
             for place, name in enumerate(header.names[:width])
         ]
-        if columns := split_regular(body, separator, samples, has_quotes=has_quotes):
+        if columns := split_regular(body, separator, samples):
             return columns, []
     return split_ragged(body, separator, header.width, len(above), file)
 

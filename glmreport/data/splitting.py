@@ -13,6 +13,9 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from glmreport.data.body import blank_rows
+from glmreport.data.codes import CODES
+from glmreport.data.column_types import MOST_CODES
+from glmreport.data.decoding import contains
 from glmreport.data.numerals import SURELY_DECIMAL
 from glmreport.data.strings import Array, among, is_text, one_chunk
 from glmreport.display.numbers import counted
@@ -21,9 +24,9 @@ from glmreport.errors import GlmReportError
 _INTEGER = re.compile(r"-?\d{1,15}")
 _DECIMAL = re.compile(r"-?\d*\.?\d+(?:[eE][-+]?\d+)?")
 _BLANKS = ["", "NA"]
-_NO_CODE = re.compile(r"-\d*\.|.*(?:[eE]|\.\d{4})")  # as only measurements are written
+_MEASURED = re.compile(r"-\d*\.0*[1-9]|.*(?:[eE]|\.\d{4})")  # as no classification is written
+_LEADING_ZERO = re.compile(r"0\d")
 _SPELLINGS = pa.dictionary(pa.int32(), pa.large_string())
-_LONG_BYTES = 1 << 20
 _CELL_LIMIT_LOCK = threading.Lock()
 
 
@@ -47,25 +50,30 @@ def split_lines(
     return rows, ends
 
 
-def split_regular(
-    body: memoryview, separator: str, samples: list[list[str]], *, has_quotes: bool
-) -> list[Array] | None:
+def split_regular(body: memoryview, separator: str, samples: list[list[str]]) -> list[Array] | None:
     """The columns, or None for a file that needs a closer look.
 
     `samples` are each column's first cells, or none of them for a column that must stay text.
     """
-    kinds = list(map(_plain_type, samples))
-    parsed = kinds
-    if _has_needless_zero(body, separator):
-        is_long = len(body) > _LONG_BYTES
-        parsed = [
-            _SPELLINGS if not is_text(kind) and _may_be_codes(cells, is_long=is_long) else kind
-            for kind, cells in zip(kinds, samples, strict=True)
-        ]
+    kinds, has_quotes = list(map(_plain_type, samples)), contains(body, '"')
+    parsed = [
+        _SPELLINGS if not is_text(kind) and _may_be_codes(cells) else kind
+        for kind, cells in zip(kinds, samples, strict=True)
+    ]
+    # Keeping each spelling is slow where values hardly repeat, and needless past MOST_CODES.
+    varied = [
+        place
+        for place, cells in enumerate(samples)
+        if parsed[place] == _SPELLINGS and 2 * len(set(cells)) > len(cells)
+    ]
+    if varied and (first := _first_rows(body, 2 * MOST_CODES)):
+        for place, column in enumerate(_arrow_columns(first, separator, kinds, has_quotes) or ()):
+            if place in varied and pc.count_distinct(column).as_py() > MOST_CODES:
+                parsed[place] = kinds[place]
     if columns := _arrow_columns(body, separator, parsed, has_quotes):
         columns = list(map(_as_numbers, columns, kinds))
     # A row of NA is a case with missing values, and only as text can it be told from an empty row.
-    if columns is None or (blank_rows(columns).any() and re.search(b"NA", body)):
+    if columns is None or (blank_rows(columns).any() and contains(body, "NA")):
         columns = _arrow_columns(body, separator, [pa.large_string()] * len(kinds), has_quotes)
     # A quote left open swallows the lines after it, and Arrow does not object.
     if columns and has_quotes and any(map(_spans_lines, columns)):
@@ -82,20 +90,18 @@ def _plain_type(sample: list[str]) -> pa.DataType:
     return pa.float64() if is_sure else pa.large_string()
 
 
-def _has_needless_zero(body: memoryview, separator: str) -> bool:
-    """As in 038.9 or 250.10. Arrow's search is many times faster than that of `re`."""
-    buffers = [None, pa.array([0, len(body)]).buffers()[1], pa.py_buffer(body)]
-    whole = pa.Array.from_buffers(pa.large_binary(), 1, buffers)
-    pattern = rf'(?:^|[\s"{re.escape(separator)}])0\d|\.\d+0(?:\D|$)'
-    return bool(pc.match_substring_regex(whole, pattern)[0].as_py())
+def _first_rows(body: memoryview, count: int) -> bytes:
+    """About so many rows, or none if they would be much of the file."""
+    start = bytes(body[:100_000])
+    size = count * len(start) // (start.count(b"\n") + 1)
+    return bytes(body[:size]).rpartition(b"\n")[0] if 4 * size < len(body) else b""
 
 
-def _may_be_codes(sample: list[str], *, is_long: bool) -> bool:
-    """Keeping each spelling is slow where values hardly repeat, which a classification's do."""
-    if any(map(_NO_CODE.match, set(sample))):
-        return False
-    values = [float(cell) for cell in sample if cell not in _BLANKS]
-    return not is_long or len(set(values)) < 0.98 * len(values)
+def _may_be_codes(sample: list[str]) -> bool:
+    """Codes such as 250.10 may stand beside -99.9 for missing, and 01.0100 is no measurement."""
+    cells = set(sample)
+    is_measured = any(float(cell) not in CODES for cell in filter(_MEASURED.match, cells))
+    return not is_measured or any(map(_LEADING_ZERO.match, cells))
 
 
 def _as_numbers(column: Array, kind: pa.DataType) -> Array:
@@ -112,7 +118,7 @@ def _as_numbers(column: Array, kind: pa.DataType) -> Array:
 
 
 def _arrow_columns(
-    body: memoryview, separator: str, types: list[pa.DataType], has_quotes: bool
+    body: memoryview | bytes, separator: str, types: list[pa.DataType], has_quotes: bool
 ) -> list[Array] | None:
     named = {str(place): kind for place, kind in enumerate(types)}
     try:

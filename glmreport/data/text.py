@@ -35,11 +35,16 @@ def clean_text(
 
 
 def _encoded(texts: Texts) -> tuple[Ints, Texts]:
-    is_long = len(texts) > _LONG and not texts.null_count
-    if is_long and matching(texts[:100], r"-?\d*[.,]\d{4,}").mean() > 0.5:
+    if len(texts) > _LONG and not texts.null_count and _are_long_decimals(texts[:100]):
         return np.arange(len(texts)), one_chunk(texts)  # such measurements hardly repeat
     encoded = one_chunk(texts.dictionary_encode())
     return codes_of(encoded), encoded.dictionary
+
+
+def _are_long_decimals(texts: Texts) -> bool:
+    """A leading zero, as in 01.0100, marks codes instead."""
+    is_long = matching(texts, r"-?\d*[.,]\d{4,}")
+    return bool(is_long.mean() > 0.5 and not matching(texts, r"0\d.*").any())
 
 
 def codes_of(encoded: Array) -> Ints:

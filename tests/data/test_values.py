@@ -205,3 +205,27 @@ def test_labels_among_numbers_are_named(file_of, cells):
 def test_a_second_spelling_is_noticed_in_any_row(file_of, rows, usual, late):
     with pytest.raises(GlmReportError, match=f"'{late}' may be one number or two codes"):
         as_frame(file_of("|".join([usual] * (rows // 2) + [late]))).column("x")
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        [f"{code / 10:.1f}" for code in range(1000, 9000)],
+        ["250.1", "38.9", "-9.0"],
+        ["250.1", "38.9", "-99.9"],
+        ["250.1", "01.0101", "51.3801"],
+    ],
+    ids=["hardly repeating", "-9.0", "-99.9", "four decimals"],
+)
+def test_codes_are_not_taken_for_measurements_by_their_first_rows(file_of, first):
+    cells = [*first * (200_000 // len(first)), "250.10"]
+    with pytest.raises(GlmReportError, match="may be one number or two codes"):
+        as_frame(file_of("|".join(cells))).column("x")
+
+
+@pytest.mark.parametrize(
+    "first", [["-1.25"], ["0.1234"], [f"{cents / 100:.2f}" for cents in range(200_000)]]
+)
+def test_measurements_may_spell_a_number_in_two_ways(file_of, first):
+    cells = [*first, "2.5", "2.50"]
+    assert as_frame(file_of("|".join(cells))).column("x").values.tolist() == list(map(float, cells))
