@@ -19,7 +19,7 @@ def as_utf8(path: Path, encoding: str | None) -> tuple[memoryview, str | None]:
     with pa.input_stream(source, _COMPRESSIONS.get(path.suffix.lower())) as stream:
         data = memoryview(stream.read_buffer()).cast("B")
     if not data or (not encoding and 0 not in data[:20] and _is_utf8(data)):
-        return data[len(BOM_UTF8) if data[:3] == BOM_UTF8 else 0 :], None
+        return data[len(BOM_UTF8) if bytes(data[:3]) == BOM_UTF8 else 0 :], None
     from bs4 import UnicodeDammit  # slow to import
 
     # The library heeds a byte-order mark, then takes the first that fits. Latin-1 fits any bytes.

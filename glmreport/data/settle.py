@@ -1,6 +1,7 @@
 """Give each column of a table its proper type, leaving those in doubt as they were."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import count
 from typing import Any
@@ -66,7 +67,9 @@ def numbered(names: list[str]) -> list[str]:
 
 
 def without_codes(column: "pd.Series[Any]", missing: list[str]) -> "pd.Series[Any]":
-    """With the values named in `na=` made missing."""
+    """With the values named in `na=` made missing. No code stands for True or False."""
+    if column.dtype.kind == "b":
+        return column
     codes: list[Any] = as_numbers(missing)
     if str(column.dtype).lower() in ("float32", "float[pyarrow]"):
         codes = np.array(codes, np.float32).tolist()
@@ -82,6 +85,11 @@ def without_codes(column: "pd.Series[Any]", missing: list[str]) -> "pd.Series[An
     return column.mask(found)
 
 
+def missing_note(name: str, codes: Iterable[object]) -> tuple[str, ...]:
+    shown = sorted(map(as_level, codes), key=str)
+    return (f"In {name}, {quoted(shown)} counted as missing.",) if shown else ()
+
+
 def _settled(
     name: str, column: "pd.Series[Any]", choices: Choices
 ) -> tuple[Any, tuple[str, ...], str | None]:
@@ -91,14 +99,10 @@ def _settled(
         if is_text(array.type):
             rows, typed = clean_text(name, array, choices)
             return _as_pandas(name, array, rows, typed, choices), typed.notes, typed.unit
-    if pd.api.types.is_bool_dtype(column):
-        return column, (), None
     values = without_codes(column, choices.missing_in(name))
-    notes: tuple[str, ...] = ()
-    if values is not column:
-        codes = sorted(map(as_level, column[values.isna()].dropna().unique()), key=str)
-        notes = (f"In {name}, {quoted(codes)} counted as missing.",)
-    if name not in choices.text:
+    coded = () if values is column else column[values.isna()].dropna().unique()
+    notes = missing_note(name, coded)
+    if name not in choices.text or column.dtype.kind == "b":
         return values, notes, None
     levels = widened(values.to_numpy()) if values.dtype == np.float32 else values
     return pd.Categorical(levels), notes, None

@@ -44,7 +44,3 @@ class Bins:
         # Rounding must not leave two neighbouring numbers together for ever.
         edges = np.where(steps > 0, np.maximum(edges, np.nextafter(low, np.inf)), low)
         return np.unique(edges)
-
-
-def places_among(edges: Floats, values: Floats) -> Ints:
-    return np.searchsorted(edges, values, "right")

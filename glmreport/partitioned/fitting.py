@@ -59,6 +59,7 @@ class Unprepared:
         if table.kept is None:  # decided on all the rows, never in a split
             tally.check_codes(formula)
         table = replace(table, sizes=table.sizes or tally.sizes)
+        vars(table.frame)["nrows"] = table.nrows
         sample = replace(tally.sample(), frame=table)
         if recipe.missing == "raise":
             refuse_missing(recipe, sample, (), tally.complete)

@@ -10,11 +10,11 @@ from glmreport.data import Frame
 from glmreport.data.choices import Choices
 from glmreport.data.origin import Origin
 from glmreport.data.partitions import as_partitions
+from glmreport.data.settle import without_codes
 from glmreport.data.sources import source_of
 from glmreport.inference.effects.prediction import Prediction
 from glmreport.model import Fitted, Standalone
 from glmreport.partitioned.passes.parts import Parts
-from glmreport.partitioned.reading.columns import without_missing_codes
 from glmreport.partitioned.reading.frames import OnePartition
 from glmreport.partitioned.rows import place_rows, placement
 
@@ -57,7 +57,7 @@ def one_by_one(new: object) -> Iterator[tuple[pd.DataFrame, Frame]]:
 
 def _as_frame(data: pd.DataFrame, choices: Choices) -> Frame:
     if choices.na:
-        columns = {key: without_missing_codes(str(key), data[key], choices) for key in data}
+        columns = {key: without_codes(data[key], choices.missing_in(str(key))) for key in data}
         data = pd.DataFrame(columns, data.index)
     source = source_of(data)
     return Frame(source, Origin(unsettled=source.names, choices=choices))

@@ -16,8 +16,8 @@ from glmreport.model import Fitted, Outcome, Recipe, Sample
 from glmreport.model.partitions import PreparedPartitions
 from glmreport.model.scoring import encode_rows
 from glmreport.partitioned.clusters import cluster_products
-from glmreport.partitioned.passes.graph import packed
 from glmreport.partitioned.passes.parts import Parts
+from glmreport.partitioned.passes.pickling import packed
 from glmreport.partitioned.reading.frames import PartitionedFrame
 
 # A step that moves no linear predictor further changes no standard error by more than half this.

@@ -12,9 +12,9 @@ from glmreport.data.columns import Floats, Ints
 from glmreport.engine.rows import Rows
 from glmreport.kinds.glm.fitted import GlmFit
 from glmreport.model.observations import Observations
-from glmreport.partitioned.bins import FIRST_EDGES, Bins, places_among
-from glmreport.partitioned.passes.graph import packed
+from glmreport.partitioned.bins import FIRST_EDGES, Bins
 from glmreport.partitioned.passes.parts import Parts
+from glmreport.partitioned.passes.pickling import packed
 from glmreport.partitioned.rows import placement, working_parts
 
 MOST_ERROR = 1e-5
@@ -106,7 +106,7 @@ def count(scores: Parts[Scores], lots: int, edges: Floats) -> Bins:
 
     def of_partition(found: Scores) -> Bins:
         eta, weights = found.eta.round(_DECIMALS), found.rows.weigh(np.ones(found.rows.nrows))
-        places = places_among(edges, eta)
+        places = np.searchsorted(edges, eta, "right")
         cells = places if found.lots is None else found.lots * size + places
         events = weights * found.rows.y
         if found.rows.trials is not None:

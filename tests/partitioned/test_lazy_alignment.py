@@ -1,5 +1,6 @@
 """A lazy prediction meets its own row, or is refused."""
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -45,6 +46,32 @@ def test_only_a_frame_that_dask_can_match_takes_predictions(fit, use):
         with pytest.raises(gr.GlmReportError, match="very frame"):
             use(other, fit, "rows").compute()
         assert_own_rows(other.assign(risk=fit.predict(other)), fit)
+
+
+LATER = {
+    "persist": lambda risk: risk.persist(),
+    "dask.persist": lambda risk: dask.persist(risk.optimize())[0],
+    "repartition": lambda risk: risk.repartition(npartitions=3),
+    "both": lambda risk: risk.repartition(npartitions=3).persist(),
+    "arithmetic, persist": lambda risk: (1 - (1 - risk)).persist(),
+    "persist, arithmetic": lambda risk: 1 * risk.persist(),
+}
+
+
+@pytest.mark.parametrize("step", LATER)
+def test_predictions_stay_guarded_when_persisted_or_repartitioned(fit, step):
+    frame = dd.read_parquet("rows")
+    risk = LATER[step](fit.predict(frame, interval=step == "both"))
+    risk = risk.estimate if step == "both" else risk
+    assert type(risk.compute()) is pd.Series
+    assert_allclose(risk.compute(), fit.predict(frame.compute()))
+    with pytest.raises(gr.GlmReportError, match="very frame"):
+        frame.assign(risk=risk).compute()
+
+
+def test_predictions_may_be_persisted_beside_their_rows(fit):
+    frame = dd.read_parquet("rows")
+    assert_own_rows(frame.assign(risk=fit.predict(frame)).repartition(npartitions=3).persist(), fit)
 
 
 def test_nothing_is_written_for_a_frame_that_does_not_match(fit, tmp_path):

@@ -178,7 +178,38 @@ def test_an_ordinary_fit_and_its_summary_take_few_passes(data, passes):
 def test_a_fit_can_be_pickled_and_updated(data, parts):
     fit = pickle.loads(pickle.dumps(gr.glm("y ~ x + year + I(year^2)", parts)))
     assert fit.roc().auc == pytest.approx(gr.glm(fit.formula, data).roc().auc, abs=1e-5)
+    assert_same(fit.update(". ~ x"), gr.glm("y ~ x", data))
+    assert_same(fit.update(". ~ x + g", data=parts), gr.glm("y ~ x + g", data))
+
+
+def test_a_pickled_fit_of_files_can_read_their_other_columns(data, folder):
+    fit = pickle.loads(pickle.dumps(gr.glm("y ~ x", folder)))
     assert_same(fit.update(". ~ x + g"), gr.glm("y ~ x + g", data))
+
+
+@pytest.mark.parametrize("route", ["pandas", "persisted", "changed", "csv", "merged"])
+def test_a_pickle_holds_no_unused_column(data, folder, tmp_path, route):
+    named = data.assign(name=[f"patient {number}" for number in data.person])
+    named.to_csv(tmp_path / "rows.csv", index=False)
+    frame = dd.from_pandas(named, 3)
+    frame = {
+        "pandas": frame,
+        "persisted": frame.persist(),
+        "changed": frame.map_partitions(pd.DataFrame.copy),
+        "csv": dd.read_csv(tmp_path / "rows.csv"),
+        "merged": dd.read_parquet(folder).merge(named[["person", "name"]].drop_duplicates()),
+    }[route]
+    fit = gr.glm("y ~ x + g", frame, offset="z")
+    curve = fit.roc()
+    assert b"patient" not in pickle.dumps((fit, curve))
+    back = pickle.loads(pickle.dumps(fit))
+    assert back.table().equals(fit.table())
+    if route in ("csv", "merged"):
+        with pytest.raises(gr.GlmReportError, match="pickled without its Dask frame"):
+            back.cross_validate(2)
+        back = back.update(data=frame)
+    assert back.roc().auc == curve.auc
+    assert str(back) == str(fit)
 
 
 def test_a_fit_in_memory_does_not_import_dask():

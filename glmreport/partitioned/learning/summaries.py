@@ -22,7 +22,7 @@ from glmreport.formula import (
     some_distinct,
 )
 from glmreport.model.sample import Sample
-from glmreport.partitioned.bins import Bins, places_among
+from glmreport.partitioned.bins import Bins
 from glmreport.partitioned.learning.examples import gather, row_of_each_level
 from glmreport.partitioned.passes.parts import Parts
 
@@ -129,7 +129,7 @@ class PartitionSummaries:
         def count(known: tuple[Floats, Floats]) -> Bins:
             inside = (within[0] <= known[0]) & (known[0] <= within[1])
             numbers, freq = known[0][inside], known[1][inside]
-            places = places_among(edges, numbers)
+            places = np.searchsorted(edges, numbers, "right")
             return Bins.of(numbers, places, sum_by(places, freq, len(edges) + 1)[None])
 
         return self._known.map(count).total(Bins.__add__)

@@ -1,17 +1,15 @@
 """One pass over the partitions: work mapped by Dask, and its answers merged in a fixed order."""
 
-import io
 import logging
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 from uuid import uuid4
 
 import cloudpickle
 import dask
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -19,6 +17,7 @@ from dask.delayed import delayed
 
 from glmreport.engine.threads import serially
 from glmreport.errors import GlmReportError
+from glmreport.partitioned.passes.pickling import SAME_PARTITIONS, keys_of, packed
 
 FAN_IN = 4  # answers that one task merges
 
@@ -59,8 +58,7 @@ def pass_graph(requests: Sequence[Request], only: Sequence[int] | None = None) -
     columns = frozenset().union(*(request.columns for request in requests))
     steps = [request.step for request in requests]
     tasks = lazily(requests[0].frame, columns, steps, _answers, (None, object)).to_delayed
-    # Dask would join partitions when few columns are read, and so renumber them in each pass.
-    with dask.config.set({"optimization.tune.active": False}):
+    with dask.config.set(SAME_PARTITIONS):
         answers = tasks()
     answers = answers if only is None else [answers[number] for number in only]
     log.info("Reading %d columns of %d partitions", len(columns), len(answers))
@@ -76,7 +74,7 @@ def lazily(
 ) -> Any:
     """The Dask collection whose partitions are `task(data, job, partition_info)`."""
     # With no column at all, some readers lose count of the rows.
-    keys = [key for key in frame.columns if str(key) in columns] or list(frame.columns[:1])
+    keys = keys_of(frame, columns) or list(frame.columns[:1])
     return frame[keys].map_partitions(
         task,
         packed((list(steps), uuid4())),  # a new name, since the files may have changed
@@ -98,21 +96,6 @@ def settled(graph: Any) -> Any:
     if isinstance(answer, GlmReportError):
         raise answer
     return answer
-
-
-class _WithoutFrames(cloudpickle.Pickler):  # type: ignore[misc]
-    """Work often closes over a whole model. Its Dask frame, which may hold data, stays here."""
-
-    def reducer_override(self, value: object) -> Any:
-        if isinstance(value, dd.DataFrame):
-            return tuple, ()
-        return super().reducer_override(value)
-
-
-def packed(work: object) -> bytes:
-    file = io.BytesIO()
-    _WithoutFrames(file).dump(work)
-    return file.getvalue()
 
 
 def values_of(data: pd.DataFrame, job: bytes, number: int) -> list[Any]:
@@ -147,14 +130,10 @@ def _answers(data: pd.DataFrame, job: bytes, partition_info: Any = None) -> Any:
 def _merged(merges: bytes, *answers: Any) -> Any:
     if refusals := [answer for answer in answers if isinstance(answer, GlmReportError)]:
         return refusals[0]
-    totals = []
     try:
-        for merge, *parts in zip(cloudpickle.loads(merges), *answers, strict=True):
-            total = None
-            for part in parts:
-                if part is not None:
-                    total = part if total is None else merge(total, part)
-            totals.append(total)
+        return [
+            reduce(merge, found) if (found := [p for p in parts if p is not None]) else None
+            for merge, *parts in zip(cloudpickle.loads(merges), *answers, strict=True)
+        ]
     except GlmReportError as refusal:
         return refusal
-    return totals

@@ -7,15 +7,38 @@ when each file counts from 0, rows then meet in any order, and Dask raises nothi
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from dask._collections import new_collection
+import dask.dataframe as dd
+import pandas as pd
 from dask.dataframe.dask_expr._expr import Assign, Blockwise, MaybeAlignPartitions
 
 from glmreport.errors import GlmReportError
 
 
-def kept_with_its_rows(collection: Any) -> Any:
-    """The same lazy collection, which refuses to be computed as part of such a join."""
-    return new_collection(_WithItsRows(collection.expr))  # type: ignore[no-untyped-call]
+def kept_with_its_rows(empty: Any) -> Any:
+    """The `meta` of a lazy result that refuses to be computed as part of such a join.
+
+    Dask picks the type of a collection by that of its `meta`, which outlasts `persist`,
+    `repartition` and arithmetic. Each of those results thus gets the marker anew.
+    """
+    return _Series(empty) if empty.ndim == 1 else _DataFrame(empty)
+
+
+class _Series(pd.Series):
+    _constructor = property(lambda _: _Series)
+    _constructor_expanddim = property(lambda _: _DataFrame)
+
+
+class _DataFrame(pd.DataFrame):
+    _constructor = property(lambda _: _DataFrame)
+    _constructor_sliced = property(lambda _: _Series)
+
+
+def _marked(meta: Any) -> Any:
+    kind = dd.Series if meta.ndim == 1 else dd.DataFrame
+    return lambda plan: kind(_WithItsRows(plan))  # type: ignore[no-untyped-call]
+
+
+dd.get_collection_type.register((_Series, _DataFrame), _marked)  # type: ignore[no-untyped-call]
 
 
 class _WithItsRows(Blockwise):

@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import pandas as pd
@@ -16,13 +17,13 @@ from glmreport.partitioned.passes.graph import (
     Request,
     Step,
     lazily,
-    packed,
     pass_graph,
     settled,
     values_of,
 )
 from glmreport.partitioned.passes.lazy_joins import kept_with_its_rows
 from glmreport.partitioned.passes.lockstep import answer
+from glmreport.partitioned.passes.pickling import FittedFrame, packed
 
 Value = TypeVar("Value")
 Other = TypeVar("Other")
@@ -35,9 +36,13 @@ class Parts(Generic[Value]):
     columns: frozenset[str]  # the only ones that are read
     step: Step
 
+    def __post_init__(self) -> None:
+        if isinstance(self.frame, FittedFrame):
+            self.frame.used.update(self.columns)
+
     @staticmethod
     def of(frame: Any, columns: Iterable[str]) -> "Parts[Partition]":
-        return Parts(frame, frozenset(columns), Step(_itself))
+        return Parts(frame, frozenset(columns), Step(lambda partition: partition))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Steps are closures, which the standard pickle cannot write.
@@ -74,13 +79,10 @@ class Parts(Generic[Value]):
         found: Made | None = settled(delayed(_finished)(packed(finish), merged))
         return found
 
-    def collection(self, meta: Any) -> Any:
-        """These values, which are pandas objects like `meta`, as a lazy Dask one."""
-        return kept_with_its_rows(lazily(self.frame, self.columns, [self.step], _Piece(meta), meta))
-
-
-def _itself(partition: Partition) -> Partition:
-    return partition
+    def collection(self, empty: Any) -> Any:
+        """These values, which are pandas objects like `empty`, as a lazy Dask one."""
+        meta = kept_with_its_rows(empty)
+        return lazily(self.frame, self.columns, [self.step], partial(_piece, empty), meta)
 
 
 def _unpacked(frame: Any, columns: frozenset[str], step: bytes) -> Parts[Any]:
@@ -94,10 +96,6 @@ def _finished(finish: bytes, answers: Any) -> Any:
         return None if answers[0] is None else pickle.loads(finish)(answers[0])
 
 
-@dataclass(frozen=True, eq=False)
-class _Piece:
-    empty: Any
-
-    def __call__(self, data: pd.DataFrame, job: bytes, partition_info: Any = None) -> Any:
-        (value,) = values_of(data, job, partition_info["number"])
-        return self.empty if value is None else value
+def _piece(empty: Any, data: pd.DataFrame, job: bytes, partition_info: Any = None) -> Any:
+    (value,) = values_of(data, job, partition_info["number"])
+    return empty if value is None else value

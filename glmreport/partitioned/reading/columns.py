@@ -19,11 +19,10 @@ from glmreport.data.convert import (
     rounded_identifiers,
     to_arrow,
 )
-from glmreport.data.event import as_level
 from glmreport.data.levels import sorted_levels
-from glmreport.data.settle import without_codes
+from glmreport.data.settle import missing_note, without_codes
 from glmreport.data.strings import among, is_text, trimmed
-from glmreport.errors import GlmReportError, quoted
+from glmreport.errors import GlmReportError
 from glmreport.formula import kind_of
 
 MOST_LABELS = 100_000
@@ -58,7 +57,8 @@ def needs_census(name: str, example: Series, choices: Choices) -> bool:
 
 
 def take_census(name: str, values: Series, choices: Choices) -> Census:
-    if isinstance(values.dtype, pd.CategoricalDtype) or _as_levels(name, values, choices):
+    as_levels = name in choices.text and values.dtype.kind in "fiu"
+    if as_levels or isinstance(values.dtype, pd.CategoricalDtype):
         values = values.astype("category")
         categories = tuple(values.cat.categories)
         _check_labels(name, len(categories))
@@ -70,17 +70,11 @@ def take_census(name: str, values: Series, choices: Choices) -> Census:
         texts, counts = (counted.field(field).to_pylist() for field in ("values", "counts"))
         return Census(name, Counter(dict(zip(texts, counts, strict=True))))
     column = convert(name, array, choices).column
-    coded = values[without_missing_codes(name, values, choices).isna()].dropna().unique().tolist()
+    coded = (
+        values[without_codes(values, choices.missing_in(name)).isna()].dropna().unique().tolist()
+    )
     converted = None if column.missing().all() else column.take(np.empty(0, np.intp))
     return Census(name, Counter(), None, converted, frozenset(coded))
-
-
-def _as_levels(name: str, values: Series, choices: Choices) -> bool:
-    return name in choices.text and values.dtype.kind in "fiu"
-
-
-def without_missing_codes(name: str, values: Series, choices: Choices) -> Series:
-    return values if values.dtype.kind == "b" else without_codes(values, choices.missing_in(name))
 
 
 def _check_labels(name: str, count: int) -> None:
@@ -103,11 +97,6 @@ class Reading:
     notes: tuple[str, ...] = ()
     of_text: bool = False  # whether the labels are texts, rather than declared categories
 
-    @property
-    def example(self) -> Column:
-        """No rows, but the kind and all the levels."""
-        return self.meanings.take(slice(0))
-
     def __call__(self, values: Series) -> Column:
         if self.labels is None:
             return self._converted(values)
@@ -121,7 +110,7 @@ class Reading:
         return self.meanings.take(np.append(places, -1)[codes])
 
     def _converted(self, values: Series) -> Column:
-        values = without_missing_codes(self.name, values, self.choices)
+        values = without_codes(values, self.choices.missing_in(self.name))
         array = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
         column = convert(self.name, array, self.choices).column
         if kind_of(column) == kind_of(self.meanings) != "factor":
@@ -138,7 +127,7 @@ def reading_of(name: str, example: Series, census: Census | None, choices: Choic
         notes = () if plain is None else plain.notes
         if census is not None:
             column = column if census.converted is None else census.converted
-            notes += _missing_note(name, sorted(census.coded_missing, key=str))
+            notes += missing_note(name, census.coded_missing)
         return Reading(name, choices, _with_missing(column, choices), None, notes)
     if census.converted is not None:
         raise _mixed_types(name)
@@ -148,14 +137,14 @@ def reading_of(name: str, example: Series, census: Census | None, choices: Choic
         column, notes = from_text(name, pa.array(labels, pa.large_string()), choices, freq)
     else:
         labels = _in_order(census)
-        kept = without_missing_codes(name, pd.Series(labels), choices).notna().to_numpy()
+        kept = without_codes(pd.Series(labels), choices.missing_in(name)).notna().to_numpy()
         declared = getattr(example.dtype, "categories", None)  # whose name holds any value codes
         levels = pd.Index(labels, name=getattr(declared, "name", None))[kept]
         codes = np.where(kept, kept.cumsum() - 1, -1)
         is_declared = len(census.declared) == len(census.counts)
         is_ordered = is_declared and bool(getattr(example.dtype, "ordered", False))
         column = convert(name, pd.Categorical.from_codes(codes, levels, is_ordered), choices).column
-        notes = _missing_note(name, pd.Index(labels)[~kept].tolist())
+        notes = missing_note(name, pd.Index(labels)[~kept])
     meanings, of_text = _with_missing(column, choices), census.declared is None
     return Reading(name, choices, meanings, pd.Index(labels, dtype=object), notes, of_text)
 
@@ -167,10 +156,6 @@ def _in_order(census: Census) -> list[Any]:
     labels = list(census.counts)
     are_texts = all(isinstance(label, str) for label in labels)
     return list(sorted_levels(labels) if are_texts else pd.Categorical(labels).categories)
-
-
-def _missing_note(name: str, codes: list[Any]) -> tuple[str, ...]:
-    return (f"In {name}, {quoted(map(as_level, codes))} counted as missing.",) if codes else ()
 
 
 def _with_missing(column: Column, choices: Choices) -> Column:

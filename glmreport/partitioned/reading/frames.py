@@ -18,6 +18,7 @@ from glmreport.errors import NotOnPartitions
 from glmreport.model.sample import Sample, read_per_row
 from glmreport.partitioned.passes.graph import Partition
 from glmreport.partitioned.passes.parts import Parts
+from glmreport.partitioned.passes.pickling import FittedFrame
 from glmreport.partitioned.reading.columns import (
     Reading,
     changed_data,
@@ -41,7 +42,7 @@ class PartitionedFrame(Partitions):
 
     @classmethod
     def of(cls, data: Partitions) -> "PartitionedFrame":
-        return cls(data.frame, data.choices, data.path, data.typed_path)
+        return cls(FittedFrame(data.frame.expr), data.choices, data.path, data.typed_path)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -131,7 +132,8 @@ class PartitionedFrame(Partitions):
         return self.partitions([*readers, *per_row.values()]).map(sample)
 
     def examples(self, names: Iterable[str]) -> Columns:
-        return {name: self.readings[name].example for name in names}
+        """No rows, but each column's kind and all its levels."""
+        return {name: self.readings[name].meanings.take(slice(0)) for name in names}
 
 
 class OnePartition(Frame):
