@@ -22,3 +22,7 @@ def upper_first(text: str) -> str:
 
 def lower_first(text: str) -> str:
     return text[:1].lower() + text[1:]
+
+
+def sentence(clause: str) -> str:
+    return f"{upper_first(clause)}."

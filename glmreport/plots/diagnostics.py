@@ -53,15 +53,8 @@ def plot_influence(
     top = cooks_distance[rows].max(initial=0.0)
     areas = 4 + 220 * cooks_distance[rows] / (top or 1.0)
     look = style.dots(style.series_drawn(ax), 6)
-    ax.scatter(
-        leverage[rows],
-        residual[rows],
-        areas,
-        look["color"],
-        marker=look["marker"],
-        alpha=0.45,
-        linewidths=0,
-    )
+    circles = ax.scatter(leverage[rows], residual[rows], areas, marker=look["marker"])
+    circles.set(color=look["color"], alpha=0.45, linewidth=0)
     (key,) = ax.plot([], [], alpha=0.45, **look)
     if names is not None:
         for row in np.intersect1d(extremes[0][:MOST_NAMED], rows):

@@ -1,7 +1,7 @@
 """What a report is made of: plain text, numbers and calls that plot, in no file's format."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
@@ -11,14 +11,15 @@ import numpy as np
 from glmreport.data.columns import Floats
 from glmreport.display import numbers
 from glmreport.display.numbers import numbers_in
-from glmreport.display.result import Caution
+from glmreport.display.result import Caution, Result
 from glmreport.display.table import Row, Style, Table
 from glmreport.display.typesetting import signs
 from glmreport.display.words import spaced
 from glmreport.errors import GlmReportError, NotOffered, NotOnPartitions
+from glmreport.model import Exhibit
 from glmreport.plots import Axes
 from glmreport.plots.forest import plot_forest
-from glmreport.plots.panel import SQUARE
+from glmreport.plots.panel import SQUARE, WIDE
 from glmreport.reporting.options import SECTIONS, Options
 
 T = TypeVar("T")
@@ -164,11 +165,11 @@ class Summary:
     headline: str
     paragraphs: Sequence[str]
     key_figures: Sequence[KeyFigure]
-    findings_title: str
-    findings: Sequence[tuple[str, str]]  # a subject, and what was found
-    footnote: str
     cautions: Sequence[str]
-    figure: Figure | None
+    findings: Sequence[tuple[str, str]]  # a subject, and what was found
+    findings_title: str = "Main findings"
+    footnote: str = ""
+    figure: Figure | None = None
 
 
 Block = str | Heading | Note | Formulas | Code | Table | Panels | Forest | Explorer | Summary
@@ -193,22 +194,31 @@ def write_sections(
     writers: Writers[T],
     subject: T,
     options: Options,
-    added: Callable[[str], Iterable[Block]] = lambda name: (),
+    exhibits: Sequence[Exhibit] = (),
+    titles: Mapping[str, str] = {},
 ) -> list[Section]:
     """Only the sections asked for are computed. An empty one is left out unless it was named."""
     sections = []
     for name in options.sections or SECTIONS:
-        writer = writers.get(name, lambda _: ())
+        writer, title = writers.get(name, lambda _: ()), titles.get(name, SECTIONS[name])
         # Page one holds the cautions, so no report goes out without it.
-        own = (
-            writer(subject)
-            if name == "summary"
-            else attempt(SECTIONS[name].lower(), writer, subject)
-        )
-        if (blocks := [*own, *added(name)]) or options.sections:
+        is_needed = name == "summary"
+        blocks = [*writer(subject)] if is_needed else attempt(title.lower(), writer, subject)
+        for each in (each for each in exhibits if each.section == name):
+            blocks += attempt(each.name, lambda e: shown(e.result(), e.caption), each)
+        if blocks or options.sections:
             absent = Note("This section does not apply to the results in this report.")
-            sections.append(Section(name, SECTIONS[name], blocks or [absent]))
+            sections.append(Section(name, title, blocks or [absent]))
     return sections
+
+
+def shown(result: Result, caption: str = "", size: tuple[int, int] = WIDE) -> Iterator[Block]:
+    """A result as it prints; and with a caption, its plot."""
+    yield from (own := result.blocks())
+    if caption and hasattr(result, "plot"):
+        alt = spaced(caption, *(each for each in own if isinstance(each, str)))
+        yield Panels([Figure(result.plot, caption, alt, size)])
+    yield from notes(result.notes)
 
 
 def attempt(part: str, writer: Callable[[T], Iterable[Block]], subject: T) -> list[Block]:
@@ -240,8 +250,7 @@ def overlaid(plots: Sequence[Plot]) -> Plot:
 
 def for_page_one(texts: Iterable[str], options: Options) -> list[str]:
     """The notes that are cautions, if the report has a first page to put them on."""
-    has_summary = options.sections is None or "summary" in options.sections
-    return [text for text in texts if has_summary and isinstance(text, Caution)]
+    return [text for text in texts if isinstance(text, Caution) and options.has("summary")]
 
 
 def notes(texts: Iterable[str], said: Iterable[str] = ()) -> list[Note]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glmreport.data.columns import Column, Columns, Factor, Floats, Level
+from glmreport.data.columns import Column, Columns, Factor, Floats, Level, Numbers
 from glmreport.display.numbers import confidence, interval, joined, percent, significant
 from glmreport.display.table import Row, Table
 from glmreport.display.typesetting import signs
@@ -37,10 +37,8 @@ def calculator(
 ) -> Calculator:
     """`rows` tell what is typical. Without them, ranges and first levels do."""
     program = Program.of(predictor, "response")
-    inputs, headings = (
-        program.inputs,
-        [*predictor.names] if predictor.outcome.levels else [quantity],
-    )
+    inputs = program.inputs
+    headings = [*predictor.names] if predictor.outcome.levels else [quantity]
     is_small = 0 < len(inputs) <= MOST_FIELDS and len(headings) <= MOST_PREDICTIONS
     if not (is_small and all(each.levels or each.span for each in inputs)):
         raise NotOffered("A calculator needs a few predictors of known range, and few predictions.")
@@ -73,7 +71,9 @@ def calculator(
 
 def _usual_values(own: Input, column: Column | None) -> list[Level]:
     """The commonest levels; or the median and the quartiles."""
-    known = None if column is None else column.take(~column.missing())
+    known = (
+        column.take(~gaps) if column is not None and (gaps := column.missing()).any() else column
+    )
     if own.levels:
         counts: dict[Level, int] = {}
         if isinstance(known, Factor):
@@ -82,10 +82,9 @@ def _usual_values(own: Input, column: Column | None) -> list[Level]:
             counts = dict(zip(*np.unique(known.values, return_counts=True), strict=True))
         return sorted(own.levels, key=lambda level: -counts.get(level, 0))[:MOST_LEVELS]
     assert own.span is not None
-    numbers = (
-        np.linspace(*own.span, 5) if known is None or isinstance(known, Factor) else known.values
-    )
-    found = np.quantile(numbers, [0.5, 0.25, 0.75], method="inverted_cdf")
+    # Sorting is quicker than the selection that np.quantile makes.
+    numbers = np.sort(known.values) if isinstance(known, Numbers) else np.linspace(*own.span, 5)
+    found = numbers[np.ceil(len(numbers) * np.array([0.5, 0.25, 0.75])).astype(int) - 1]
     if len(set(found)) == 1:
         found = np.append(found, own.span)
     return [*dict.fromkeys(_rounded(each, own) for each in found.tolist())]

@@ -43,6 +43,13 @@ SECTIONS = {
     "appendix": "Appendix",
     "checklist": "Reporting checklist",
 }
+# The options that give something for each column: what, its type, and an example.
+_BY_COLUMN: dict[str, tuple[str, type, str]] = {
+    "labels": ("text by column", str, "{'age': '...'}"),
+    "units": ("text by column", str, "{'age': 'years'}"),
+    "per": ("a step by column", object, "{'age': 10, 'bmi': 'sd'}"),
+    "value_labels": ("text by column and value", Mapping, "{'arm': {0: 'placebo', 1: 'drug'}}"),
+}
 
 
 class ReportOptions(TypedDict, total=False):
@@ -122,8 +129,8 @@ def read_options(given: Mapping[str, Any], columns: Collection[str]) -> Options:
     for name in chosen.keys() & {"title", "author", "exposure", "subjects"}:
         if not isinstance(chosen[name], str):
             raise GlmReportError(f"{name}= must be text, not {chosen[name]!r}.")
-    for name in chosen.keys() & {"labels", "units"}:
-        _check_texts(name, chosen[name], columns)
+    for name in chosen.keys() & _BY_COLUMN:
+        _check_by_column(name, chosen[name], columns)
     if "exposure" in chosen:
         chosen.setdefault("purpose", "explain")
     readers: dict[str, Any] = {
@@ -133,8 +140,8 @@ def read_options(given: Mapping[str, Any], columns: Collection[str]) -> Options:
         "subgroups": _subgroups,
         "names": _names,
         "thresholds": _thresholds,
-        "per": lambda given: _per(given, columns),
-        "value_labels": lambda given: _value_labels(given, columns),
+        "per": _per,
+        "value_labels": _value_labels,
     }
     options = Options(**chosen | {n: read(chosen[n]) for n, read in readers.items() if n in chosen})
     as_scale(options.scale)
@@ -189,27 +196,26 @@ def _thresholds(given: object) -> tuple[float, ...]:
     return tuple(found)
 
 
-def _per(given: object, columns: Collection[str]) -> dict[str, float | str]:
-    if not isinstance(given, Mapping):
-        raise GlmReportError("per= gives a step by column, as in per={'age': 10, 'bmi': 'sd'}.")
+def _check_by_column(option: str, given: object, columns: Collection[str]) -> None:
+    what, kind, example = _BY_COLUMN[option]
+    if not isinstance(given, Mapping) or not all(isinstance(x, kind) for x in given.values()):
+        raise GlmReportError(f"{option}= gives {what}, as in {option}={example}.")
+    for name in given:
+        _check_known(name, columns, f"For {option}=, there is no variable")
+
+
+def _per(given: Mapping[str, Any]) -> dict[str, float | str]:
     for name, step in given.items():
-        _check_known(name, columns, "For per=, there is no variable")
         if step != "sd" and checked_unit(name, step) < 0:
-            raise GlmReportError(
-                f"per= gives {step!r} for {name!r}. A report takes a positive step."
-            )
+            raise GlmReportError(f"per= gives {step!r} for {name!r}. Give a positive step.")
     return dict(given)
 
 
-def _value_labels(given: object, columns: Collection[str]) -> dict[str, dict[str, str]]:
+def _value_labels(given: Mapping[str, Mapping[Any, str]]) -> dict[str, dict[str, str]]:
     """By each value as it is printed, so that 1, 1.0 and "1" are the same."""
-    example = "as in value_labels={'arm': {0: 'placebo', 1: 'drug'}}"
-    if not isinstance(given, Mapping) or not all(isinstance(v, Mapping) for v in given.values()):
-        raise GlmReportError(f"value_labels= gives text by column and value, {example}.")
     for name, texts in given.items():
-        _check_known(name, columns, "For value_labels=, there is no variable")
         if len({text for text in texts.values() if isinstance(text, str)} - {""}) < len(texts):
-            raise GlmReportError(f"Each value of {name!r} needs a label of its own, {example}.")
+            raise GlmReportError(f"Each value of {name!r} needs a label of its own, as text.")
     return {
         name: {value_text(value): text for value, text in texts.items()}
         for name, texts in given.items()
@@ -221,13 +227,6 @@ def _check_known(name: object, known: Collection[str], lead: str) -> None:
         close = close_names(str(name), known)
         remedy = f"Did you mean {quoted(close)}?" if close else f"Use {quoted(known, 25)}."
         raise GlmReportError(f"{lead} {name!r}. {remedy}")
-
-
-def _check_texts(option: str, texts: object, columns: Collection[str]) -> None:
-    if not isinstance(texts, Mapping) or not all(isinstance(t, str) for t in texts.values()):
-        raise GlmReportError(f"{option}= gives text by column, as in {option}={{'age': '...'}}.")
-    for name in texts:
-        _check_known(name, columns, f"For {option}=, there is no variable")
 
 
 def _sections(given: object) -> tuple[str, ...]:

@@ -35,7 +35,7 @@ def write_report(results: Sequence[object], path: str | PathLike[str], **given: 
         tick(1)
         parts = []
         if has_pictures:
-            parts = flatten(document, FORMATS if folder else ("png",))
+            parts = [*flatten(document, FORMATS if folder else ("png",))]
             tick(1)
         if suffix == ".docx":
             from glmreport.reporting.render.word import to_word

@@ -160,7 +160,7 @@ def test_page_one_warns_of_new_data_that_include_fitted_rows(made, write):
     fit = gr.glm("y ~ x + z", made[:160])
     page = write(fit, validation=fit.validate(made), sections=["summary"])
     assert "repeat rows that the model was fitted to" in page.text
-    assert "Validated figures come from validation on 240 rows" in page.text
+    assert "Validated figures come from validation on 240 observations" in page.text
 
 
 def test_page_one_says_that_a_case_control_samples_risks_are_too_high(heart, write):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from glmreport.display.table import Row, Table
+from glmreport.display.typesetting import unbroken
 from glmreport.errors import GlmReportError
 from glmreport.reporting.blocks import (
     Block,
@@ -19,6 +20,7 @@ from glmreport.reporting.blocks import (
     Panels,
     Summary,
     left_out,
+    notes,
 )
 from glmreport.reporting.render.drawing import picture_files
 
@@ -27,19 +29,10 @@ _FOREST_WIDTH, _FOREST_LINE = 240, 17  # points
 
 
 @dataclass(frozen=True)
-class SectionTitle:
+class Paragraph:
     text: str
-
-
-@dataclass(frozen=True)
-class Headline:
-    text: str
-
-
-@dataclass(frozen=True)
-class Bullet:
-    subject: str
-    text: str
+    style: str = "Normal"  # as Word names it
+    lead: str = ""  # set in bold before the text
 
 
 @dataclass(frozen=True)
@@ -56,65 +49,53 @@ class Picture:
     files: dict[str, bytes]  # by format
 
 
-Part = (
-    str
-    | SectionTitle
-    | Headline
-    | Heading
-    | Note
-    | Bullet
-    | Formulas
-    | Code
-    | NumberedTable
-    | Picture
-)
+Part = Paragraph | NumberedTable | Picture
 
 
-def flatten(document: Document, formats: tuple[str, ...]) -> list[Part]:
+def flatten(document: Document, formats: tuple[str, ...]) -> Iterator[Part]:
     """Tables and figures get the numbers that they have on a page."""
     flattener = _Flattener(formats)
-    parts: list[Part] = []
     for section in document.sections:
-        parts.append(SectionTitle(section.title))
-        parts += (part for block in section.blocks for part in flattener.parts(block))
-    return parts
+        yield Paragraph(section.title, "Heading 1")
+        yield from flattener.parts(*section.blocks)
 
 
 class _Flattener:
     def __init__(self, formats: tuple[str, ...]) -> None:
         self._formats, self._tables, self._figures = formats, count(1), count(1)
 
-    def parts(self, block: Block | Figure) -> Iterator[Part]:
-        match block:
-            case str() | Heading() | Note() | Formulas() | Code():
-                yield block
-            case Table():
-                yield NumberedTable(block, next(self._tables))
-            case Figure():
-                yield from self._figure(block)
-            case Panels(figures):
-                yield from self._all(*figures)
-            case Forest():
-                yield from self._forest(block)
-            case Explorer(roc, distributions, stops, start):
-                condition = f"Positive when {stops[start].condition}:"
-                yield from self._all(roc, distributions, condition, *stops[start].tables)
-            case Summary():
-                yield from self._summary(block)
-            case _:
-                raise TypeError(
-                    f"There is no plain form of a block of type {type(block).__name__}."
-                )
-
-    def _all(self, *blocks: Block | Figure) -> Iterator[Part]:
+    def parts(self, *blocks: Block | Figure) -> Iterator[Part]:
         for block in blocks:
-            yield from self.parts(block)
+            match block:
+                case str():
+                    yield Paragraph(unbroken(block))
+                case Heading(text):
+                    yield Paragraph(text, "Heading 2")
+                case Note(text) | Code(text):
+                    yield Paragraph(text, type(block).__name__)
+                case Formulas(lines):
+                    yield from (Paragraph(line, "Formula") for line in lines)
+                case Table():
+                    yield NumberedTable(block, next(self._tables))
+                case Figure():
+                    yield from self._figure(block)
+                case Panels(figures):
+                    yield from self.parts(*figures)
+                case Forest():
+                    yield from self._forest(block)
+                case Explorer(roc, distributions, stops, start):
+                    condition = f"Positive when {stops[start].condition}:"
+                    yield from self.parts(roc, distributions, condition, *stops[start].tables)
+                case Summary():
+                    yield from self._summary(block)
+                case _:
+                    raise TypeError(f"A block of type {type(block).__name__} has no plain form.")
 
     def _figure(self, figure: Figure) -> Iterator[Part]:
         try:
             files = picture_files(figure, self._formats)
         except GlmReportError as refusal:
-            yield from self._all(*left_out("a plot", refusal))
+            yield from self.parts(*left_out("a plot", refusal))
         else:
             number = next(self._figures)
             yield Picture(figure, number, f"figure-{number}", files)
@@ -134,17 +115,15 @@ class _Flattener:
             yield Picture(figure, None, stem, picture_files(figure, self._formats))
 
     def _summary(self, block: Summary) -> Iterator[Part]:
-        yield Headline(block.headline)
+        yield Paragraph(block.headline, "Headline")
         if block.key_figures:
             yield NumberedTable(Table("", (), [*map(Row, block.key_figures)], text_columns=3), None)
-        yield from block.paragraphs
-        if block.cautions:
-            yield Heading("Read with care")
-            yield from (Bullet("", text) for text in block.cautions)
-        if block.findings:
-            yield Heading(block.findings_title)
-            yield from (Bullet(f"{subject}. ", text) for subject, text in block.findings)
-        if block.footnote:
-            yield Note(block.footnote)
-        if block.figure:
-            yield from self._figure(block.figure)
+        yield from self.parts(*block.paragraphs)
+        lists = {
+            "Read with care": [("", text) for text in block.cautions],
+            block.findings_title: [(f"{subject}. ", text) for subject, text in block.findings],
+        }
+        for title in filter(lists.get, lists):
+            yield Paragraph(title, "Heading 2")
+            yield from (Paragraph(unbroken(text), "List Bullet", b) for b, text in lists[title])
+        yield from self.parts(*notes([block.footnote]), *filter(None, [block.figure]))

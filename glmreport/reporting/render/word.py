@@ -13,17 +13,10 @@ from docx.shared import Emu, Mm, Pt, RGBColor
 from docx.table import _Cell
 
 from glmreport.display.table import Table
-from glmreport.display.typesetting import lines, typeset, unbroken
-from glmreport.reporting.blocks import Code, Document, Formulas, Heading, Note
+from glmreport.display.typesetting import lines, typeset
+from glmreport.reporting.blocks import Document
 from glmreport.reporting.options import Options
-from glmreport.reporting.render.flat import (
-    Bullet,
-    Headline,
-    NumberedTable,
-    Part,
-    Picture,
-    SectionTitle,
-)
+from glmreport.reporting.render.flat import NumberedTable, Paragraph, Part, Picture
 from glmreport.reporting.render.svg import NOT_TEXT
 
 _PAPERS = {"A4": (Mm(210), Mm(297)), "Letter": (Mm(215.9), Mm(279.4))}
@@ -96,28 +89,20 @@ def _blank(paper: str) -> Any:
 
 def _is_introduction(parts: Sequence[Part]) -> bool:
     """Whether these start with the paragraphs that lead to a table or figure."""
-    led_to = next((part for part in parts if not isinstance(part, str)), None)
-    return isinstance(led_to, NumberedTable | Picture | Formulas | Code)
+    styles = [part.style if isinstance(part, Paragraph) else "Figure" for part in parts]
+    led_to = next((style for style in styles if style != "Normal"), None)
+    return styles[0] == "Normal" and led_to in ("Figure", "Formula", "Code")
 
 
 def _add(word: Any, part: Part, is_lead: bool) -> None:
     match part:
-        case str():
-            setting = _paragraph(word, unbroken(part)).paragraph_format
+        case Paragraph(text, style, lead):
+            paragraph = _paragraph(word, "", style)
+            if lead:
+                _run(paragraph, lead).bold = True
+            _run(paragraph, text)
+            setting = paragraph.paragraph_format
             setting.keep_with_next = setting.keep_together = is_lead or None
-        case SectionTitle(text):
-            _paragraph(word, text, "Heading 1")
-        case Heading(text):
-            _paragraph(word, text, "Heading 2")
-        case Headline(text) | Note(text) | Code(text):
-            _paragraph(word, text, type(part).__name__)
-        case Formulas(formulas):
-            for text in formulas:
-                _paragraph(word, text, "Formula")
-        case Bullet(subject, text):
-            paragraph = _paragraph(word, "", "List Bullet")
-            _run(paragraph, subject).bold = True
-            _run(paragraph, unbroken(text))
         case NumberedTable(table, number):
             if number:
                 _caption(word, "Table", number, table.title).paragraph_format.keep_with_next = True

@@ -11,7 +11,7 @@ from glmreport.display.numbers import confidence, counted, fixed, rate
 from glmreport.plots.panel import BROAD, LARGE
 from glmreport.reporting.blocks import Block, Figure, Panels
 from glmreport.reporting.options import Options
-from glmreport.reporting.sections.model.analysis import with_bounds
+from glmreport.reporting.sections.model.analysis import measure_figure
 from glmreport.validation import Validation
 
 OVERFITTED_SLOPE = 0.8
@@ -38,8 +38,8 @@ def decision(source: Validation | Roc, options: Options) -> DecisionCurve:
 def agreement(validation: Validation) -> str:
     text = _means(validation.calibration())
     if math.isfinite(validation.table()["estimate"]["calibration_slope"]):
-        slope = with_bounds(validation, "calibration_slope")
-        text += f" The calibration slope is {slope}, where 1 is ideal."
+        _, slope, bounds = measure_figure(validation, "calibration_slope")
+        text += f" The calibration slope is {slope} ({bounds}), where 1 is ideal."
     return text
 
 

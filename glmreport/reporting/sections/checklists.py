@@ -4,7 +4,7 @@ The numbers are those of TRIPOD+AI (Collins and others, BMJ 2024) and STARD 2015
 others, BMJ 2015). The wording is our own summary.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from glmreport.display.table import Row, Table
@@ -79,6 +79,7 @@ STARD = (
     Item("26, 27", "Discussion", "", "Limitations, and what follows for practice"),
     Item("28–30", "Other information", "", "Registration, the protocol, and funding"),
 )
+CHECKLISTS = {"TRIPOD+AI": TRIPOD, "STARD": STARD}
 
 
 def with_tripod(
@@ -91,15 +92,11 @@ def with_tripod(
         also["sites" if validation.has_sites else "subgroups"] = "validation"
     if validation and validation.new_rows:
         also["new"] = "data"
-    return with_checklist(sections, options, "TRIPOD+AI", TRIPOD, also)
+    return with_checklist(sections, options, "TRIPOD+AI", also)
 
 
 def with_checklist(
-    sections: list[Section],
-    options: Options,
-    name: str,
-    items: Sequence[Item],
-    also: dict[str, str],
+    sections: list[Section], options: Options, name: str, also: Mapping[str, str] = {}
 ) -> list[Section]:
     """`also` gives the section that holds a topic which has none of its own."""
     if not options.has("checklist"):
@@ -107,7 +104,7 @@ def with_checklist(
     sections = [each for each in sections if each.name != "checklist"]
     titles = {each.name: each.title for each in sections}
     rows = []
-    for item in items:
+    for item in CHECKLISTS[name]:
         names = (also.get(each, each) for each in item.sections.split())
         where = "; ".join(dict.fromkeys(titles[each] for each in names if each in titles))
         missing = item.missing or ("" if where else "All of it")

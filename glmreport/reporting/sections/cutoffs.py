@@ -1,6 +1,7 @@
 """The confusion matrix at a cutoff, and the slider that moves it."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 from glmreport.accuracy import Cutoff, Roc
@@ -8,15 +9,30 @@ from glmreport.accuracy.thresholds.rounding import round_cutoffs
 from glmreport.display import numbers
 from glmreport.display.numbers import percent
 from glmreport.display.table import Table
+from glmreport.display.words import spaced
 from glmreport.plots import Axes
 from glmreport.plots.cutoffs import line_places
 from glmreport.plots.panel import SMALL_SQUARE, WIDE
-from glmreport.reporting.blocks import Explorer, Figure, Stop
+from glmreport.reporting.blocks import Block, Explorer, Figure, Stop
 from glmreport.reporting.options import Options
 from glmreport.reporting.sections.model.analysis import MANY_ROWS
 
 MOST_STOPS = 100
 FEW_STOPS = 24  # where each needs a pass over many weighted or clustered rows
+
+
+def section(
+    curve: Roc, options: Options, default: float | None, origin: str, data: str, other: str = ""
+) -> Iterator[Block]:
+    """Of a model's risks. `origin` is that of the `default` cutoff, and `other` ends the text."""
+    at = curve.at(options.cutoff or default, prevalence=options.prevalence, level=options.level)
+    yield spaced(
+        f"A case is called positive when {at.condition}.",
+        "This cutoff was chosen for the report." if options.cutoff else origin,
+        f"At that cutoff, on {data}, {measures_text(at)}. {predictive_text(at)}",
+        other,
+    )
+    yield explorer(curve, at, options)
 
 
 def explorer(curve: Roc, chosen: Cutoff, options: Options) -> Explorer:
@@ -31,11 +47,7 @@ def explorer(curve: Roc, chosen: Cutoff, options: Options) -> Explorer:
     lines = line_places(curve.sign * curve.counts.scores, cutoffs, curve.sign > 0)
     stops = []
     for cutoff, line in zip(cutoffs, lines, strict=True):
-        at = (
-            chosen
-            if cutoff == chosen.cutoff
-            else curve.at(cutoff, prevalence=options.prevalence, level=chosen.level)
-        )
+        at = curve.at(cutoff, prevalence=options.prevalence, level=chosen.level)
         point = at.false_positive_rate, at.sensitivity
         typed = cutoff if math.isfinite(cutoff) and not curve.source.score_levels else None
         stops.append(Stop(at.condition, _tables(at), point, line, typed, _alike(curve, cutoff)))

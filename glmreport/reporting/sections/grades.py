@@ -1,14 +1,16 @@
 """An AUC and its grade in words, for every kind of report."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from glmreport.accuracy import Grade, Roc, grade_table
 from glmreport.accuracy.grades import format_aucs
-from glmreport.display.numbers import confidence, fixed, interval, percent
+from glmreport.display.numbers import confidence, count, fixed, interval, percent
 from glmreport.display.table import Table
 from glmreport.display.typesetting import signs
-from glmreport.display.words import upper_first
+from glmreport.display.words import spaced, upper_first
 from glmreport.reporting.blocks import KeyFigure
+from glmreport.reporting.options import Options
 
 USEFUL_AUC = 0.7  # below which discrimination is weak on both of our scales
 AUC_MEANING = (
@@ -55,10 +57,11 @@ def scale_table(grades: dict[str, Grade]) -> Table:
     return replace(table, header=("AUC", "Grade", "Result"), rows=rows, footnote=footnote)
 
 
-def grade_clause(grade: Grade, subject: str, sample: str) -> str:
-    """`sample` is such as "20 patients"."""
+def grade_clause(grade: Grade, subject: str, sizes: Iterable[float], options: Options) -> str:
+    """`sizes` are of the classes that were judged."""
     assert grade.interval is not None
     if grade.includes_chance and grade.interval[1] >= USEFUL_AUC:
+        sample = f"{count(sum(sizes))} {options.subjects}"
         return f"{sample} are too few to show how well {subject} predicts"
     if grade.includes_chance:
         return f"{subject} predicts little or no better than chance"
@@ -69,10 +72,6 @@ def grade_clause(grade: Grade, subject: str, sample: str) -> str:
     return f"{subject} tells events from non-events with a grade of “{grade.label}”"
 
 
-def grade_headline(grade: Grade, subject: str, sample: str) -> str:
-    return f"{upper_first(grade_clause(grade, subject, sample))}."
-
-
 def grade_figures(grade: Grade, name: str) -> list[KeyFigure]:
     assert grade.interval is not None and grade.span is not None
     area, *bounds = format_aucs((grade.auc, *grade.interval), grade.bands)
@@ -80,3 +79,8 @@ def grade_figures(grade: Grade, name: str) -> list[KeyFigure]:
     if grade.includes_chance:
         verdict = "Uncertain", f"from chance to “{grade.span[1]}”"
     return [(name, area, f"{confidence(grade.level)} CI {interval(*bounds)}"), ("Grade", *verdict)]
+
+
+def method(grade: Grade, where: str = "") -> str:
+    how = f"by the area under the ROC curve (AUC) and graded on the {grade.scale} scale."
+    return spaced("Discrimination was measured", where, how)

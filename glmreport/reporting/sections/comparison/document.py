@@ -24,6 +24,7 @@ from glmreport.reporting.blocks import (
     for_page_one,
     notes,
     overlaid,
+    shown,
     write_sections,
 )
 from glmreport.reporting.inputs import ReportInputs
@@ -50,7 +51,7 @@ def models_document(inputs: ReportInputs, options: Options) -> Document:
     writers: Writers[ModelComparison] = {
         "summary": summary_section,
         "data": lambda _: sample.data_section([*analyses.values()], inputs.models),
-        "comparison": _comparison,
+        "comparison": lambda _: shown(comparison),
         "coefficients": lambda _: effects_tables(analyses),
         "validation": _validation,
         "methods": _methods,
@@ -74,11 +75,6 @@ def _of_each(
         validated = replace(analysis, given=compared.validations.get(name))
         yield Heading(name)
         yield from attempt("this model", writer, validated)
-
-
-def _comparison(compared: ModelComparison) -> Iterator[Block]:
-    yield from compared.comparison.blocks()
-    yield from notes(compared.comparison.notes)
 
 
 def _discrimination(compared: ModelComparison) -> Iterator[Block]:

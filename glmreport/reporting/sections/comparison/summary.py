@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from glmreport import inference
 from glmreport.accuracy import Grade
 from glmreport.display import numbers
-from glmreport.display.words import listed, upper_first
+from glmreport.display.words import listed, sentence, upper_first
 from glmreport.inference.hypotheses.labels import model_names
 from glmreport.reporting.blocks import Block, Figure, Summary, for_page_one, or_reason
 from glmreport.reporting.inputs import ReportInputs
@@ -16,8 +16,8 @@ from glmreport.reporting.names import attributed
 from glmreport.reporting.options import Options
 from glmreport.reporting.sections.grades import (
     RISK_MEANING,
+    grade_clause,
     grade_figures,
-    grade_headline,
     graded_text,
 )
 from glmreport.reporting.sections.model import sample
@@ -117,9 +117,8 @@ def _headline(compared: ModelComparison) -> str:
         return "Without validation, the models can be compared only by their fit to these data."
     if grades and all(grade.includes_chance for grade in grades.values()):
         best_grade = max(grades.values(), key=lambda each: each.auc)
-        subject, size = "even the best model", sum(found.validations[0].sizes)
-        sample = f"{numbers.count(size)} {compared.options.subjects}"
-        return grade_headline(best_grade, subject, sample)
+        sizes = found.validations[0].sizes
+        return sentence(grade_clause(best_grade, "even the best model", sizes, compared.options))
     lead = lead_measure(found.validations[0])
     # Only a measure of ranking has a value that chance gives. The others are losses.
     sign, verb = (-1, "predicts") if lead.chance is None else (1, "discriminates")

@@ -82,19 +82,13 @@ class CurveAnalysis:
 
 
 def curve_names(curves: Sequence[Roc], names: Names) -> list[str]:
-    scores = [curve.source.formula or names.short(curve.source.score) for curve in curves]
-    found = []
-    for score, curve in zip(scores, curves, strict=True):
-        source = curve.source
-        group = (
-            f"{names.short(source.by)} = {names.level(source.by, source.by_level)}"
-            if source.by
-            else ""
-        )
-        found.append(
-            group if group and len(set(scores)) == 1 else ", ".join(filter(None, [score, group]))
-        )
-    found = [curve.source.given_name or name for curve, name in zip(curves, found, strict=True)]
+    sources, found = [curve.source for curve in curves], []
+    scores = [each.formula or names.short(each.score) for each in sources]
+    for score, each in zip(scores, sources, strict=True):
+        if each.by:
+            group = f"{names.short(each.by)} = {names.level(each.by, each.by_level)}"
+            score = group if len(set(scores)) == 1 else f"{score}, {group}"
+        found.append(each.given_name or score)
     return [f"{name} ({n})" if found.count(name) > 1 else name for n, name in enumerate(found, 1)]
 
 
@@ -116,9 +110,8 @@ def compare_curves(inputs: ReportInputs, tests: Sequence[CurveAnalysis]) -> RocS
         and each.index.equals(first.index)
         for each in sources
     )
-    if not is_one_table or len({(each.formula, each.score) for each in sources}) < max(
-        len(sources), 2
-    ):
+    scores = {(each.formula, each.score) for each in sources}
+    if not is_one_table or len(scores) < max(len(sources), 2):
         return (
             "The curves are not tested against each other, since nothing says whether they come "
             "from the same cases. For a test, report gr.compare_roc(a, b, paired=...), or make "

@@ -21,7 +21,7 @@ from glmreport.reporting.inputs import ReportInputs
 from glmreport.reporting.names import Names, attributed
 from glmreport.reporting.options import Options
 from glmreport.reporting.sections import grades
-from glmreport.reporting.sections.checklists import STARD, with_checklist
+from glmreport.reporting.sections.checklists import with_checklist
 from glmreport.reporting.sections.cutoffs import explorer, predictive_text
 from glmreport.reporting.sections.diagnostic import tables
 from glmreport.reporting.sections.diagnostic.analysis import (
@@ -60,7 +60,7 @@ def curves_document(inputs: ReportInputs, options: Options) -> Document:
     outcomes = listed(dict.fromkeys(names.phrase(each.outcome) for each in sources))
     about = f"Accuracy of {scores} for {outcomes}"
     subtitle = about if options.title else "Diagnostic accuracy"
-    sections = with_checklist(write_sections(writers, tests, options), options, "STARD", STARD, {})
+    sections = with_checklist(write_sections(writers, tests, options), options, "STARD")
     return Document(options.title or about, subtitle, sections)
 
 

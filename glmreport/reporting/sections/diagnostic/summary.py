@@ -1,20 +1,21 @@
 """Page one of a diagnostic test's report."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from glmreport.accuracy import Binormal, Roc, RocSet
 from glmreport.display.numbers import count, counted, percent
-from glmreport.display.words import listed, upper_first
+from glmreport.display.words import listed, sentence, upper_first
 from glmreport.plots import Axes, style
 from glmreport.reporting.blocks import Block, Figure, Plot, Summary, overlaid
 from glmreport.reporting.names import attributed
 from glmreport.reporting.sections import grades
 from glmreport.reporting.sections.cutoffs import measures_text, predictive_text
 from glmreport.reporting.sections.diagnostic.analysis import CurveAnalysis, best_curves
-from glmreport.reporting.sections.grades import grade_figures, grade_headline
+from glmreport.reporting.sections.grades import grade_clause, grade_figures
 from glmreport.reporting.sections.model.analysis import MANY_ROWS
-from glmreport.reporting.sections.model.cautions import MANY_DROPPED
+from glmreport.reporting.sections.model.cautions import dropped_caution
 
 FEW_CASES = 20
 
@@ -23,14 +24,9 @@ def curves_summary(tests: Sequence[CurveAnalysis], compared: RocSet | str) -> It
     first = tests[0]
     is_single = len(tests) == 1
     events, others = first.curve.sample.sizes
-    figures = [
-        (
-            upper_first(first.options.subjects),
-            count(events + others),
-            f"{count(events)} with the event",
-        )
-    ]
     if is_single:
+        subjects = upper_first(first.options.subjects)
+        figures = [(subjects, count(events + others), f"{count(events)} with the event")]
         figures += grade_figures(first.grade, upper_first(f"{first.curve.kind or ''} AUC".strip()))
         overall = f"The AUC is {first.grade.auc_text()}. {grades.grade_text(first.grade)}"
         findings = [
@@ -60,7 +56,6 @@ def curves_summary(tests: Sequence[CurveAnalysis], compared: RocSet | str) -> It
         headline=_headline(tests, compared),
         paragraphs=[f"{about}."],
         key_figures=figures,
-        findings_title="Main findings",
         findings=findings,
         footnote=(
             grades.AUC_MEANING.format(ranks="has a more suspicious result")
@@ -78,11 +73,8 @@ def _headline(tests: Sequence[CurveAnalysis], compared: RocSet | str) -> str:
             "This is a model's apparent performance, which flatters it. Report the fit for a grade."
         )
     if len(tests) == 1:
-        return grade_headline(
-            tests[0].grade,
-            "the test",
-            f"{count(sum(tests[0].curve.sample.sizes))} {tests[0].options.subjects}",
-        )
+        (only,) = tests
+        return sentence(grade_clause(only.grade, "the test", only.curve.sample.sizes, only.options))
     if all(each.grade.includes_chance for each in tests):
         return "These data cannot tell any of the curves from chance."
     # Turned round, such a curve could be the best, so ranking them would mislead.
@@ -101,8 +93,7 @@ def _headline(tests: Sequence[CurveAnalysis], compared: RocSet | str) -> str:
 
 
 def _finding(test: CurveAnalysis) -> str:
-    at = test.at
-    return f"{grades.graded_text(test.grade)}. At {test.condition}, {measures_text(at)}."
+    return f"{grades.graded_text(test.grade)}. At {test.condition}, {measures_text(test.at)}."
 
 
 def cutoff_text(test: CurveAnalysis) -> str:
@@ -123,11 +114,7 @@ def _cautions(test: CurveAnalysis, is_single: bool) -> list[str]:
     if min(sizes) < FEW_CASES:
         rarer = "event" if sizes[0] <= sizes[1] else "non-event"
         found.append(f"With only {counted(min(sizes), rarer)}, the estimates are imprecise.")
-    if source.rows_read and source.rows_dropped / source.rows_read > MANY_DROPPED:
-        found.append(
-            f"{counted(source.rows_dropped, 'record')} with missing values had to be left out. If "
-            "they differ from those kept, the results may be biased."
-        )
+    found += dropped_caution(source.rows_dropped, source.rows_read or math.inf)
     if not is_single and test.is_chosen_on_data:
         found.append("The cutoffs were chosen on these data, which flatters them.")
     return found

@@ -1,8 +1,6 @@
 """The report of an exposure's effect. It grades nothing, and interprets no other coefficient."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
 
 from glmreport import inference
 from glmreport.display.numbers import p_phrase
@@ -22,7 +20,7 @@ from glmreport.reporting.sections.exposure.summary import summary
 from glmreport.reporting.sections.model import methods, sample
 from glmreport.reporting.sections.model.analysis import Analysis
 from glmreport.reporting.sections.model.coefficients import raw_table
-from glmreport.reporting.sections.model.document import exhibits_of, model_writers
+from glmreport.reporting.sections.model.document import model_writers
 from glmreport.reporting.sections.model.findings import Estimate
 
 UNINTERPRETED = (
@@ -59,16 +57,15 @@ def exposure_document(inputs: ReportInputs, options: Options) -> Document:
         "appendix": lambda _: _appendix(own),
     }
     if subgroups:
-        writers = {**writers, "subgroups": lambda _: subgroups_section(main, subgroups)}
+        writers["subgroups"] = lambda _: subgroups_section(main, subgroups)
     elif options.subgroups:
-        refusal = Note("A fit without standard errors has no tests of subgroups.")
-        writers = {**writers, "subgroups": lambda _: [refusal]}
-    sections = blocks.write_sections(writers, analysis, options, partial(exhibits_of, main.model))
+        writers["subgroups"] = lambda _: [
+            Note("A fit without standard errors has no tests of subgroups.")
+        ]
     titles = {"diagnostics": "Checks of the assumptions"}
-    sections = [replace(each, title=titles.get(each.name, each.title)) for each in sections]
+    sections = blocks.write_sections(writers, analysis, options, [*main.model.exhibits()], titles)
     title = f"{analysis.names.phrase(main.exposure)} and {analysis.outcome}"
-    subtitle = f"{upper_first(main.model.about.name)}: {main.model.recipe.formula.expanded}"
-    return Document(options.title or title, subtitle, sections)
+    return Document(options.title or title, analysis.subtitle, sections)
 
 
 def _effects(found: Sequence[Adjustment]) -> Iterator[Block]:

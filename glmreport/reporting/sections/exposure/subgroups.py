@@ -1,13 +1,13 @@
 """An exposure's effect in subgroups, as a table with its forest plot."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from glmreport import inference
-from glmreport.display.numbers import p_value
-from glmreport.display.table import Row, Table
+from glmreport.display.table import Table
 from glmreport.display.words import listed, upper_first
 from glmreport.inference.effects.measures import choose_measure
-from glmreport.inference.effects.subgroups import OVERALL, counts_text
+from glmreport.inference.effects.subgroups import OVERALL
 from glmreport.reporting.blocks import Block, Forest, notes
 from glmreport.reporting.sections.exposure.estimates import Adjustment
 
@@ -30,23 +30,12 @@ def subgroups_finding(main: Adjustment, found: inference.Subgroups) -> str:
 
 
 def subgroups_section(main: Adjustment, found: inference.Subgroups) -> Iterator[Block]:
-    analysis, measure = main.analysis, choose_measure(main.model, None)
-    names, last, rows = analysis.names, None, []
-    for (variable, level, *contrast), *values in found.table().itertuples():
-        events, n, events_reference, n_reference, estimate, _, lower, upper, _, p = values
-        label = ", ".join(filter(None, [_level(main, variable, level), *contrast]))
-        if variable != last and label:
-            test = "" if variable == OVERALL else p_value(p)
-            rows.append(Row([names.label(variable), "", "", "", "", test], "group"))
-        last, counts = (
-            variable,
-            (counts_text(events, n), counts_text(events_reference, n_reference)),
-        )
-        cells = [label or variable, *counts, *measure.cells(estimate, lower, upper)]
-        rows.append(Row(cells, "nested" if label else "plain"))
-    arms, quantity = [names.level(main.exposure, x) for x in found.arms], upper_first(measure.name)
-    header = ["Subgroup", *arms, quantity, analysis.options.ci, "p for interaction"]
-    counted = "events/total" if found.table()["events"].notna().any() else "totals"
+    names, measure, table = main.analysis.names, choose_measure(main.model, None), found.table()
+    keys = [(names.label(v), _level(main, v, level), *rest) for v, level, *rest in table.index]
+    arms = names.level(main.exposure, found.arms[0]), names.level(main.exposure, found.arms[1])
+    printed, _ = replace(found, arms=arms, _table=table.set_axis(keys)).blocks()
+    assert isinstance(printed, Table)
+    counted = "events/total" if table["events"].notna().any() else "totals"
     footnote = (
         f"Counts are {counted}. The model was refitted with each interaction "
         "in turn. Wald intervals, with no allowance for the number of subgroups."
@@ -55,8 +44,8 @@ def subgroups_section(main: Adjustment, found: inference.Subgroups) -> Iterator[
         f"{subgroups_finding(main, found)} Judge that by the test of interaction, not by whether "
         "a subgroup's own interval excludes no effect."
     )
-    title = f"Effect of {names.phrase(main.exposure)} in subgroups"
-    yield Forest(Table(title, header, rows, footnote=footnote), quantity, measure.is_ratio)
+    title = f"{upper_first(measure.name)} for {names.phrase(main.exposure)} in subgroups"
+    yield Forest(replace(printed, title=title, footnote=footnote), measure.title, measure.is_ratio)
     yield from notes(found.notes)
 
 

@@ -10,12 +10,13 @@ from typing import Any, ClassVar, Self
 import pandas as pd
 
 from glmreport import inference
+from glmreport.accuracy import Grade
 from glmreport.display.numbers import confidence, count, interval, p_phrase
 from glmreport.display.typesetting import signs
 from glmreport.display.words import upper_first
 from glmreport.errors import offered
 from glmreport.formula import Call, Name
-from glmreport.inference.estimates.terms import terms_using
+from glmreport.inference.estimates.terms import columns_of
 from glmreport.inference.hypotheses.variables import overall_tests
 from glmreport.model import Fitted, ModelTerm
 from glmreport.reporting.blocks import Figure, KeyFigure, Writers, or_reason
@@ -71,8 +72,7 @@ class Analysis(ABC):
 
     @property
     def active_predictors(self) -> list[str]:
-        variables = (t.design.variables[text] for t in self.active_terms for text in t.variables)
-        return list(dict.fromkeys(name for variable in variables for name in variable.columns))
+        return list(dict.fromkeys(name for term in self.active_terms for name in columns_of(term)))
 
     @cached_property
     def description(self) -> inference.Description:
@@ -94,6 +94,10 @@ class Analysis(ABC):
         return "penalised profile-likelihood" if is_penalised else "profile-likelihood"
 
     @property
+    def subtitle(self) -> str:
+        return f"{upper_first(self.model.about.name)}: {self.model.recipe.formula.expanded}"
+
+    @property
     def subjects(self) -> str:
         """What a row is. One that stands for several subjects is called a record."""
         is_grouped = "freq" in self.model.recipe.per_row or self.model.outcome.has_trials
@@ -112,10 +116,18 @@ class Analysis(ABC):
         return self.term_tests.tests[term.label].p if self.term_tests else math.nan
 
     @cached_property
+    def terms_using(self) -> dict[str, list[ModelTerm]]:
+        """By predictor, in one pass: a search for each would take seconds among hundreds."""
+        found: dict[str, list[ModelTerm]] = {}
+        for term in self.model.terms:
+            for name in columns_of(term):
+                found.setdefault(name, []).append(term)
+        return found
+
+    @cached_property
     def column_tests(self) -> dict[str, float]:
         """Each data column's p-value through all its terms, interactions included."""
-        model = self.model
-        terms = {name: terms_using(model, name) for name in inference.predictor_names(model)}
+        model, terms = self.model, self.terms_using
         alone = {n: self.p(own[0]) for n, own in terms.items() if len(own) == 1}
         rest = [name for name in terms if name not in alone]
         tests = overall_tests(model, rest) if rest and self.term_tests else {}
@@ -163,8 +175,17 @@ class Analysis(ABC):
 
     @cached_property
     def accepted(self) -> Validation | None:
-        """The validation given, unless its "new" data were the fitted rows."""
-        return self.given if self.given and self.given.kind == "validated" else None
+        """The validation given, unless its "new" data were fitted rows that the report has."""
+        is_sound = self.given and (self.given.kind == "validated" or self.model.is_given)
+        return self.given if is_sound else None
+
+    @cached_property
+    def grade(self) -> Grade | None:
+        """Of the validated AUC of a yes/no outcome. An apparent one earns no grade."""
+        found = self.validation
+        if found and found.is_yes_no and found.kind == "validated" and not math.isnan(found.auc):
+            return found.grade(self.options.scale)
+        return None
 
     @cached_property
     def cohort(self) -> Self | None:
@@ -174,12 +195,15 @@ class Analysis(ABC):
 
     @cached_property
     def _validated(self) -> Validation | str:
-        fit, options = self.model, self.options
-        if self.accepted is not None or options.exposure:
+        if self.accepted is not None or self.options.exposure:
             return self.accepted or ""
-        if not fit.is_partitioned and fit.estimator.cost(fit) > LONGEST_REFIT:
+        if self.refit_cost > LONGEST_REFIT:
             return TOO_COSTLY
         return or_reason(self.cross_validate, "The model could not be validated.")
+
+    @property
+    def refit_cost(self) -> float:
+        return 0 if self.model.is_partitioned else self.model.estimator.cost(self.model)
 
     def cross_validate(self, by: str | None = None) -> Validation:
         return cross_validate(self.model, repeats=REPEATS, by=by, **resampling(self.options))
@@ -234,8 +258,7 @@ class Analysis(ABC):
     def performance(self) -> Iterable[tuple[str, str]]:
         """Page one's findings on how well the model predicts."""
         if found := self.validation:
-            lead = lead_measure(found)
-            yield "On new cases", f"{lead.label} {with_bounds(found, lead.name)}."
+            yield "On new cases", "{} {} ({}).".format(*lead_figure(found))
 
     def performance_figures(self) -> list[Figure]:
         return [*filter(None, [self.leading_figure()])]
@@ -246,7 +269,10 @@ class Analysis(ABC):
         return [(upper_first(self.subjects), count(used), remark)]
 
     def key_figures(self) -> list[KeyFigure]:
-        return []
+        if not (self.validation and self.model.terms):
+            return []
+        label, estimate, bounds = lead_figure(self.validation)
+        return [(label, estimate, f"validated; {bounds}")]
 
     def leading_figure(self) -> Figure | None:
         return None
@@ -276,10 +302,16 @@ def resampling(options: Options) -> dict[str, Any]:
     return {"cutoff": options.cutoff, "seed": options.seed, "level": options.level}
 
 
-def with_bounds(validation: Validation, name: str) -> str:
+def measure_figure(validation: Validation, name: str) -> KeyFigure:
+    """A measure's label, its estimate, and its interval: `95% CI 0.1 to 0.3`."""
     values = validation.table().loc[[name], ["estimate", "lower", "upper"]].to_numpy()[0]
-    estimate, *ends = map(validation.measures[name].format, values)
-    return signs(f"{estimate} ({confidence(validation.level)} CI {interval(*ends)})")
+    estimate, *ends = (signs(validation.measures[name].format(value)) for value in values)
+    bounds = f"{confidence(validation.level)} CI {interval(*ends)}"
+    return validation.measures[name].label, estimate, bounds
+
+
+def lead_figure(validation: Validation) -> KeyFigure:
+    return measure_figure(validation, lead_measure(validation).name)
 
 
 def lead_measure(validation: Validation) -> Measure:

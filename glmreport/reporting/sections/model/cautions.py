@@ -22,14 +22,12 @@ HIGH_INFLATION = 10**0.5  # of a standard error: the customary VIF of 10
 MISFIT_SHARE = 0.25  # of the bins of residuals, where 0.05 is expected
 
 
-def cautions(analysis: Analysis) -> list[str]:
-    found = [*estimate_cautions(analysis), *sample_cautions(analysis.model)]
-    return [
-        *found,
-        *rate_cautions(analysis),
-        *_multiplicity(analysis),
-        *_validation_cautions(analysis),
-    ]
+def cautions(analysis: Analysis) -> Iterator[str]:
+    yield from estimate_cautions(analysis)
+    yield from sample_cautions(analysis.model)
+    yield from rate_cautions(analysis)
+    yield from _multiplicity(analysis)
+    yield from _validation_cautions(analysis)
 
 
 def rate_cautions(analysis: Analysis) -> Iterator[str]:
@@ -43,6 +41,15 @@ def rate_cautions(analysis: Analysis) -> Iterator[str]:
         )
 
 
+def dropped_caution(dropped: float, read: float) -> Iterator[str]:
+    if dropped / read > MANY_DROPPED:
+        yield (
+            f"Many records were incomplete and left out: {count(dropped)} of {count(read)} "
+            f"({percent(dropped / read, 0)}). If they differ from those kept, the results "
+            "may be biased."
+        )
+
+
 def sample_cautions(model: Fitted, original: Fitted | None = None) -> Iterator[str]:
     """`original` is the model before it was refitted to the rows that several share."""
     read, used = model.sample.rows_offered, model.nrows
@@ -50,12 +57,7 @@ def sample_cautions(model: Fitted, original: Fitted | None = None) -> Iterator[s
         # Rows of no weight, such as a table's empty cells, are no loss.
         sample = (original or model).sample
         read -= sample.count_weightless((original or model).design.outcome(sample.columns))
-    if (read - used) / read > MANY_DROPPED:
-        yield (
-            f"Many records were incomplete and left out: {count(read - used)} of {count(read)} "
-            f"({percent((read - used) / read, 0)}). If they differ from those kept, the results "
-            "may be biased."
-        )
+    yield from dropped_caution(read - used, read)
     if (clusters := model.parameters.covariance.clusters) and clusters < FEW_CLUSTERS:
         yield f"With only {counted(clusters, 'cluster')}, the intervals may be too narrow."
 
@@ -104,7 +106,7 @@ def _collinearity(analysis: Analysis) -> Iterator[str]:
         return
     factors = analysis.inflation["se_factor"]
     collinear = [
-        term_name(analysis, term)
+        analysis.names.in_sentence(term_name(analysis, term))
         for term in model.terms
         if factors.get(term.label, 1) > HIGH_INFLATION
         and len(term.variables) == 1

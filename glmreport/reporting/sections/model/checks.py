@@ -14,7 +14,7 @@ from glmreport.errors import offered
 from glmreport.plots import Axes
 from glmreport.plots.diagnostics import plot_influence
 from glmreport.plots.panel import WIDE
-from glmreport.reporting.blocks import Block, Figure, Note, Panels, attempt, notes
+from glmreport.reporting.blocks import Block, Figure, Note, Panels, attempt, notes, shown
 from glmreport.reporting.sections.model.analysis import MANY_ROWS, Analysis
 from glmreport.reporting.sections.model.coefficients import tests_table
 from glmreport.reporting.sections.model.effects import term_name
@@ -38,11 +38,10 @@ _R_SQUARED = {
 def fit_section(analysis: Analysis) -> Iterator[Block]:
     model = analysis.model
     table = inference.fit_statistics(model)
-    rows = list(table.rows)
+    extra = {name.capitalize(): value for name, (value, _) in model.parameters.ancillary.items()}
     if model.estimates_dispersion:
-        rows.append(Row(["Dispersion", "", significant(model.dispersion)]))
-    for name, (value, _) in model.parameters.ancillary.items():
-        rows.append(Row([name.capitalize(), "", significant(value)]))
+        extra = {"Dispersion": model.dispersion, **extra}
+    rows = [*table.rows, *(Row([name, "", significant(value)]) for name, value in extra.items())]
     if rows:
         yield replace(table, title="Fit statistics", rows=rows)
     yield from inference.overall_sentence(model)
@@ -83,7 +82,8 @@ def diagnostics_section(analysis: Analysis) -> Iterator[Block]:
         return
     yield from attempt("the plots of residuals", _residuals, analysis)
     if model.about.is_linear or model.random_effects:
-        yield from attempt("the Q-Q plot", _normality, analysis)
+        caption = "Q-Q plot of the residuals. A bend away from the line shows skew or long tails."
+        yield from attempt("the Q-Q plot", lambda m: shown(inference.qq(m), caption), model)
     yield from _overdispersion(analysis)
     if math.isfinite(per_coefficient := inference.events_per_parameter(model)):
         yield f"The rarer outcome has {fixed(per_coefficient, 1)} cases for each coefficient."
@@ -108,15 +108,6 @@ def _residuals(analysis: Analysis) -> Iterator[Block]:
     yield " ".join(sentences)
     yield Panels(figures)
     yield from notes([*binned.notes, *(influence.notes if influence else ())])
-
-
-def _normality(analysis: Analysis) -> Iterator[Block]:
-    found = inference.qq(analysis.model)
-    (finding,) = found.blocks()
-    caption = "Q-Q plot of the residuals. A bend away from the line shows skew or long tails."
-    yield finding
-    yield Panels([Figure(found.plot, caption, f"Q-Q plot. {finding}", WIDE)])
-    yield from notes(found.notes)
 
 
 def _overdispersion(analysis: Analysis) -> Iterator[Block]:

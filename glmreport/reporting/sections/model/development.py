@@ -1,21 +1,16 @@
 """What the report of a prediction model has beyond the default one."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
 from glmreport.display.numbers import count, counted, fixed
-from glmreport.display.words import upper_first
 from glmreport.errors import GlmReportError
 from glmreport.export.nomogram import Nomogram
 from glmreport.model import Standalone
 from glmreport.reporting import blocks
-from glmreport.reporting.blocks import Block, Figure, Note, Panels, Summary, Writers
+from glmreport.reporting.blocks import Block, Figure, Note, Panels, Writers
 from glmreport.reporting.sections.model.analysis import Analysis
-from glmreport.reporting.sections.model.cautions import cautions
 from glmreport.reporting.sections.model.predictions import equation_section
-from glmreport.reporting.sections.model.sample import introduction
-from glmreport.reporting.sections.model.validation import performance_footnote
 from glmreport.validation import Validation
 from glmreport.validation.planning import SampleSize, sample_size
 
@@ -28,51 +23,25 @@ def writers(analysis: Analysis) -> Writers[Analysis]:
     asked = options.subgroups if options.has("subgroups") and analysis.validation else ()
     subgroups = [analysis.cross_validate(name) for name in asked]
     return {
-        "summary": _summary,
         "building": _building,
         **OF_A_MODEL,
         "subgroups": lambda _: _subgroups(analysis, subgroups),
     }
 
 
-def _summary(analysis: Analysis) -> Iterator[Block]:
-    findings = [*analysis.performance()]
-    headline = "The model was not validated."
-    if clause := analysis.performance_clause():
-        headline = f"{upper_first(clause)}."
-    elif findings:
-        headline = findings[0][1]
-    yield Summary(
-        headline=headline,
-        paragraphs=introduction(analysis),
-        key_figures=[*(analysis.cohort or analysis).size_figures(), *analysis.key_figures()],
-        findings_title="How well the model predicts",
-        findings=[*findings, ("Sample size", _size_finding(analysis))],
-        footnote="",
-        cautions=cautions(analysis),
-        figure=None,
-    )
-    if figures := analysis.performance_figures():
-        yield Panels(figures)
-    yield from blocks.notes([performance_footnote(analysis)])
-
-
 def _needed(analysis: Analysis) -> SampleSize | None:
     """Had the study been planned for the AUC that validation found."""
-    found, model = analysis.validation, analysis.model
-    if not (found and found.is_yes_no and model.terms) or math.isnan(found.auc):
+    model, grade = analysis.model, analysis.grade
+    if not (grade and model.terms):
         return None
+    parameters, auc = model.candidates.df_model, round(grade.auc, 2)
     try:
-        return sample_size(
-            parameters=model.candidates.df_model,
-            prevalence=model.mean_outcome,
-            auc=round(found.auc, 2),
-        )
+        return sample_size(parameters=parameters, prevalence=model.mean_outcome, auc=auc)
     except GlmReportError:  # no size suits an AUC of chance, or of 1
         return None
 
 
-def _size_finding(analysis: Analysis) -> str:
+def size_finding(analysis: Analysis) -> str:
     model, subjects = analysis.model, analysis.options.subjects
     candidates = counted(model.candidates.df_model, "candidate parameter")
     text = f"The model was developed on {count(model.individuals)} {subjects}, for {candidates}."
@@ -84,7 +53,7 @@ def _size_finding(analysis: Analysis) -> str:
 
 def _size(analysis: Analysis) -> Iterator[Block]:
     model, needed = analysis.model, _needed(analysis)
-    text = _size_finding(analysis)
+    text = size_finding(analysis)
     if model.outcome.has_events and (parameters := model.candidates.df_model):
         each = fixed(min(model.outcome_counts) / parameters, 1)
         text += f" The rarer outcome has {each} cases for each parameter."

@@ -1,13 +1,12 @@
 """The report of one model."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from dataclasses import replace
+from functools import cache
 
-from glmreport.display.words import upper_first
-from glmreport.model import Exhibit, Fitted
-from glmreport.plots.panel import WIDE
+from glmreport.display.words import sentence, upper_first
 from glmreport.reporting import blocks
-from glmreport.reporting.blocks import Block, Document, Figure, Heading, Panels, Summary, Writers
+from glmreport.reporting.blocks import Block, Document, Heading, Panels, Summary, Writers
 from glmreport.reporting.inputs import ReportInputs
 from glmreport.reporting.options import Options
 from glmreport.reporting.sections.checklists import with_tripod
@@ -22,18 +21,18 @@ from glmreport.reporting.sections.model.validation import performance_footnote, 
 from glmreport.reporting.sections.outcomes import analyse
 from glmreport.validation import Validation
 
+PERFORMANCE = "How well the model predicts"
+
 
 def model_document(inputs: ReportInputs, options: Options) -> Document:
     (model,), given = inputs.models, inputs.validation
     analysis = analyse(model, options, given if isinstance(given, Validation) else None)
     writers = model_writers(analysis)
     if options.purpose == "predict":
-        writers = {**writers, **development.writers(analysis)}
-    kind = upper_first(model.about.name)
-    title = options.title or f"{kind} of {analysis.names.phrase(model.outcome.name)}"
-    formula = model.recipe.formula.expanded
-    subtitle = f"{kind}: {formula}" if options.title else formula
-    sections = blocks.write_sections(writers, analysis, options, partial(exhibits_of, model))
+        writers |= {**development.writers(analysis), "summary": _predicting_summary}
+    title = options.title or f"{upper_first(model.about.name)} of {analysis.outcome}"
+    subtitle = analysis.subtitle if options.title else model.recipe.formula.expanded
+    sections = blocks.write_sections(writers, analysis, options, [*model.exhibits()])
     return Document(title, subtitle, with_tripod(sections, options, analysis.validation))
 
 
@@ -69,36 +68,35 @@ def _diagnostics(analysis: Analysis) -> Iterator[Block]:
     yield from found
 
 
-def exhibits_of(model: Fitted, section: str) -> Iterator[Block]:
-    for each in model.exhibits():
-        if each.section == section:
-            yield from blocks.attempt(each.name, _exhibited, each)
-
-
-def _exhibited(exhibit: Exhibit) -> Iterator[Block]:
-    result = exhibit.result()
-    yield from result.blocks()
-    if exhibit.caption and hasattr(result, "plot"):
-        yield Panels([Figure(result.plot, exhibit.caption, exhibit.caption, WIDE)])
-    yield from blocks.notes(result.notes)
+def _page_one(analysis: Analysis, headline: str, found: list[tuple[str, str]]) -> Summary:
+    figures = [*(analysis.cohort or analysis).size_figures(), *analysis.key_figures()]
+    return Summary(headline, introduction(analysis), figures, [*cautions(analysis)], found)
 
 
 def _summary(analysis: Analysis, estimates: Estimates) -> Iterator[Block]:
     """What is associated with the outcome and how well the model predicts are two questions."""
     found, small_print = findings(analysis, estimates)
-    yield Summary(
-        headline=_headline(analysis),
-        paragraphs=introduction(analysis),
-        key_figures=[*(analysis.cohort or analysis).size_figures(), *analysis.key_figures()],
-        findings_title="What is associated with the outcome",
-        findings=found,
-        footnote=small_print,
-        cautions=cautions(analysis),
-        figure=analysis.leading_figure(),
+    page, title = (
+        _page_one(analysis, _headline(analysis), found),
+        "What is associated with the outcome",
+    )
+    yield replace(
+        page, findings_title=title, footnote=small_print, figure=analysis.leading_figure()
     )
     if analysis.model.terms and (texts := [text for _, text in analysis.performance()]):
-        yield Heading("How well the model predicts")
-        yield " ".join(texts)
+        yield from (Heading(PERFORMANCE), " ".join(texts))
+    yield from blocks.notes([performance_footnote(analysis)])
+
+
+def _predicting_summary(analysis: Analysis) -> Iterator[Block]:
+    found = [*analysis.performance()]
+    headline = found[0][1] if found else "The model was not validated."
+    if clause := analysis.performance_clause():
+        headline = sentence(clause)
+    found.append(("Sample size", development.size_finding(analysis)))
+    yield replace(_page_one(analysis, headline, found), findings_title=PERFORMANCE)
+    if figures := analysis.performance_figures():
+        yield Panels(figures)
     yield from blocks.notes([performance_footnote(analysis)])
 
 

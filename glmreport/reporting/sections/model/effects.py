@@ -12,13 +12,7 @@ from glmreport.errors import GlmReportError
 from glmreport.formula import Cell, Variable
 from glmreport.inference.effects.covariates import covariate
 from glmreport.inference.effects.measures import conditional_measure
-from glmreport.inference.estimates.terms import (
-    TermKind,
-    columns_of,
-    term_kind,
-    terms_using,
-    why_not_estimable,
-)
+from glmreport.inference.estimates.terms import TermKind, columns_of, term_kind, why_not_estimable
 from glmreport.model import ModelTerm
 from glmreport.reporting.blocks import Effect
 from glmreport.reporting.sections.model.analysis import Analysis
@@ -96,14 +90,12 @@ def term_name(analysis: Analysis, term: ModelTerm) -> str:
 def _contrasted(analysis: Analysis) -> Iterator[tuple[str, TermEffects]]:
     """The columns that no one coefficient speaks for: curves, and those in interactions."""
     model = analysis.model
-    for column in () if model.is_partitioned else inference.predictor_names(model):
-        terms = terms_using(model, column)
+    for column, terms in () if model.is_partitioned else analysis.terms_using.items():
         kinds = {term_kind(model, term) for term in terms}
-        has_own = any(
-            t.design.variables[v].columns == (column,) for t in terms for v in t.variables
-        )
+        variables = [term.design.variables[text] for term in terms for text in term.variables]
+        has_own = any(each.columns == (column,) for each in variables)
         is_asked = column in analysis.options.per or column == analysis.options.exposure
-        is_plain = kinds == {"simple"} and not (is_asked and _is_transformed(analysis, terms))
+        is_plain = kinds == {"simple"} and not (is_asked and _is_transformed(analysis, variables))
         if is_plain or "baseline" in kinds or not (has_own or is_asked):
             continue
         try:
@@ -114,8 +106,7 @@ def _contrasted(analysis: Analysis) -> Iterator[tuple[str, TermEffects]]:
             yield column, found
 
 
-def _is_transformed(analysis: Analysis, terms: list[ModelTerm]) -> bool:
-    variables = [term.design.variables[text] for term in terms for text in term.variables]
+def _is_transformed(analysis: Analysis, variables: list[Variable]) -> bool:
     return not all(
         each.is_column or is_logarithm(analysis, each) or (each.levels and len(each.columns) == 1)
         for each in variables
@@ -124,7 +115,7 @@ def _is_transformed(analysis: Analysis, terms: list[ModelTerm]) -> bool:
 
 def column_effects(analysis: Analysis, column: str) -> TermEffects:
     model, subject = analysis.model, covariate(analysis.model, column)
-    values, terms = compared(analysis, subject), terms_using(model, column)
+    values, terms = compared(analysis, subject), analysis.terms_using[column]
     by, contrast = modifiers(analysis, subject), ""
     if by and not values.step and len(values.labels) == 1:  # say it once, not in every line
         contrast, values = values.labels[0], values._replace(labels=[""])

@@ -12,7 +12,7 @@ from glmreport.display.numbers import p_phrase, percent, significant
 from glmreport.display.words import listed, spaced, upper_first
 from glmreport.errors import GlmReportError, GlmReportWarning, ignoring_warnings
 from glmreport.inference.effects.covariates import covariate
-from glmreport.inference.estimates.terms import columns_of, terms_using
+from glmreport.inference.estimates.terms import columns_of
 from glmreport.model import Ratio
 from glmreport.reporting.blocks import Block, Effect, left_out
 from glmreport.reporting.names import group, quoted_level
@@ -117,7 +117,7 @@ def _average(analysis: Analysis, column: str, table: pd.DataFrame) -> Estimate:
 
 
 def _is_crossed(analysis: Analysis, each: TermEffects) -> bool:
-    terms = terms_using(analysis.model, each.column)
+    terms = analysis.terms_using.get(each.column, ())
     return any(len(columns_of(term)) > 1 and len(term.variables) > 1 for term in terms)
 
 

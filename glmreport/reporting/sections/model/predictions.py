@@ -10,6 +10,7 @@ from glmreport.display.numbers import percent, significant
 from glmreport.display.words import listed
 from glmreport.errors import GlmReportError, NotOffered, offered
 from glmreport.export import Equation
+from glmreport.inference.estimates.terms import columns_of
 from glmreport.model import Standalone
 from glmreport.plots.panel import WIDE
 from glmreport.reporting.blocks import Block, Figure, Formulas, Heading, Note, Panels, notes
@@ -71,12 +72,9 @@ def curves_section(analysis: Analysis) -> Iterator[Block]:
         how = "averaged over the sample's values of the others"
         if analysis.is_large:
             how = "with other quantities at their means and other groups at the most common"
-        bands = (
-            f" Bands and bars are {analysis.options.percent} intervals."
-            if analysis.has_errors
-            else ""
-        )
-        yield f"Each plot shows {shown} along one predictor, {how}.{bands}"
+        bands = f"Bands and bars are {analysis.options.percent} intervals."
+        text = f"Each plot shows {shown} along one predictor, {how}."
+        yield f"{text} {bands}" if analysis.has_errors else text
         yield Panels(figures)
         small_print += analysis.prediction_notes()
     yield from notes(small_print)
@@ -92,7 +90,7 @@ def _choose(analysis: Analysis) -> tuple[list[tuple[str, str | None]], list[str]
     evidence: dict[str, float] = {}
     partners: dict[str, str] = {}
     for term in analysis.active_terms:
-        columns = [c for text in term.variables for c in model.predictor.variables[text].columns]
+        columns = columns_of(term)
         for column in columns:
             evidence[column] = min(1.0, analysis.column_tests[column])
             for other in columns:
@@ -126,13 +124,11 @@ def curve_figure(analysis: Analysis, found: inference.AdjustedPredictions) -> Fi
         caption += f" and {quartiles}{names.phrase(found.by)}"
     show = percent if found.is_risk else significant
     ends = [f"from {show(c.estimate[0])} to {show(c.estimate[-1])}" for c in found.curves]
-    model = analysis.model
-    # Crude means beside a curve that allows for something else would look like misfit.
-    is_adjusted = len(inference.predictor_names(model)) > 1 or (
-        bool(model.recipe.formula.offsets) and not found.is_rate
-    )
-    if analysis.options.exposure and len(inference.predictor_names(model)) > 1:
+    has_others = len(analysis.terms_using) > 1
+    if analysis.options.exposure and has_others:
         caption += ", adjusted for the covariates"  # it stands beside the crude rates
+    # Crude means beside a curve that allows for something else would look like misfit.
+    is_adjusted = has_others or (analysis.model.recipe.formula.offsets and not found.is_rate)
     curves = tuple(
         replace(
             each,
@@ -141,11 +137,10 @@ def curve_figure(analysis: Analysis, found: inference.AdjustedPredictions) -> Fi
         )
         for each in found.curves
     )
-    observed = None if is_adjusted else found.observed
     labelled = replace(
         found,
         curves=curves,
-        observed=observed,
+        observed=None if is_adjusted else found.observed,
         variable=names.axis(found.variable),
         by=found.by and names.short(found.by),
         quantity=quantity,

@@ -20,7 +20,7 @@ from glmreport.inference.hypotheses.labels import model_names
 from glmreport.model import Fitted, model_notes
 from glmreport.model.notes import dropped_rows
 from glmreport.reporting.blocks import Block, Note, attempt, notes
-from glmreport.reporting.names import attributed
+from glmreport.reporting.names import Names, attributed
 from glmreport.reporting.sections.model.analysis import Analysis
 
 MOST_LEVELS = 20
@@ -51,9 +51,8 @@ def data_section(
     loser = min(given, key=lambda model: model.nrows)
     if loser.nrows < loser.sample.nrows:
         name = model_names(given, "model")[given.index(loser)] if len(given) > 1 else ""
-        yield from attempt(
-            "the table of incomplete records", partial(_dropped, widest, name), loser
-        )
+        write = partial(_dropped, widest.names, name)
+        yield from attempt("the table of incomplete records", write, loser)
 
 
 def _widest(analyses: Sequence[Analysis]) -> Analysis:
@@ -76,40 +75,27 @@ def _flow(analysis: Analysis) -> Table:
         rows += [Row([cause, count(n)], "nested") for cause, n in losses.items() if n]
     rows.append(Row(["Analysed", count(model.nrows)]))
     if model.individuals != model.nrows:
-        rows.append(
-            Row(
-                [
-                    f"{upper_first(analysis.options.subjects)} that they stand for",
-                    count(model.individuals),
-                ]
-            )
-        )
+        subjects = upper_first(analysis.options.subjects)
+        rows.append(Row([f"{subjects} that they stand for", count(model.individuals)]))
     if model.outcome.has_events:
         sizes = zip(analysis.classes, model.outcome_counts, strict=True)
         rows += [Row([name, count(n)], "nested") for name, n in sizes]
     footnote = "" if model.outcome.has_events else analysis.outcome_sentence()
-    gaps = {name: n for name, n in sample.count_missing()[0].items() if n}
-    if gaps:
-        each = listed(
-            (f"{analysis.names.phrase(name)} ({count(n)})" for name, n in gaps.items()), 12
-        )
-        footnote += f" Values are missing for {each}."
+    missing = sample.count_missing()[0].items()
+    if gaps := [f"{analysis.names.phrase(name)} ({count(n)})" for name, n in missing if n]:
+        footnote += f" Values are missing for {listed(gaps, 12)}."
     return Table("Flow of the records", ["", "Number"], rows, footnote=footnote.strip())
 
 
-def _dropped(analysis: Analysis, name: str, model: Fitted) -> Iterator[Block]:
+def _dropped(names: Names, name: str, model: Fitted) -> Iterator[Block]:
     found = dropped_against_kept(model, MOST_LEVELS)
     if 0 < found.sizes[-1] < FEW_DROPPED:
         yield Note(
             f"Fewer than {FEW_DROPPED} incomplete records are not described, to keep them private."
         )
     elif found.sizes[-1]:
-        table = found.formatted(
-            analysis.names.label, analysis.names.with_unit, analysis.names.level
-        )
-        table = replace(
-            table, title=f"The records kept and left out{f' by {name}' if name else ''}"
-        )
+        title = f"The records kept and left out{f' by {name}' if name else ''}"
+        table = replace(found.formatted(names.label, names.with_unit, names.level), title=title)
         yield table.with_footnote("Where the two differ, the records kept may not stand for all.")
         yield from notes(found.notes)
 
@@ -142,8 +128,8 @@ def _rows_sentence(model: Fitted) -> str:
 def introduction(analysis: Analysis) -> list[str]:
     """Page one's paragraphs."""
     model = analysis.model
-    predictors = [*map(analysis.names.phrase, analysis.active_predictors)]
-    basis = f" from {listed(predictors)}" if predictors else ", with no predictors"
+    predictors = analysis.names.phrases(analysis.active_predictors)
+    basis = f" from {predictors}" if predictors else ", with no predictors"
     if model.recipe.formula.offsets:
         basis += ", allowing for an offset"
     text = f"The model estimates {analysis.modelled}{basis}. {sample_summary(analysis)}"

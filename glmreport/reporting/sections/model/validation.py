@@ -29,15 +29,16 @@ def validation_section(analysis: Analysis) -> Iterator[Block]:
     if validation is None:
         yield Note(analysis.why_unvalidated)
         return
-    yield (
-        f"{validation.description} The validated column estimates performance on new cases; the "
-        "apparent column is what the model achieves on the data that it was fitted to."
-    )
-    table = replace(
-        validation.measures_table(scale),
-        title="Apparent and validated performance",
-        footnote=analysis.measures_footnote(validation),
-    )
+    text, title = validation.description, "Performance"
+    if not analysis.model.is_given:
+        title = "Apparent and validated performance"
+        text += (
+            " The validated column estimates performance on new cases; the apparent column is what "
+            "the model achieves on the data that it was fitted to."
+        )
+    yield text
+    footnote = analysis.measures_footnote(validation)
+    table = replace(validation.measures_table(scale), title=title, footnote=footnote)
     resampled = _bootstrap(analysis)
     remarks = [resampled] if isinstance(resampled, str) else []
     if isinstance(resampled, Validation):
@@ -78,11 +79,7 @@ def _bootstrap(analysis: Analysis) -> Validation | str:
     if analysis.is_large or analysis.model.rank > MOST_BOOTSTRAPPED:
         limit = f"{MANY_ROWS:,} rows" if analysis.is_large else f"{MOST_BOOTSTRAPPED} coefficients"
         return f"Above {limit} the report runs no bootstrap: cross-validation suffices."
-    model = analysis.model
-    if (
-        not model.is_partitioned
-        and BOOTSTRAP_SAMPLES * model.estimator.cost(model) > LONGEST_BOOTSTRAP
-    ):
+    if BOOTSTRAP_SAMPLES * analysis.refit_cost > LONGEST_BOOTSTRAP:
         return "Each refit is costly, so the report runs no bootstrap: cross-validation suffices."
     call = partial(bootstrap, analysis.model, BOOTSTRAP_SAMPLES, **resampling(analysis.options))
     return or_reason(call, "The bootstrap is left out.")

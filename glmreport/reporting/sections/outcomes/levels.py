@@ -9,12 +9,11 @@ from typing import ClassVar, Self
 import numpy as np
 
 from glmreport import inference
-from glmreport.display import numbers
 from glmreport.display.numbers import count, p_phrase, percent
 from glmreport.display.table import Row, Table
 from glmreport.display.words import listed
 from glmreport.errors import offered
-from glmreport.reporting.blocks import Block, Figure, KeyFigure, Note, Panels, Writers, notes
+from glmreport.reporting.blocks import Block, Figure, KeyFigure, Note, Panels, Writers, shown
 from glmreport.reporting.sections import grades
 from glmreport.reporting.sections.model import checks
 from glmreport.reporting.sections.model.analysis import Analysis
@@ -56,13 +55,8 @@ class LevelAnalysis(Analysis):
         return {"roc": roc_section, "calibration": calibration_section}
 
     def key_figures(self) -> list[KeyFigure]:
-        figures = [("Levels", count(len(self.model.outcome.levels)), self._levels_remark())]
-        if self.validation and self.model.terms:
-            lead, table = next(iter(self.validation.measures.values())), self.validation.table()
-            _, estimate, bounds = lead.format_line(table.to_numpy()[0], self.options.scale)
-            interval = f"{numbers.confidence(self.validation.level)} CI {bounds}"
-            figures.append((lead.label, estimate, f"validated; {interval}"))
-        return figures
+        levels = "Levels", count(len(self.model.outcome.levels)), self._levels_remark()
+        return [levels, *super().key_figures()]
 
     def _levels_remark(self) -> str:
         return f"reference: {self.levels[0]}"
@@ -79,10 +73,7 @@ class LevelAnalysis(Analysis):
 
     def methods(self, validation: Validation | None) -> Iterator[str]:
         if self.parts:
-            yield (
-                f"Discrimination was measured {self.events} by the area under the ROC curve (AUC), "
-                f"and graded on the {self.parts[0].grade(self.options.scale).scale} scale."
-            )
+            yield grades.method(self.parts[0].grade(self.options.scale), self.events)
 
 
 class NominalAnalysis(LevelAnalysis):
@@ -192,29 +183,20 @@ def calibration_section(analysis: LevelAnalysis) -> Iterator[Block]:
         "Each plot shows observed rates against predicted probabilities, with intervals, for "
         "held-out data. Good predictions lie on the diagonal."
     )
-    figures = []
     commonest = sorted(analysis.parts, key=lambda part: -part.sizes[0])[:MOST_SHOWN]
-    shown = [part for part in analysis.parts if part in commonest]
-    for part in shown:
-        event = f"{analysis.at_level(str(part.event))}."
-        figures.append(
-            Figure(part.calibration().plot, event, f"Calibration plot of {event}", PANEL)
-        )
-    yield Panels(figures)
-    for part in shown:
-        yield Note(f"{analysis.at_level(str(part.event))}. {part.decision_curve().sentence()}")
+    drawn = {f"{analysis.at_level(str(p.event))}.": p for p in analysis.parts if p in commonest}
+    plots = {event: part.calibration().plot for event, part in drawn.items()}
+    yield Panels([Figure(plot, e, f"Calibration plot of {e}", PANEL) for e, plot in plots.items()])
+    yield from (Note(f"{e} {part.decision_curve().sentence()}") for e, part in drawn.items())
     if len(analysis.parts) > MOST_SHOWN:
         yield Note(f"The {MOST_SHOWN} commonest levels are drawn.")
 
 
 def diagnostics_section(analysis: OrdinalAnalysis) -> Iterator[Block]:
     if found := analysis.proportional_odds:
-        yield from found.blocks()
-        yield from notes(found.notes)
         caption = (
             "Slopes from a separate yes/no fit at each threshold, with 95% intervals. If the "
             "assumption holds, they scatter about the model's one slope. Infinite ones are omitted."
         )
-        height = min(60 + 6 * len(found.slopes()), 300)
-        yield Panels([Figure(found.plot, caption, caption, (250, height))])
+        yield from shown(found, caption, (250, min(60 + 6 * len(found.slopes()), 300)))
     yield from checks.diagnostics_section(analysis)

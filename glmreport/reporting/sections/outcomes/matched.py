@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from glmreport.display.numbers import count, counted, fixed
+from glmreport.display.numbers import count, counted
 from glmreport.reporting.blocks import KeyFigure
 from glmreport.reporting.sections.model.analysis import Analysis
 from glmreport.validation import Validation
@@ -30,13 +30,6 @@ class MatchedAnalysis(Analysis):
     def size_figures(self) -> list[KeyFigure]:
         cases = counted(self.model.outcome_counts[0], "case")
         return [*super().size_figures(), ("Matched sets", count(self._sets), cases)]
-
-    def key_figures(self) -> list[KeyFigure]:
-        if not self.validation:
-            return []
-        apparent, estimate, *_ = self.validation.table().loc[["concordance"]].to_numpy()[0]
-        remark = f"within sets; apparent {fixed(apparent, 2)}"
-        return [("Validated concordance", fixed(estimate, 2), remark)]
 
     def measures_footnote(self, validation: Validation) -> str:
         return (

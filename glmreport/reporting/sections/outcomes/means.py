@@ -41,7 +41,7 @@ class MeanAnalysis(Analysis):
             yield "Error", f"On new cases the root mean squared error is {error}."
 
     def leading_figure(self) -> Figure | None:
-        if self.validation is None or not self.model.terms:
+        if self.validation is None or not (self.model.terms or self.model.is_given):
             return None
         caption = "Observed against predicted means, in groups of held-out data."
         alt = f"{caption} Good predictions lie on the diagonal."

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import Self
 
-from glmreport.accuracy import Cutoff, Grade, Roc, format_auc, model_roc
-from glmreport.display import numbers
+from glmreport.accuracy import Cutoff, Roc, format_auc, model_roc
 from glmreport.display.numbers import percent, rate
 from glmreport.plots.panel import SQUARE
 from glmreport.plots.roc import RocLine, plot_roc
@@ -20,8 +19,8 @@ from glmreport.reporting.blocks import (
     Writers,
     overlaid,
 )
-from glmreport.reporting.sections import calibration, grades
-from glmreport.reporting.sections.cutoffs import explorer, measures_text, predictive_text
+from glmreport.reporting.sections import calibration, cutoffs, grades
+from glmreport.reporting.sections.cutoffs import measures_text
 from glmreport.reporting.sections.outcomes.means import EventAnalysis
 from glmreport.validation import Validation
 from glmreport.validation.results.result import curve_on_new_data
@@ -32,12 +31,6 @@ class RiskAnalysis(EventAnalysis):
     def curve(self) -> Roc:
         """The apparent ROC curve."""
         return self.names.relabelled(model_roc(self.model))
-
-    @cached_property
-    def grade(self) -> Grade | None:
-        """Of the validated AUC. An apparent one earns no grade."""
-        found = self.validation
-        return found.grade(self.options.scale) if found and not math.isnan(found.auc) else None
 
     @property
     def apparent_auc(self) -> str:
@@ -50,8 +43,7 @@ class RiskAnalysis(EventAnalysis):
         if self.grade is None:
             return "the model has no validated AUC, so it has no grade"
         assert self.validation is not None
-        sample = f"{numbers.count(sum(self.validation.sizes))} {self.options.subjects}"
-        return grades.grade_clause(self.grade, "the model", sample)
+        return grades.grade_clause(self.grade, "the model", self.validation.sizes, self.options)
 
     @property
     def predicts_well(self) -> bool:
@@ -81,14 +73,10 @@ class RiskAnalysis(EventAnalysis):
     def leading_figure(self) -> Figure:
         line = RocLine(f"Apparent (AUC {self.apparent_auc})", *self.curve.counts.rates())
         plots: list[Plot] = [lambda ax: plot_roc([line], ax=ax)]
-        rows, alt = (
-            "curve on the development data",
-            f"ROC curve. The apparent AUC is {self.apparent_auc}.",
-        )
-        if self.validation and self.grade:
-            plots.insert(
-                0, partial(self.validation.plot_mean, name="Validated", scale=self.options.scale)
-            )
+        rows = "curve on the development data"
+        alt = f"ROC curve. The apparent AUC is {self.apparent_auc}."
+        if (found := self.validation) and self.grade:
+            plots.insert(0, partial(found.plot_mean, name="Validated", scale=self.options.scale))
             rows = "curves on held-out data (validated) and on the development data (apparent)"
             alt += f" The validated AUC is {self.grade.auc_text()}."
         return Figure(overlaid(plots), f"ROC {rows}. The diagonal is chance.", alt)
@@ -118,11 +106,7 @@ class RiskAnalysis(EventAnalysis):
         if validation and math.isnan(validation.auc):
             yield "The validation gives no AUC."
         elif validation:
-            yield (
-                "Discrimination was measured by the area under the ROC curve (AUC) and graded on "
-                f"the {validation.grade(self.options.scale).scale} scale."
-            )
-        if validation and not math.isnan(validation.auc):
+            yield grades.method(validation.grade(self.options.scale))
             yield (
                 "Calibration was judged by a smoothed curve, its slope and the mean prediction, "
                 "and usefulness by net benefit."
@@ -166,23 +150,18 @@ def roc_section(analysis: RiskAnalysis) -> Iterator[Block]:
 
 def cutoffs_section(analysis: RiskAnalysis) -> Iterator[Block]:
     options, curve, cutoff = analysis.options, analysis.curve, analysis.options.cutoff
-    at = curve.at(cutoff, prevalence=options.prevalence, level=options.level)
-    origin = "This cutoff was chosen for the report."
-    if cutoff is None:
-        origin = f"That is the default cutoff, {default_cutoff(at)}."
-    weighted = " with their sampling weights" if analysis.model.recipe.is_sampled else ""
-    data, other = f"the development data{weighted}", _held_out_text(analysis, at)
     if (found := analysis.accepted) and found.is_on_new_data:
-        if cutoff is None:
-            cutoff, origin = found.cutoff, "That cutoff comes from the development data."
-        other = f"On the development data, {measures_text(curve.at(cutoff))}."
-        data, curve = "the new data", analysis.names.relabelled(curve_on_new_data(found))
-        at = curve.at(cutoff, prevalence=options.prevalence, level=options.level)
-    yield (
-        f"A case is called positive when {at.condition}. {origin} At that cutoff, on {data}, "
-        f"{measures_text(at)}. {predictive_text(at)} {other}"
+        new = analysis.names.relabelled(curve_on_new_data(found))
+        other = f"On the development data, {measures_text(curve.at(cutoff or found.cutoff))}."
+        origin = "That cutoff comes from the development data."
+        return cutoffs.section(new, options, found.cutoff, origin, "the new data", other)
+    at = curve.at(cutoff)
+    weighted = " with their sampling weights" if analysis.model.recipe.is_sampled else ""
+    origin, other = (
+        f"That is the default cutoff, {default_cutoff(at)}.",
+        _held_out_text(analysis, at),
     )
-    yield explorer(curve, at, options)
+    return cutoffs.section(curve, options, None, origin, f"the development data{weighted}", other)
 
 
 def default_cutoff(at: Cutoff) -> str:
@@ -193,8 +172,7 @@ def _held_out_text(analysis: RiskAnalysis, at: Cutoff) -> str:
     validation = analysis.validation
     if validation is None or analysis.grade is None:
         return ""
-    is_same = math.isclose(validation.cutoff, at.cutoff, rel_tol=1e-9)
-    if not is_same:
+    if not math.isclose(validation.cutoff, at.cutoff, rel_tol=1e-9):
         return f"On held-out data, {measures_text(validation.at(at.cutoff))}."
     measures = validation.table()["estimate"]
     return (
