@@ -73,6 +73,21 @@ def test_elimination_agrees_with_dense_algebra(random, dense_share, monkeypatch)
     assert_allclose(factored.row_variances(), np.sum(a * np.linalg.solve(whole, a), axis=0))
 
 
+@pytest.mark.parametrize("weights", [None, "weight"])
+@pytest.mark.parametrize("random", ["(1 | ward) + (x || item)", "(0 + x | ward) + (1 | item)"])
+def test_kept_products_give_the_same_gaussian_fit(random, weights, monkeypatch):
+    data, fits = study().assign(weight=lambda d: 1 + d.x**2), []
+    monkeypatch.setattr(curvature, "DENSE_SHARE", 10)
+    for most in (0, np.inf):
+        monkeypatch.setattr(curvature, "MOST_PAIRS", most)
+        fits.append(gr.glm(f"gaussian ~ x + {random}", data, family="gaussian", weights=weights))
+    general, kept = fits
+    assert kept._model.estimate.objective.pattern.kind is curvature._CrossedScalars
+    assert_allclose(kept.table(), general.table(), rtol=1e-6)
+    assert_allclose(kept.variances(), general.variances(), atol=1e-6)
+    assert_allclose(kept.group_effects().table(), general.group_effects().table(), atol=1e-8)
+
+
 @pytest.mark.parametrize(("family", "link"), FAMILIES[:-1])
 def test_quadrature_agrees_with_brute_force(family, link):
     data = study().assign(pair=lambda d: d.ward * 3 + d.item % 3)

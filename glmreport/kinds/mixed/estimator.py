@@ -77,6 +77,7 @@ def choose_mixed(recipe: Recipe, family: Family, method: str, quadrature: int | 
 class Mixed(Estimator):
     family: Family
     nodes: int | None  # of quadrature; None for as many as are needed
+    with_errors: bool = True  # which a refit that only predicts can do without
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -125,7 +126,9 @@ class Mixed(Estimator):
     def estimate(self, without: GlmFit, effects: Effects) -> MixedEstimate:
         with progress(USUAL_STEPS, "Fitting", is_open_ended=True) as tick:
             try:
-                return estimate_mixed(without.estimate, self.family, effects, self.nodes, tick)
+                return estimate_mixed(
+                    without.estimate, self.family, effects, self.nodes, self.with_errors, tick
+                )
             except NotConverged:
                 raise GlmReportError(
                     "The mixed model did not converge, so there is no result. Its random effects "

@@ -76,6 +76,8 @@ class MixedFit(Fitted):
         )
 
     def _covariance(self) -> Covariance:
+        if not self.estimator.with_errors:
+            return Covariance.absent(len(self.without.parameters))
         found, basis = self.estimate, self.estimate.fixed.basis
         root, df = basis.to_design(found.root[: self.rank]), found.effects.groupings[-1].count - 1
         if (slopes := found.maximum.covariance_slopes) is not None:

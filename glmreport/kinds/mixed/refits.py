@@ -32,8 +32,9 @@ class MixedRefits(Refits):
 
     def fit(self, share: Shares) -> tuple[Fitted, Fallback]:
         """Separated rows have no mixed fit. The plain model also predicts the average group."""
+        estimator = replace(self.model.estimator, with_errors=False)
         try:
-            return super().fit(share)
+            return estimator.fit(self.training(share)), Fallback(0)
         except GlmReportError:
             fitted, fallback = self._plain.fit(share)
             if Fallback.SEPARATED not in fallback:

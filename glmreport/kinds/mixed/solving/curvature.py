@@ -13,22 +13,25 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
-from glmreport.data.columns import Floats
+from glmreport.data.columns import Floats, Ints
 from glmreport.engine.newton import NotConverged
 from glmreport.engine.threads import slices
 from glmreport.kinds.mixed.solving.effects import Effects, Grouping
 
 DENSE_SHARE = 0.1  # of the table of crossed levels that is filled, from which BLAS is faster
 BLOCK_CELLS = 2**18
+MOST_PAIRS = 10**7  # of entries within the table's rows, whose products may be kept
 
 
 class Pattern:
     """Where H has entries. It is the same at every step."""
 
-    def __init__(self, effects: Effects) -> None:
+    def __init__(self, effects: Effects, weights: Floats | None = None) -> None:
+        """`weights` are given if every step's are a multiple of them."""
         self.effects, groupings = effects, effects.groupings
+        self.kind: type[Curvature] = _Nested if effects.is_nested else _Crossed
         self.first = first = groupings[0]
         if effects.is_nested:
             # For each column, its levels within those of the next; None if they are the same.
@@ -52,8 +55,30 @@ class Pattern:
             self.keys, entries = np.unique(keys, return_inverse=True)
             self.entries = entries.reshape(keys.shape)
         self.owners = Grouping(self.keys // self.rest, first.count)
-        self.indices = self.keys % self.rest
-        self.starts = np.searchsorted(self.owners.codes, np.arange(first.count + 1))
+        self.indices = (self.keys % self.rest).astype(np.int32)  # as SciPy's products then are
+        self.starts = np.searchsorted(self.owners.codes, range(first.count + 1)).astype(np.int32)
+        is_scalar = self.split == 1 and effects.is_diagonal.all()
+        is_few = not self.is_dense and np.sum(np.diff(self.starts) ** 2.0) <= MOST_PAIRS
+        if weights is not None and is_scalar and is_few:
+            self.kind = _CrossedScalars
+            self.sizes, self.counts, self.squares = self._squares(self.products(weights))
+
+    def _squares(self, products: Floats) -> tuple[Floats, Ints, Any]:
+        """The distinct sums of weights among the table's rows, and how many rows have each.
+
+        Also a column for each, with the sum of those rows' outer products.
+        """
+        totals, rest = self.first.sums(products[0, 0]), self.rest
+        sizes, kinds, counts = np.unique(totals, return_inverse=True, return_counts=True)
+        table = self.table(np.bincount(self.entries.ravel(), products[0, 1:].ravel()))
+        keys, apart = np.unique(
+            self.owners.expand(kinds) * rest + self.indices, return_inverse=True
+        )
+        left = csc_array((table.data, apart.astype(np.int32), self.starts))
+        sums = left.tocsr() @ table
+        sums.indices += np.repeat((keys % rest * rest).astype(np.int32), np.diff(sums.indptr))
+        ends = sums.indptr[np.searchsorted(keys, np.arange(len(sizes) + 1) * rest)]
+        return sizes, counts, csc_array((sums.data, sums.indices, ends), (rest**2, len(sizes)))
 
     def products(self, weights: Floats) -> Floats:
         """Z'WZ in each cell."""
@@ -66,9 +91,9 @@ class Pattern:
         return products
 
     def curvature(self, factor: Floats, products: Floats) -> "Curvature":
-        return (_Nested if self.effects.is_nested else _Crossed)(self, factor, products)
+        return self.kind(self, factor, products)
 
-    def table(self, values: Floats) -> Any:
+    def table(self, values: Any) -> Any:
         shape = (self.first.count, self.rest)
         if self.is_dense:
             return values.reshape(shape)
@@ -193,24 +218,32 @@ class _Nested(Curvature):
 
 class _Crossed(Curvature):
     def _factorise(self, cells: Floats) -> None:
-        pattern, split, rest = self.pattern, self.pattern.split, self.pattern.rest
+        pattern, split = self.pattern, self.pattern.split
         self._first = _Elimination(pattern.first.sums(cells[:split, :split]), [None] * (split - 1))
         self._within = self._first.inverse()
         entries, size = pattern.entries.ravel(), len(pattern.keys)
-        across = np.array([np.bincount(entries, c.ravel(), size) for c in cells[:split, split:]])
+        across: Floats = np.array(
+            [np.bincount(entries, c.ravel(), size) for c in cells[:split, split:]]
+        )
         self._slopes = (pattern.owners.expand(self._within) * across).sum(axis=1)
         self._tables = [pattern.table(each) for each in self._slopes]
-        sums = np.bincount(pattern.pairs.ravel(), cells[split:, split:].ravel(), rest**2)
-        schur = sums.astype(float, copy=False).reshape(rest, rest)
-        schur.flat[:: rest + 1] += 1
-        for values, table in zip(across, self._tables, strict=True):
-            explained = pattern.table(values).T @ table
-            schur -= explained if pattern.is_dense else explained.toarray()
+        schur = self._complement(cells, across)
+        schur.flat[:: pattern.rest + 1] += 1
         self._triangle, failed = lapack.dpotrf(schur.T, overwrite_a=True)
         if failed:
             raise NotConverged
         self.log_determinant = self._first.log_determinant
         self.log_determinant += 2 * np.log(self._triangle.diagonal()).sum()
+
+    def _complement(self, cells: Floats, across: Floats) -> Floats:
+        """What is left for the other factors, less the identity."""
+        pattern, split, rest = self.pattern, self.pattern.split, self.pattern.rest
+        sums = np.bincount(pattern.pairs.ravel(), cells[split:, split:].ravel(), rest**2)
+        schur = sums.astype(float, copy=False).reshape(rest, rest)
+        for values, table in zip(across, self._tables, strict=True):
+            explained = pattern.table(values).T @ table
+            schur -= explained if pattern.is_dense else explained.toarray()
+        return schur
 
     def solve(self, right: Floats) -> Floats:
         parts = [right[..., span] for span in self.effects.spans[: self.pattern.split]]
@@ -235,6 +268,36 @@ class _Crossed(Curvature):
         cells[split:, :split] = cells[:split, split:].swapaxes(0, 1)
         cells[split:, split:] = rest.take(pattern.pairs)
         return cells
+
+
+class _CrossedScalars(_Crossed):
+    """Under fixed weights, no step needs a product of sparse matrices or the inverse by cells."""
+
+    def _complement(self, cells: Floats, across: Floats) -> Floats:
+        pattern, rest, sd = self.pattern, self.pattern.rest, self.factor[0, 0]
+        self._scale = self.products[0, 0].sum() / (pattern.sizes @ pattern.counts)
+        self._shares = self._scale / (1 + sd**2 * self._scale * pattern.sizes)
+        self._sds = self.effects.mix(self.factor, np.ones(self.effects.size))[-rest:]
+        unscaled = pattern.squares @ (-(sd**2) * self._scale * self._shares)
+        np.add.at(unscaled, pattern.pairs.ravel(), self.products[1:, 1:].ravel())
+        self._unscaled: Floats = unscaled.reshape(rest, rest)
+        schur: Floats = self._unscaled * self._sds
+        schur *= self._sds[:, None]
+        return schur
+
+    def determinant_slopes(self, cell_weights: Floats | float = 1.0) -> Floats:
+        pattern, sds = self.pattern, self._sds
+        # With its diagonal halved, a triangle gives half the sum over a symmetric matrix.
+        half = lapack.dpotri(self._triangle)[0].T
+        half.flat[:: pattern.rest + 1] /= 2
+        terms = half * self._unscaled
+        starts = [span.start - pattern.first.count for span in self.effects.spans[1:]]
+        others = np.add.reduceat(terms @ sds + sds @ terms, starts)
+        half *= sds
+        half *= sds[:, None]
+        explained = 2 * (half.ravel() @ pattern.squares)
+        first = self._shares @ (pattern.counts * pattern.sizes - self._shares * explained)
+        return np.append(self.factor[0, 0] * first, others)
 
 
 def _congruent(matrix: Floats, cells: Floats) -> Floats:

@@ -26,23 +26,31 @@ class Grouping:
     count: int
 
     @cached_property
-    def _runs(self) -> tuple[Ints, Ints] | None:
-        """The start and length of each level's rows, if those are in order."""
-        if (self.codes[1:] < self.codes[:-1]).any():
-            return None
-        starts = np.searchsorted(self.codes, np.arange(self.count))
-        return starts, np.diff(starts, append=len(self.codes))
+    def _runs(self) -> "tuple[Ints, Ints, Grouping | None] | None":
+        """The starts and lengths of runs of one level, and their levels unless those are in order.
+
+        Rows are sorted by the largest factor, so it and any factor around it have few runs.
+        """
+        starts = np.flatnonzero(np.diff(self.codes, prepend=-1))
+        levels, lengths = self.codes[starts], np.diff(starts, append=len(self.codes))
+        if np.array_equal(levels, np.arange(self.count)):
+            return starts, lengths, None
+        is_few = 2 * len(starts) < len(self.codes)
+        return (starts, lengths, Grouping(levels, self.count)) if is_few else None
 
     def sums(self, per_row: Floats) -> Floats:
         if self._runs:
-            return np.add.reduceat(per_row, self._runs[0], axis=-1)
+            starts, _, levels = self._runs
+            sums = np.add.reduceat(per_row, starts, axis=-1)
+            return levels.sums(sums) if levels else sums
         flat = per_row.reshape(-1, len(self.codes))
         sums = np.array([np.bincount(self.codes, each, self.count) for each in flat], float)
         return sums.reshape(*per_row.shape[:-1], self.count)
 
     def expand(self, per_level: NDArray[Value]) -> NDArray[Value]:
         if self._runs:
-            return np.repeat(per_level, self._runs[1], axis=-1)
+            _, lengths, levels = self._runs
+            return np.repeat(levels.expand(per_level) if levels else per_level, lengths, axis=-1)
         return per_level.take(self.codes, axis=-1)
 
     def of_levels(self, per_row: NDArray[Value]) -> NDArray[Value]:

@@ -1,7 +1,6 @@
 """From the fit without random effects to the mixed model's estimate."""
 
 import math
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,7 +22,7 @@ from glmreport.kinds.mixed.solving.curvature import Pattern
 from glmreport.kinds.mixed.solving.densities import density_of
 from glmreport.kinds.mixed.solving.effects import Effects, Value
 from glmreport.kinds.mixed.solving.objectives import Integrated, Normal
-from glmreport.kinds.mixed.solving.search import Maximum, Point, climb, maximise
+from glmreport.kinds.mixed.solving.search import Maximum, Point, Tick, climb, maximise
 
 NODES = (7, 11, 17, 25, 41, 65, 101, 161, 251)
 # What further nodes may still change: the log likelihood, and estimates in standard errors.
@@ -34,8 +33,6 @@ AT_ZERO = 1e-5  # a squared distance in standard errors
 FEW_ROWS, ROWS_PER_PARAMETER = 2_000, 20
 OTHER_STARTS = ((1.5, 0.1), (0.1, 1.0))  # SDs, and a negative binomial's spread
 MOST_WORK = 1e9  # rows times effects, for the errors of known groups of several factors
-
-Tick = Callable[[int], None] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,10 +184,8 @@ class MixedEstimate:
             smaller = replace(objective, columns=columns, is_restricted=False)
         else:
             offset = objective.offset + change @ objective.x
-            smaller, at = (
-                replace(objective, x=free.T @ objective.x, offset=offset),
-                at[len(values) :],
-            )
+            smaller = replace(objective, x=free.T @ objective.x, offset=offset)
+            at = at[len(values) :]
         try:
             start = smaller.evaluate(at, self.point)
         except NotConverged:  # too far for the modes to be foreseen
@@ -211,10 +206,15 @@ class MixedEstimate:
 @serial_blas
 @np.errstate(all="ignore")
 def estimate_mixed(
-    fixed: Estimate, family: Family, effects: Effects, nodes: int | None, tick: Tick = None
+    fixed: Estimate,
+    family: Family,
+    effects: Effects,
+    nodes: int | None,
+    with_errors: bool,
+    tick: Tick,
 ) -> MixedEstimate:
     """Without `nodes`, there are as many as one scalar effect needs, and otherwise one."""
-    pattern, rows = Pattern(effects), fixed.rows.take(effects.order)
+    rows = fixed.rows.take(effects.order)
     x, eta = np.ascontiguousarray(rows.x.to_array().T), rows.eta(fixed.theta)
     rows, unit = replace(rows, x=Matrix(np.empty((rows.nrows, 0)))), 1.0
     objective: Integrated | Normal
@@ -223,12 +223,13 @@ def estimate_mixed(
         if rows.weights is not None:
             rows = replace(rows, weights=rows.weights * rows.copies().sum() / rows.weight())
         y = (rows.y - eta) / unit
-        objective = Normal(pattern, np.vstack([x, y]), rows, is_restricted=True)
-        theta = _first_theta(effects, rows.weigh(y), rows.weigh(np.ones(rows.nrows)), 0.9)
+        weights = rows.weigh(np.ones(rows.nrows))
+        objective = Normal(Pattern(effects, weights), np.vstack([x, y]), rows, is_restricted=True)
+        theta = _first_theta(effects, rows.weigh(y), weights, 0.9)
         start = np.append(theta, math.log(max(1 - float(theta @ theta), 0.1)) / 2)
     else:
         density = density_of(rows, family)
-        objective = Integrated(pattern, x, eta, density)
+        objective = Integrated(Pattern(effects), x, eta, density)
         theta = _first_theta(effects, *density.derivatives(eta), 1.5)
         start = np.concatenate([np.zeros(len(x)), theta, np.full(density.ancillary, 0.5)])
     point = objective.evaluate(start, None)
@@ -242,12 +243,12 @@ def estimate_mixed(
             if not (more := _more_nodes(objective, point, root)):
                 break
             objective, point = more, more.evaluate(point.at, point)
-    maximum = _on_boundary(objective, maximise(objective, point, tick))
+    maximum = _on_boundary(objective, maximise(objective, point, tick, with_errors))
     found = MixedEstimate(fixed, family, objective, maximum, unit)
-    return _highest_peak(found) if rows.nrows <= FEW_ROWS else found
+    return _highest_peak(found, with_errors) if rows.nrows <= FEW_ROWS else found
 
 
-def _highest_peak(found: MixedEstimate) -> MixedEstimate:
+def _highest_peak(found: MixedEstimate, with_errors: bool) -> MixedEstimate:
     """In a small sample a maximum can hide a higher one, above all if it is on the boundary."""
     objective, at, span = found.objective, found.point.at, found.theta_span
     is_tiny = len(found.point.eta) < ROWS_PER_PARAMETER * (len(at) - objective.leading - 1)
@@ -261,7 +262,8 @@ def _highest_peak(found: MixedEstimate) -> MixedEstimate:
         with suppress(NotConverged):
             point = climb(objective, objective.evaluate(start, None), tolerance=1e-4)
             if point.value > found.point.value + 1e-3:
-                found = replace(found, maximum=_on_boundary(objective, maximise(objective, point)))
+                maximum = maximise(objective, point, with_errors=with_errors)
+                found = replace(found, maximum=_on_boundary(objective, maximum))
     return found
 
 
@@ -271,7 +273,8 @@ def _first_theta(effects: Effects, score: Floats, weights: Floats, most: float) 
     for column, (grouping, span) in enumerate(zip(effects.groupings, effects.spans, strict=True)):
         information = grouping.sums(effects.weighted(column, effects.weighted(column, weights)))
         excess = float(np.sum(sums[span] ** 2 - information) / (information @ information))
-        sds.append(math.sqrt(min(max(excess, 0.04), most**2)))
+        least = min(0.04, 1 / information.mean())  # zero is a stationary point
+        sds.append(math.sqrt(min(max(excess, least), most**2)))
     return np.asarray(np.diag(sds)[effects.free])
 
 

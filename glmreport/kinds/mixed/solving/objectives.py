@@ -1,4 +1,8 @@
-"""Marginal log likelihoods with their exact gradients."""
+"""Marginal log likelihoods with their exact gradients.
+
+The modes have a loop of their own. The engine's halves a step that lowers the likelihood, which it
+must compute each time. Here a step is shortened so that it is sure to gain, and none is computed.
+"""
 
 import math
 from dataclasses import dataclass
@@ -13,6 +17,7 @@ from glmreport.data.columns import Floats
 from glmreport.engine.algebra import inverse_root
 from glmreport.engine.newton import NotConverged
 from glmreport.engine.rows import Rows
+from glmreport.engine.threads import slices
 from glmreport.kinds.mixed.solving.curvature import Curvature, Pattern
 from glmreport.kinds.mixed.solving.densities import Density
 from glmreport.kinds.mixed.solving.search import Objective, Point
@@ -21,6 +26,7 @@ from glmreport.kinds.mixed.solving.search import Objective, Point
 # search for the modes starts from the last, so the error vanishes as the outer steps shrink.
 MODE_TOLERANCE = 1e-3
 MOST_MODE_STEPS = 200
+NODE_CELLS = 2**15  # rows times the nodes that are taken at once
 LEAST_LOG_SD = -20  # of the residuals, relative to those without random effects
 
 
@@ -80,11 +86,9 @@ class Integrated(Objective):
             value = float(density.loglik(eta).sum() + (pull @ step - modes @ modes) / 2)
         variances = curvature.row_variances()
         slope *= variances  # of the log determinant, by each row's linear predictor
-        log_determinant = curvature.log_determinant + float(slope @ move)
         modes = modes + step
         eta += move
-        move *= weights
-        score -= move
+        score -= weights * move
         sums = effects.sums(score)
 
         by_ancillary = density.by_ancillary(eta) if density.ancillary else None
@@ -96,6 +100,7 @@ class Integrated(Objective):
         if mean.by_width is not None:
             widths = self.pattern.first.expand(mean.by_width)
             slope, variances = slope * widths, variances * widths
+        log_determinant = curvature.log_determinant + float(slope @ move)
 
         # The modes move with the parameters. One more solve carries that into every derivative.
         adjoint = curvature.solve(mean.by_modes - effects.mix(factor.T, effects.sums(slope)) / 2)
@@ -114,7 +119,8 @@ class Integrated(Objective):
         value = mean.value + density.constant - log_determinant / 2
         if not np.isfinite(gradient).all() or (with_value and not math.isfinite(value)):
             raise NotConverged
-        return Point(at, value, gradient, coef, modes, eta, score, weights, curvature)
+        error = effects.size * size**2
+        return Point(at, value, gradient, coef, modes, eta, score, weights, curvature, error=error)
 
     def _guess(self, fixed: Floats, factor: Floats, near: Point) -> Floats:
         """The modes under a nearby point's quadratic approximation."""
@@ -134,18 +140,22 @@ class Integrated(Objective):
         unit = effects.times(sd * widths)
         peak = groups.sums(density.loglik(eta)) - modes**2 / 2
         score, totals = np.zeros(len(eta)), np.zeros((5, groups.count))
-        for node, log_weight in zip(*_hermite(self.nodes), strict=True):
-            effect, moved = modes + node * widths, eta + node * unit
+        rule = _hermite(self.nodes)
+        for span in slices(self.nodes, max(NODE_CELLS // len(eta), 1)):
+            node, log_weight = rule[:, span, None]
+            effect, moved = modes + node * widths, node * unit
+            moved += eta
             height = groups.sums(density.loglik(moved)) - effect**2 / 2
-            mass = np.exp(height - peak + log_weight)
-            own = np.where(groups.expand(mass > 0), density.score(moved), 0.0)
+            mass, own = np.exp(height - peak + log_weight), density.score(moved)
+            if not mass.all():  # so far out, a score can overflow
+                own[groups.expand(mass == 0)] = 0.0
             sums = effects.sums(own)
             pull = sd * sums - effect
-            totals[:4] += mass * np.array([np.ones_like(pull), sums * effect, pull, pull * node])
+            parts = np.array([np.ones_like(pull), sums * effect, pull, pull * node])
+            totals[:4] += np.einsum("akg,kg->ag", parts, mass)
             if density.ancillary:
-                totals[4] += mass * groups.sums(density.by_ancillary(moved)[0])
-            own *= groups.expand(mass)
-            score += own
+                totals[4] += np.sum(mass * groups.sums(density.by_ancillary(moved)[0]), axis=0)
+            score += np.einsum("kn,kn->n", own, groups.expand(mass))
         by_sd, by_modes, by_width, by_ancillary = totals[1:] / totals[0]
         return _Averages(
             float(np.sum(peak + np.log(totals[0]))),
@@ -160,26 +170,21 @@ class Integrated(Objective):
         end = len(point.at) - self.density.ancillary
         roots = [
             _root(point.curvature.information(self.x, point.weights)),
-            _variance_root(point, point.at[self.leading : end]),
+            _variance_root(point, slice(self.leading, end)),
         ]
         if self.density.ancillary:
             spread, mean = point.at[-1], np.exp(point.eta)
             excess = self.density.rows.weighted_sum((mean / (1 + spread**2 * mean)) ** 2)
-            roots.append(
-                _root(
-                    np.array(
-                        [[2 * spread**2 * excess + _least_information(spread, 1 / mean.mean())]]
-                    )
-                )
-            )
+            least = _least_information(spread, point.gradient[-1], 1 / mean.mean())
+            roots.append(_root(np.full((1, 1), 2 * spread**2 * excess + least)))
         return np.asarray(block_diag(*roots))
 
 
 @cache
-def _hermite(count: int) -> tuple[Floats, Floats]:
+def _hermite(count: int) -> Floats:
     """Nodes, and log weights that undo the normal density."""
     nodes, weights = roots_hermitenorm(count)
-    return nodes, np.log(weights / math.sqrt(2 * math.pi)) + nodes**2 / 2
+    return np.array([nodes, np.log(weights / math.sqrt(2 * math.pi)) + nodes**2 / 2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -229,24 +234,27 @@ class Normal(Objective):
         return Point(at, value, gradient, coef, modes, eta, score, weights, curvature, root)
 
     def rough_root(self, point: Point) -> Floats:
-        return _variance_root(point, point.at[:-1], 2 * point.score / point.weights)
+        return _variance_root(point, slice(-1), 2 * point.score / point.weights)
 
 
-def _variance_root(point: Point, theta: Floats, by_log_sd: Floats | None = None) -> Floats:
+def _variance_root(point: Point, span: slice, by_log_sd: Floats | None = None) -> Floats:
     """From the average of the observed and expected information, which needs no traces."""
     curvature, effects = point.curvature, point.curvature.effects
     columns = effects.variance_columns(effects.sums(point.score), curvature.factor)
     totals = curvature.products.sum(axis=-1).diagonal()
     noise = np.array([each.count for each in effects.groupings]) / totals  # of one level's effect
-    least = _least_information(theta, noise[effects.free[0]])
+    least = _least_information(point.at[span], point.gradient[span], noise[effects.free[0]])
     if by_log_sd is not None:
         columns, least = np.vstack([columns, by_log_sd]), np.append(least, 1)
     return _root(curvature.information(columns, point.weights) / 2 + np.diag(least))
 
 
-def _least_information(spread: Floats, noise: Floats) -> Floats:
-    """The average information vanishes at a spread of zero, which the true one does not."""
-    return 0.2 / (spread**2 + noise)
+def _least_information(spread: Floats, slope: Floats, noise: Floats) -> Floats:
+    """The average information vanishes at a spread of zero, which the true one does not.
+
+    It also leaves out that a variance is the spread's square, so steps towards zero overshoot.
+    """
+    return (0.2 + np.maximum(-slope * spread, 0)) / (spread**2 + noise)
 
 
 def _root(information: Floats) -> Floats:

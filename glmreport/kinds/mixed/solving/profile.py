@@ -2,6 +2,8 @@
 
 A fit under a stiff penalty on the function's distance from a target lies exactly on the profile,
 at whatever value it reaches, and gives the slope there. So no function needs its own parameters.
+The search for a coefficient's bound does not serve: it takes secants between values that it can
+hold exactly, and knows no end to their range.
 """
 
 import math
@@ -18,6 +20,7 @@ from glmreport.kinds.mixed.solving.search import Objective, Point, climb
 
 STIFFNESS = 10.0  # of the penalty, against the curvature of the profile
 MOST_TRIALS = 40
+NEAR_END = 0.05  # in standard errors
 TOLERANCE = 0.01  # on the root of the statistic, before a last Newton step
 LARGE_SAMPLE = 0.025  # the relative error of an SD, below which its log is as good as normal
 
@@ -83,9 +86,8 @@ def interval(estimate: MixedEstimate, quantity: Quantity, critical: float) -> tu
         lower, upper = low + above * ratios / (1 - share + share * ratios)
         return float(lower), float(upper)
     se = max(se, 1e-3 * (high - low)) if math.isfinite(high) else se
-    return _bound(estimate, quantity, low, se, critical), _bound(
-        estimate, quantity, high, se, critical
-    )
+    lower, upper = (_bound(estimate, quantity, end, se, critical) for end in (low, high))
+    return lower, upper
 
 
 def _bound(
@@ -95,15 +97,20 @@ def _bound(
     top = near = estimate.point
     inside, outside = quantity.of(top.at), end
     sign = math.copysign(1, end - inside)
-    if abs(end - inside) < 1e-6 * se:
+    if abs(end - inside) < NEAR_END * se:
         return end
     aim, pull = inside + sign * critical * se, 0.0  # the slope of half the statistic
+    is_open = True  # until a value is ruled out
     for _ in range(MOST_TRIALS):
         if not sign * inside < sign * aim < sign * outside:
-            aim = inside + (0.99 if outside == end else 0.5) * (outside - inside)
-        scale = min(se, abs(end - aim)) / STIFFNESS
-        # The likelihood pulls the fit back from the target by a distance that can be foreseen.
-        objective = _Penalised(estimate.objective, quantity, aim + pull * scale**2, scale)
+            aim = end if is_open else (inside + outside) / 2
+        if aim == end:  # where the penalty is smooth, though an SD is not
+            target, scale = end, abs(end - inside) / STIFFNESS**2
+        else:
+            scale = min(se, abs(end - aim)) / STIFFNESS
+            # The likelihood pulls the fit back from the target by a distance that can be foreseen.
+            target = aim + pull * scale**2
+        objective = _Penalised(estimate.objective, quantity, target, scale)
         try:
             start = objective.evaluate(estimate.off_zero(near.at), near)
             root = objective.stiffened(estimate.maximum.root, start.at)
@@ -117,7 +124,9 @@ def _bound(
         if abs(height - critical) < TOLERANCE and sign * aim < sign * end:
             return aim
         if height > critical:
-            outside = reached
+            outside, is_open = reached, False
+        elif target == end and gap**2 < TOLERANCE:
+            return end
         else:
             inside, near = reached, found
         if abs(outside - inside) < 1e-3 * se:

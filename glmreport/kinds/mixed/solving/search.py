@@ -2,24 +2,31 @@
 
 The likelihood is even in a standard deviation, so zero needs no constraint. It is always a
 stationary point, though, and only the curvature tells a maximum there from a saddle.
+
+The steps are taken by the engine's loop. SciPy's BFGS has no place for the modes that one
+evaluation hands to the next, nor for a fresh approximation to the curvature after a long move.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glmreport.data.columns import Floats
+from glmreport.data.columns import Floats, Ints
+from glmreport.engine import newton
 from glmreport.engine.newton import NotConverged
 from glmreport.kinds.mixed.solving.curvature import Curvature
 
 TOLERANCE = 1e-9  # on the last step's squared length in standard errors
-MOST_STEPS, MOST_HALVINGS, MOST_RESTARTS = 300, 30, 8
+MOST_STEPS, MOST_RESTARTS = 300, 8
 DIFFERENCE = 1e-4  # standard errors
 SADDLE, FLAT = -1e-3, 1e-8  # curvatures, where about 1 is expected
 FAR = 0.9  # a change in an SD, on the link's scale
 UNSEEN_GAIN = 1e-4  # in the log likelihood, below which slopes are a surer guide than values
+
+Tick = Callable[[int], None] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +41,7 @@ class Point:
     weights: Floats
     curvature: Curvature
     coef_root: Floats | None = None  # of their covariance, where they are profiled out
+    error: float = 0.0  # that rough modes may leave in the value
 
 
 class Objective(ABC):
@@ -58,74 +66,88 @@ class Maximum:
     covariance_slopes: Floats | None  # of whitened profiled coefficients, along the root's columns
 
 
+@dataclass(frozen=True, eq=False)
+class _Bfgs:
+    """Where a search stands, and what it has learnt of the curvature since its `anchor`."""
+
+    objective: Objective
+    point: Point
+    root: Floats  # of the inverse information
+    anchor: Floats
+    gain: float = 0.0  # since the start
+
+    @property
+    def slope(self) -> Floats:
+        return self.point.gradient @ self.root
+
+    @property
+    def step(self) -> Floats:
+        """Shortened, if it would change a spread by more than 1 and more than half."""
+        step, spreads = self.root @ self.slope, slice(self.objective.leading, None)
+        sizes = np.maximum(np.abs(self.point.at[spreads]) / 2, 1)
+        return np.asarray(step / max(1, (np.abs(step[spreads]) / sizes).max()))
+
+    def moved_to(self, at: Floats) -> "_Bfgs":
+        objective, root, slope = self.objective, self.root, self.slope
+        point, length = objective.evaluate(at, self.point), float(slope @ slope)
+        step, change = at - self.point.at, self.point.gradient - point.gradient
+        promised, gain = float(step @ self.point.gradient), point.value - self.point.value
+        if max(promised, abs(gain) / 10) < UNSEEN_GAIN:
+            gain = promised - float(step @ change) / 2
+        moved = replace(self, point=point, gain=self.gain + gain)
+        if np.abs(at - self.anchor)[objective.leading :].max() > FAR:  # what was learnt is stale
+            return replace(moved, root=objective.rough_root(point), anchor=at)
+        if (bend := step @ change) > 0:
+            update = np.outer(step, slope / math.sqrt(bend * length) - change @ root / bend)
+        else:  # convex along the step, as beside a saddle: double the root there
+            update = np.outer(root @ slope, slope / length)
+        return replace(moved, root=root + update)
+
+
 def climb(
     objective: Objective,
-    point: Point,
+    start: Point,
     root: Floats | None = None,
     tolerance: float = TOLERANCE,
-    tick: Callable[[int], None] | None = None,
+    tick: Tick = None,
 ) -> Point:
-    """BFGS to a stationary point."""
-    root = objective.rough_root(point) if root is None else root
-    inverse, slope = np.eye(root.shape[1]), point.gradient @ root
-    anchor = point.at
-    for _ in range(MOST_STEPS):
-        step = inverse @ slope
-        if step @ slope < tolerance:
-            return point
-        point, share = _advance(objective, point, root @ step)
+    """To a stationary point."""
+    first = _Bfgs(objective, start, objective.rough_root(start) if root is None else root, start.at)
+
+    def point_at(thetas: Floats, which: Ints, last: _Bfgs | None) -> newton.Point:
+        try:
+            here = last.moved_to(thetas[0]) if last else first
+        except NotConverged:
+            return newton.Point(np.full(1, np.inf), np.zeros(1), thetas * np.nan, np.ones(1, bool))
         if tick:
             tick(1)
-        has_moved = np.abs(point.at - anchor)[objective.leading :].max() > FAR
-        if has_moved or (share < 0.3 and step @ slope > 10):  # what was learnt is out of date
-            root, anchor = objective.rough_root(point), point.at
-            inverse, slope = np.eye(root.shape[1]), point.gradient @ root
-            continue
-        step, last, slope = share * step, slope, point.gradient @ root
-        if (bend := step @ (last - slope)) > 0:
-            left = np.eye(len(step)) - np.outer(step, last - slope) / bend
-            inverse = left @ inverse @ left.T + np.outer(step, step) / bend
-        else:  # convex along the step, as beside a saddle: lengthen the next
-            inverse = inverse + 3 * np.outer(step, step) / (share * step @ last)
-    raise NotConverged
+        loss, rounding = np.array([[-here.gain], [here.point.error]])
+        is_last = np.array([here.slope @ here.slope < tolerance])
+        return newton.Point(loss, rounding, here.step[None], is_last, here)
 
-
-def _advance(objective: Objective, point: Point, step: Floats) -> tuple[Point, float]:
-    """A higher point along the step, and the share of the step that led there."""
-    sizes = np.maximum(np.abs(point.at[objective.leading :]) / 2, 1)
-    share = 1 / max(1, (np.abs(step[objective.leading :]) / sizes).max())
-    for halvings in range(MOST_HALVINGS):
-        promised = share * float(point.gradient @ step)
-        is_small = promised < UNSEEN_GAIN
-        try:
-            trial = objective.evaluate(point.at + share * step, point)
-            gain = trial.value - point.value
-            if is_small and abs(gain) < 10 * UNSEEN_GAIN:
-                gain = (promised + share * float(trial.gradient @ step)) / 2
-            if gain > 1e-4 * promised:
-                return trial, share
-            share *= max(0.1, promised / (2 * (promised - gain)))
-        except NotConverged:
-            share /= 4
-        if halvings == 1:  # the modes at the start may have been too rough to compare with
-            point = objective.evaluate(point.at, point)
-            if point.gradient @ step <= 0:
-                return point, share
-    raise NotConverged
+    _, converged, last = newton.climb(point_at, start.at[None], MOST_STEPS)
+    if not converged[0]:
+        raise NotConverged
+    point: Point = last.memory.point
+    return point
 
 
 def maximise(
-    objective: Objective, point: Point, tick: Callable[[int], None] | None = None
+    objective: Objective, point: Point, tick: Tick = None, with_errors: bool = True
 ) -> Maximum:
+    """Without errors only the spreads' curvature is exact, since no saddle lies elsewhere."""
     root = None
     for _ in range(MOST_RESTARTS):
         point = climb(objective, point, root, tick=tick)
-        point = objective.evaluate(point.at, point)  # sharpens the modes
-        basis = objective.rough_root(point)
-        information, slopes = _differences(objective, point, basis)
+        if point.error:
+            point = objective.evaluate(point.at, point)  # sharpens the modes
+        rough, exact = np.hsplit(
+            objective.rough_root(point), [0 if with_errors else objective.leading]
+        )
+        information, slopes = _differences(objective, point, exact)
         curvatures, axes = np.linalg.eigh(information)
         axes = axes / np.sqrt(np.maximum(np.abs(curvatures), FLAT))
-        root = basis @ axes
+        root = np.hstack([exact @ axes, rough])
         if curvatures[0] < SADDLE:
             point = objective.evaluate(point.at + 0.1 * root[:, 0], point)
         elif np.sum((point.gradient @ root) ** 2) < 100 * TOLERANCE:
