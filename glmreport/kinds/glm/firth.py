@@ -12,7 +12,7 @@ import numpy as np
 from glmreport.data.columns import Floats, Ints
 from glmreport.engine.algebra import inverse_root
 from glmreport.engine.newton import NotConverged
-from glmreport.engine.rows import Summable, in_memory
+from glmreport.engine.rows import Rows, Summable, in_memory
 from glmreport.errors import GlmReportError, NotOnPartitions
 from glmreport.kinds.base.refits import free_directions
 from glmreport.kinds.glm.diagnostics import GlmDiagnostics
@@ -34,6 +34,10 @@ from glmreport.model.refits import Refits
 FEW_ROWS = 50  # among so few, a constrained penalised likelihood can have several peaks
 MANY_ROWS = 1_000  # from which batched steps bring a penalised fit close to its peak
 SMALLEST_STACK = 6  # of fits that repay the products of every two columns
+# The largest variance of a row's linear predictor bounds the penalty's curvature, relative to the
+# likelihood's. Below this, ignoring it in the steps changes a statistic by a share of its square.
+STEADY = 1e-3
+QUADRATIC = 2e-3  # the squared move of a linear predictor, within which the penalty is a parabola
 _FLIC = "The intercept is re-estimated (FLIC), so that the risks average to the event rate."
 
 
@@ -57,15 +61,56 @@ class PenalisedLikelihood(GlmLikelihood):
         return found.deviance - self.deviance
 
     def _solve(self, pins: dict[Pin, Hypothesis]) -> dict[Pin, Constrained]:
-        fit, starts, found = self.model.estimate, {pin: pin.near for pin in pins}, {}
+        starts, found = {pin: pin.near for pin in pins}, {}
         if self.model.nobs >= MANY_ROWS:
             # The penalty is costly and changes slowly, so these steps keep its slope at the peak.
-            thetas, converged = self._step(pins, scores(fit.rows, fit.family, fit.theta[None]))
+            thetas, converged = self._step(pins, self._pull)
             starts = dict(zip(pins, np.where(converged[:, None], thetas, np.nan), strict=True))
             found = self._peaks_together(
                 {pin: pins[pin] for pin in pins if pins[pin].df == 1}, starts
             )
         return found | {pin: self._peak(pins[pin], starts[pin]) for pin in pins if pin not in found}
+
+    @cached_property
+    def _pull(self) -> Floats:
+        fit = self.model.estimate
+        return scores(fit.rows, fit.family, fit.theta[None])
+
+    @cached_property
+    def _largest_variance(self) -> float:
+        fit = self.model.estimate
+        return float(fit.rows.per_row(lambda block: block.x.squared_lengths(fit.root)).max())
+
+    @cached_property
+    def _paired(self) -> PairedRows:
+        rows = self.model.rows
+        return PairedRows(rows.x, rows.y, rows.weights, rows.offset)
+
+    @cached_property
+    def _curvature(self) -> Floats:
+        """The second derivatives of the log of det X'WX, at the peak."""
+        fit = self.model.estimate
+
+        def sums(block: Rows) -> tuple[Floats]:
+            gap, variance = fit.family.derivatives(block.eta(fit.theta), np.full(block.nrows, 0.5))
+            bends = (1 - 6 * variance) * block.x.squared_lengths(fit.root[None])
+            slopes = 2 * gap * block.x.dense.T
+            return (block.x.gram(block.weigh(variance) * np.vstack([bends, slopes])),)
+
+        (grams,) = self._paired.total(sums)
+        turns = (fit.root.T @ grams[1:] @ fit.root).reshape(fit.rank, -1)
+        return np.asarray(grams[0] - turns @ turns.T)
+
+    def _heights(self, thetas: Floats) -> Floats:
+        """Penalised deviances. Close to the peak they need no information of their own."""
+        fit = self.model.estimate
+        moves = thetas - fit.theta
+        farthest = (np.linalg.solve(fit.root, moves.T) ** 2).sum(axis=0).max()
+        if not farthest * self._largest_variance < QUADRATIC:
+            sums = sweep(self._paired, fit.family, thetas)
+            return np.asarray(sums.deviance - np.linalg.slogdet(sums.information)[1])
+        change = np.vecdot(moves, 2 * self._pull - moves @ self._curvature / 2)
+        return np.asarray(self._deviances(thetas) + (self.deviance - fit.deviance) + change)
 
     def _peaks_together(
         self, pins: dict[Pin, Hypothesis], near: dict[Pin, Floats | None]
@@ -74,15 +119,18 @@ class PenalisedLikelihood(GlmLikelihood):
         fit = self.model.estimate
         if len(pins) < SMALLEST_STACK or not 1 < fit.rank <= MOST_COLUMNS:
             return {}
-        rows = PairedRows(fit.rows.x, fit.rows.y, fit.rows.weights, fit.rows.offset)
-        starts = np.array([self._nearest(pins[pin], near[pin])[0] for pin in pins])
-        free = np.array([self._free(each) for each in pins.values()])
+        thetas = np.array([near[pin] for pin in pins], float)
         with np.errstate(all="ignore"):
-            thetas, least, _ = climb_penalised(
-                lambda _: rows, fit.family, starts, free, self.tolerance
-            )
+            if self._largest_variance < STEADY:  # the steps have already reached the peaks
+                least = self._heights(thetas)
+            else:
+                starts = np.array([self._nearest(pins[pin], near[pin])[0] for pin in pins])
+                free = np.array([self._free(each) for each in pins.values()])
+                thetas, least, _ = climb_penalised(
+                    lambda _: self._paired, fit.family, starts, free, self.tolerance
+                )
         peaks = zip(pins, least.tolist(), thetas, strict=True)
-        return {pin: Constrained(low, theta) for pin, low, theta in peaks if not math.isnan(low)}
+        return {pin: Constrained(low, theta) for pin, low, theta in peaks if math.isfinite(low)}
 
     def _free(self, hypothesis: Hypothesis) -> Floats:
         return free_directions(self.model.estimate.root, self._working(hypothesis).normals)
