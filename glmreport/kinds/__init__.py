@@ -14,17 +14,16 @@ from glmreport.kinds.glm.families import FAMILIES, choose_family, choose_link, f
 from glmreport.kinds.glm.firth import Firth
 from glmreport.model import Estimator, OutcomeType, Support
 from glmreport.model.levels import read_order
-from glmreport.model.recipe import Recipe, read_recipe
+from glmreport.model.recipe import read_recipe
 
 if TYPE_CHECKING:
-    from glmreport.kinds.categories.multinomial import Multinomial
-    from glmreport.kinds.categories.ordinal import Ordinal
+    from glmreport.kinds.categories.common import LevelsEstimator
 
 _METHODS = {"ml": Glm, "firth": Firth}
 _WITH_LEVELS = {"ordinal": OutcomeType.ORDINAL, "multinomial": OutcomeType.NOMINAL}
 
 
-def _kind_with_levels(name: str) -> "type[Ordinal | Multinomial]":
+def _kind_with_levels(name: str) -> "type[LevelsEstimator]":
     from glmreport.kinds.categories.multinomial import Multinomial
     from glmreport.kinds.categories.ordinal import Ordinal
 
@@ -32,12 +31,12 @@ def _kind_with_levels(name: str) -> "type[Ordinal | Multinomial]":
 
 
 def stored_family(family: str, link: str | None) -> tuple[Support, Link]:
-    """Of a model that is not fitted here, but read from a file or a paper."""
+    """What these names stand for, as also in a model that is read from a file or a paper."""
     name = family_name(family)
     check_choice("family", name, [*FAMILIES, *_WITH_LEVELS])
     if name in _WITH_LEVELS:
-        kind, outcome_type = _kind_with_levels(name), _WITH_LEVELS[name]
-        return Support(name, outcome_type), choose_link(name, link, kind.links)
+        links = _kind_with_levels(name).links
+        return Support(name, _WITH_LEVELS[name]), choose_link(name, link, links)
     chosen = choose_family(name, link)
     return chosen.support, chosen.link
 
@@ -57,8 +56,8 @@ def choose_estimator(
 ) -> Estimator:
     """The estimator that the options of `glm` ask for, on data with these columns."""
     check_choice("method", method, _METHODS)
+    support, chosen_link = stored_family(family, link)
     name = family_name(family)
-    check_choice("family", name, [*FAMILIES, *_WITH_LEVELS])
     given = {"zero_inflation": zero_inflation, "hurdle": hurdle}
     zeros = {option: value for option, value in given.items() if value is not None}
     if len(zeros) > 1:
@@ -70,21 +69,22 @@ def choose_estimator(
             f"{min(zeros)}= needs family='poisson' or family='negative_binomial', with the log "
             "link and without method=."
         )
-    if name in _WITH_LEVELS:
-        kind, outcome_type = _kind_with_levels(name), _WITH_LEVELS[name]
-        if method != "ml":
-            raise GlmReportError(
-                f"method={method!r} is not offered for the {name} family. Leave it out."
-            )
-        recipe = read_recipe(formula, columns, Support(name, outcome_type), **options)
-        recipe = replace(recipe, order=None if order is None else read_order(order))
-        _check_strata(recipe, link, method)
-        return kind(recipe, choose_link(name, link, kind.links))
-    if order is not None:
+    if name in _WITH_LEVELS and method != "ml":
+        raise GlmReportError(
+            f"method={method!r} is not offered for the {name} family. Leave it out."
+        )
+    if name not in _WITH_LEVELS and order is not None:
         raise GlmReportError("order= needs family='ordinal' or family='multinomial'.")
+    recipe = read_recipe(formula, columns, support, **options)
+    if recipe.formula.strata and (name, chosen_link.name, method) != ("binomial", "logit", "ml"):
+        raise GlmReportError(
+            "strata() makes a conditional logistic regression, so leave out family=, link= and "
+            "method=. For a survey's strata, use survey_strata=."
+        )
+    if name in _WITH_LEVELS:
+        recipe = replace(recipe, order=None if order is None else read_order(order))
+        return _kind_with_levels(name)(recipe, chosen_link)
     chosen = choose_family(name, link)
-    recipe = read_recipe(formula, columns, chosen.support, **options)
-    _check_strata(recipe, link, method)
     if not (zeros or recipe.formula.strata) and (recipe.formula.random or quadrature != "auto"):
         from glmreport.kinds.mixed.estimator import choose_mixed
 
@@ -98,12 +98,3 @@ def choose_estimator(
 
         return Zeros.of(recipe, *zeros.popitem(), columns)
     return _METHODS[method](recipe, chosen)
-
-
-def _check_strata(recipe: Recipe, link: str | None, method: str) -> None:
-    is_logistic = (recipe.support.family, link or "logit", method) == ("binomial", "logit", "ml")
-    if recipe.formula.strata and not is_logistic:
-        raise GlmReportError(
-            "strata() makes a conditional logistic regression, so leave out family=, link= and "
-            "method=. For a survey's strata, use survey_strata=."
-        )

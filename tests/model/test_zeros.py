@@ -1,15 +1,18 @@
 """Zero-inflated and hurdle models, against pscl and SciPy's distributions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, gammaln
 from support import assert_agrees, dataset, reference
 
 import glmreport as gr
 from glmreport.kinds.zeros.counts import log_chances
+from glmreport.model.pooling import pooled
 
 OPTIONS = ("zero_inflation", "hurdle")
 
@@ -262,6 +265,120 @@ def test_a_group_of_ones_and_a_group_of_zeros_past_a_hurdle(papers):
     assert_agrees(fit.table()[:2], rest.table()[:2])
 
 
+def test_a_shape_of_zero_gives_the_logarithmic_series(papers, tmp_path):
+    papers["y"] = papers.art**3
+    fit = gr.glm("y ~ kid5", papers, family="negative_binomial", hurdle="~ 1")
+    above, share = papers[papers.y > 0], (papers.y > 0).mean()
+
+    def series(values, data):
+        return stats.logser(expit(values[0] + values[1] * data.kid5))
+
+    def loss(values):
+        return -series(values, above).logpmf(above.y).sum()
+
+    assert (fit.shape, fit.separated) == (0, [])
+    assert any("logarithmic series" in note for note in fit.notes)
+    at = fit.coef.to_numpy()[:2]
+    information = gradient(lambda v: gradient(loss, v, 1e-4), at, 1e-3)
+    np.testing.assert_allclose(np.linalg.solve(information, gradient(loss, at)), 0, atol=1e-6)
+    assert_agrees(fit.se[:2], np.sqrt(np.diag(np.linalg.inv(information))), 1e-4)
+    crossing = stats.bernoulli.logpmf(papers.y > 0, share).sum()
+    assert_agrees(fit.loglik, crossing - loss(at))
+    assert_agrees(
+        fit.cross_validate(papers.index % 2).table().apparent["log_loss"], -fit.loglik / 915
+    )
+    mean, own = share * series(at, papers).mean(), series(at, papers)
+    assert_agrees(fit.predict(), mean)
+    spread = np.sqrt(share * (own.var() + own.mean() ** 2) - mean**2)
+    assert_agrees(fit.residuals("pearson"), (papers.y - mean) / spread)
+    assert_agrees(
+        fit.rootogram().table().expected.iloc[-1], share * own.sf(_last_bar(fit) - 1).sum()
+    )
+    fit.save(tmp_path / "a.json")
+    assert_agrees(gr.load(tmp_path / "a.json").predict(papers), mean)
+    with pytest.raises(gr.GlmReportError, match="own mean is 0"):
+        fit.predict(type="count")
+
+
+def test_a_shape_of_zero_is_not_pooled_with_others(papers):
+    fits = [small_fit(papers.assign(art=papers.art**power), "hurdle")._model for power in (1, 3)]
+    parameters = pooled([each.parameters for each in fits], 900)
+    with pytest.raises(gr.GlmReportError, match="0 in some imputations"):
+        replace(fits[0].predictor, parameters=parameters)
+
+
+def _last_bar(fit):
+    return int(fit.rootogram().table().index[-1].removesuffix("+"))
+
+
+def small_study(seed):
+    """Its likelihood often has several maxima."""
+    rng = np.random.default_rng(seed)
+    n = rng.choice([30, 50, 100, 200, 400, 1000], p=[0.2, 0.3, 0.25, 0.12, 0.08, 0.05])
+    (a, b, c), g = rng.normal(size=(3, n)).round(2), rng.integers(2, size=n)
+    mean = np.exp(rng.uniform(0, 1.3) + 0.4 * a - 0.3 * g)
+    y = rng.poisson(mean * (rng.gamma(2, 0.5, n) if seed % 2 else 1))
+    y *= rng.random(n) > expit(rng.uniform(-2, 0) + 0.7 * b)
+    return pd.DataFrame({"y": y, "a": a, "b": b, "c": c, "g": g})
+
+
+def mixture(seed, count, zero):
+    family, data = "negative_binomial" if seed % 2 else "poisson", small_study(seed)
+    return gr.glm(f"y ~ {count}", data, family=family, zero_inflation=f"~ {zero}")
+
+
+@pytest.mark.parametrize(("seed", "zero"), [(1010, "b + g"), (1160, "b + g")])
+def test_no_start_leads_to_a_higher_maximum(seed, zero):
+    data, fit = small_study(seed), mixture(seed, "a + c + g", zero)
+    y, (x, z) = (
+        data.y.to_numpy(),
+        (data.assign(one=1)[["one", *v]].to_numpy() for v in ("acg", "bg")),
+    )
+
+    @np.errstate(all="ignore")
+    def deviance(values):
+        eta, zeta = x @ values[:4], z @ values[4:]
+        count = y * eta - np.exp(eta) - gammaln(y + 1)
+        either = np.where(y == 0, np.logaddexp(zeta, count), count)
+        return -2 * (either - np.logaddexp(0, zeta)).sum()
+
+    starts = np.random.default_rng(0).normal(size=(30, 7)) * [0.5, 0.5, 0.5, 0.5, 5, 5, 5]
+    peaks = np.array([minimize(deviance, start).fun for start in starts])
+    assert np.nanmax(peaks) > fit.deviance + 0.3
+    assert_agrees([fit.deviance, deviance(fit.coef.to_numpy())], [np.nanmin(peaks)] * 2)
+
+
+def test_a_limit_that_beats_every_finite_maximum_is_found():
+    """At a limit, the zeros past the last count above zero are excess, and no others are."""
+    data, fit = small_study(1038), mixture(1038, "a + c + g", "b")
+    rest = gr.glm("y ~ a + c + g", data[data.b >= data.b[data.y > 0].min()], family="poisson")
+    assert fit.coef["zero: b"] == -np.inf
+    assert_agrees(fit.loglik, rest.loglik)
+    assert_agrees(fit.table()[:4], rest.table())
+
+
+@pytest.mark.parametrize(
+    ("seed", "small", "big"),
+    [
+        (1021, ("a + g", "b"), ("a + c + g", "b")),
+        (1179, ("a + g", "b + g"), ("a + c + g", "b + g")),
+        (1241, ("a + g", "a + b + g"), ("a + c + g", "a + b + g")),
+    ],
+)
+def test_nested_mixtures_start_from_each_other(seed, small, big):
+    small, big = mixture(seed, *small), mixture(seed, *big)
+    table = gr.compare(small, big).table()
+    assert (table.deviance <= [small.deviance, big.deviance]).all()
+    assert table.statistic.iloc[1] > 0
+    assert_agrees(table.statistic.iloc[1], -table.deviance.diff().iloc[1])
+    assert (table.deviance.iloc[1] < big.deviance - 0.5) == (seed == 1241)
+
+
+def test_a_refit_from_near_a_limit_obeys_its_hypothesis():
+    fit = mixture(1019, "a + c + g", "a + b + g")
+    assert_agrees(fit.null_deviance, mixture(1019, "1", "1").deviance)
+
+
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
@@ -274,7 +391,6 @@ def test_a_group_of_ones_and_a_group_of_zeros_past_a_hurdle(papers):
         ("art ~ ment", {"cov": "HC3"}, "needs leverages"),
         ("I(art + 1) ~ ment", {}, "no zeros"),
         ("art > 0 ~ ment", {}, "no count above 1"),
-        ("I(art^5) ~ 1", {"family": "negative_binomial"}, "the shape goes to 0"),
     ],
 )
 def test_refusals(papers, formula, options, message):

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from glmreport.data.columns import Floats
-from glmreport.engine.basis import Basis
+from glmreport.engine.basis import Basis, without_rounding
 from glmreport.engine.separation import Separation
 from glmreport.model.parameters import Aliasing
 
@@ -37,6 +37,12 @@ class Coordinates:
 
     def of_working(self, combinations: Floats) -> Floats:
         return combinations @ self.matrix
+
+    def directions(self, moves: Floats) -> Floats:
+        """Columns of working parameters as rows of reported ones, less mere rounding error."""
+        # Where all of a move cancels, only its terms show how large that error can be.
+        both = np.vstack([self.matrix @ moves, np.abs(self.matrix) @ np.abs(moves)]).T
+        return without_rounding(both, np.tile(self.aliasing.sizes, 2))[:, : len(self.matrix)]
 
 
 class WorkingFit(Protocol):

@@ -32,15 +32,15 @@ class SummedEstimator(Estimator):
 
 @dataclass(frozen=True, eq=False)
 class SummedFit(Fitted):
-    """A kind supplies `labels`, `predictor` and `about`."""
+    """A kind supplies `predictor` and `about`."""
 
     estimator: SummedEstimator
     estimate: Maximum
 
     @property
-    @abstractmethod
     def labels(self) -> tuple[str, ...]:
         """Of the reported parameters."""
+        return self.design.labels
 
     @property
     def rows(self) -> Rows:
@@ -54,14 +54,20 @@ class SummedFit(Fitted):
     @cached_property
     def parameters(self) -> Parameters:
         fit, basis = self.estimate, self.estimate.basis
-        finite, covariance = basis.to_design(fit.theta), self.covariance_of(fit)
-        return Parameters(self.labels, finite, covariance, basis.aliasing, fit.separation)
+        estimates = basis.to_design(fit.theta), self.covariance_of(fit)
+        return Parameters(self.labels, *estimates, basis.aliasing, fit.separation)
 
     def covariance_of(self, fit: Maximum) -> Covariance:
-        if self.recipe.has_sandwich:
-            return sandwich(fit, scores_of(fit), self)
-        root = fit.basis.to_design(fit.root)
-        return Covariance(root, root)
+        if not self.recipe.has_sandwich:
+            return Covariance(root := fit.basis.to_design(fit.root), root)
+        loglik, theta = fit.loglik, fit.theta + fit.far
+        scores = Scores.of_rows(
+            fit.summable,
+            lambda block: loglik.row_scores(block, theta),
+            len(theta),
+            lambda block: loglik.derivatives(block, theta)[2],
+        )
+        return sandwich(fit, scores, self)
 
     @property
     def fitted_by(self) -> str:
@@ -93,13 +99,3 @@ class SummedFit(Fitted):
         rows = self.summable_in(design.with_intercept(shown=True))
         estimate = self.estimator.estimate(rows, design, self.outcome)
         return replace(self, design=design, estimate=estimate)
-
-
-def scores_of(fit: Maximum) -> Scores:
-    loglik, theta = fit.loglik, fit.theta + fit.far
-    return Scores.of_rows(
-        fit.summable,
-        lambda block: loglik.row_scores(block, theta),
-        len(theta),
-        lambda block: loglik.derivatives(block, theta)[2],
-    )

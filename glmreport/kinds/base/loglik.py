@@ -10,9 +10,9 @@ import numpy as np
 from glmreport.data.columns import Floats
 from glmreport.engine.batch import step_together
 from glmreport.engine.newton import STILL, TOLERANCE, NotConverged, Objective, Sweep, maximise
-from glmreport.engine.rows import Rows, Summable
+from glmreport.engine.rows import CACHED_ROWS, NEGLIGIBLE_MOVE, Rows, Summable
 
-STACK = 4  # shortens the blocks, so that their columns stay in cache between two products
+STACK = 8  # shortens the blocks, so that their columns stay in cache between two products
 
 
 class LogLikelihood(ABC):
@@ -31,8 +31,8 @@ class LogLikelihood(ABC):
     def deviance(self, block: Rows, theta: Floats) -> float:
         """Minus twice the log likelihood."""
 
-    @abstractmethod
-    def score(self, block: Rows, theta: Floats) -> Floats: ...
+    def score(self, block: Rows, theta: Floats) -> Floats:
+        return np.asarray(block.weighted_sum(self.row_scores(block, theta).T))
 
     @abstractmethod
     def derivatives(self, block: Rows, theta: Floats) -> tuple[float, Floats, Floats]:
@@ -50,6 +50,10 @@ class LogLikelihood(ABC):
         offset. A direction that raises some and lowers none separates the rows.
         """
 
+    def linear(self, block: Rows, thetas: Floats) -> Floats:
+        """Like `margins`, and still whenever they are, but perhaps fewer."""
+        return self.margins(block, thetas)
+
     def surface(self, rows: Summable) -> "Surface":
         return Surface(rows, self)
 
@@ -58,9 +62,10 @@ class LogLikelihood(ABC):
         return self
 
     def scores(self, rows: Summable, thetas: Floats) -> Floats:
-        return rows.total(lambda block: (np.array([self.score(block, t) for t in thetas]),), STACK)[
-            0
-        ]
+        def sums(block: Rows) -> tuple[Floats]:
+            return (np.array([self.score(block, theta) for theta in thetas]),)
+
+        return rows.total(sums, STACK)[0]
 
     def deviances(self, rows: Summable, thetas: Floats) -> Floats:
         return rows.total(lambda block: (np.array([self.deviance(block, t) for t in thetas]),))[0]
@@ -90,14 +95,29 @@ class Surface(Objective):
             score, information = score @ self.free, self.free.T @ information @ self.free
         return Sweep(deviance, score, information, weight, [])
 
-    def is_escaping(self, here: Sweep, theta: Floats, step: Floats) -> bool:
+    def reach(self, theta: Floats, step: Floats, allowance: float = 1.0) -> float:
+        """The largest move of a linear predictor, relative to `allowance` plus its own size."""
         loglik, both = self.loglik, np.array([self.moved(step), self.at(theta)])
 
-        def moving(block: Rows) -> tuple[bool]:
-            moves, margins = np.abs(loglik.margins(block, both))
-            return (bool((moves > STILL * (1 + margins)).any()),)
+        def largest(block: Rows) -> tuple[list[float]]:
+            moves, sizes = np.abs(loglik.linear(block, both))
+            return ([float((moves / (allowance + sizes)).max(initial=0))],)
 
-        return bool(self.rows.total(moving)[0])
+        return max(self.rows.total(largest, STACK)[0])
+
+    def hardly_moves(self, step: Floats) -> bool:
+        """Worth a pass only among many rows in memory, and if the first of them agree."""
+        loglik, move = self.loglik, self.moved(step)[None]
+
+        def moves(block: Rows) -> tuple[bool]:
+            return (not np.abs(loglik.linear(block, move)).max(initial=0) <= NEGLIGIBLE_MOVE,)
+
+        if self.slack == 1 or not isinstance(rows := self.rows, Rows):
+            return False
+        return not (moves(rows.take(slice(CACHED_ROWS)))[0] or rows.total(moves, STACK)[0])
+
+    def is_escaping(self, here: Sweep, theta: Floats, step: Floats) -> bool:
+        return self.reach(theta, step) > STILL
 
 
 def cheap_start(surface: Surface, start: Floats) -> Floats:
@@ -112,7 +132,7 @@ def cheap_start(surface: Surface, start: Floats) -> Floats:
             lambda thetas, _: loglik.scores(rows, thetas),
             rough.theta[None],
             sample.nrows / rows.nrows * rough.root @ rough.root.T,
-            tolerance=10 * TOLERANCE * surface.slack * min(sample.weight() / sample.nrows, 1.0),
+            tolerance=100 * TOLERANCE * surface.slack * min(sample.weight() / sample.nrows, 1.0),
             min_gain=8,
         )
         if converged[0] or np.isfinite(loglik.deviances(rows, thetas)):

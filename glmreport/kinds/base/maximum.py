@@ -12,7 +12,6 @@ import numpy as np
 
 from glmreport.data.columns import Floats, Mask
 from glmreport.engine.algebra import inverse_root
-from glmreport.engine.basis import without_rounding
 from glmreport.engine.matrix import Matrix
 from glmreport.engine.newton import MOST_STEPS, USUAL_STEPS, NotConverged, Solution, maximise
 from glmreport.engine.rows import Rows, Summable, in_memory
@@ -48,15 +47,20 @@ class Maximum:
     def rank(self) -> int:
         return len(self.theta)
 
+    @property
+    def near_limit(self) -> Floats:
+        """The estimate; or a point on the way to it, from which steps can still return."""
+        return self.theta + self.far * DISTANT / FAR
+
 
 @serial_blas
 @np.errstate(all="ignore")
-def find_maximum(surface: Surface, basis: Coordinates) -> Maximum:
-    """From the likelihood's own start; or, on a surface with `free` directions, from its origin."""
+def find_maximum(surface: Surface, basis: Coordinates, start: Floats | None = None) -> Maximum:
+    """From the likelihood's own start by default; or, given `free` directions, from the origin."""
     if surface.free is None:
         if surface.rows.nrows >= MANY_ROWS:
             surface = replace(surface, slack=SLACK)
-        start = cheap_start(surface, surface.loglik.start())
+        start = cheap_start(surface, surface.loglik.start() if start is None else start)
     else:
         start = np.zeros(surface.free.shape[1])
     try:
@@ -123,10 +127,8 @@ def _limit(surface: Surface, basis: Coordinates, z: Floats, least: float) -> Max
     beyond = replace(surface, origin=surface.origin + far, free=surface.moved(rest.T))
     solution = maximise(beyond, rest @ (z * sizes**2), MOST_STEPS)
 
-    reported = basis.aliasing.sizes
-    directions = without_rounding(basis.to_design(surface.moved(null.T)).T, reported)
-    signs = separated.any(axis=1).astype(float)
-    separation = Separation(signs, cone, interior, directions, reported)
+    directions, signs = basis.directions(surface.moved(null.T)), separated.any(axis=1).astype(float)
+    separation = Separation(signs, cone, interior, directions, basis.aliasing.sizes)
     finite = _as_maximum(replace(beyond, origin=surface.origin), basis, solution)
     return replace(finite, far=far, separation=separation)
 

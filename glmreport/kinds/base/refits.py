@@ -181,7 +181,7 @@ class SummedLikelihood(Refits):
         fit = self._fit
         theta = fit.theta if pin.near is None else pin.near
         if fit.separation or np.isnan(theta).any():
-            theta = fit.loglik.start()
+            theta = fit.loglik.start() if self._is_concave else fit.near_limit
         reached = []
         for start in [theta] if self._is_concave else [theta, fit.loglik.start()]:
             with suppress(NotConverged, Separated):
@@ -198,8 +198,10 @@ class SummedLikelihood(Refits):
         Part of the way along, the information has grown and turns the path aside.
         """
         whole, normals = self._fit.loglik.surface(self._fit.summable), hypothesis.normals
+        # Near a limit the information is all but singular, and rounding would break the hypothesis.
+        floor = 0.0 if self._is_concave else 1e-4 * whole.sweep(whole.loglik.start()).information
         for _ in range(MOST_HALVINGS):
-            if (root := inverse_root(whole.sweep(theta).information)) is None:
+            if (root := inverse_root(whole.sweep(theta).information + floor)) is None:
                 break
             way = constrain(theta, root, normals, hypothesis.values)[0] - theta
             if np.isfinite(whole.loglik.deviances(whole.rows, (theta + way)[None])):

@@ -1,7 +1,7 @@
 """What ordinal and multinomial models share. A row's `y` is the number of its level."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -11,7 +11,6 @@ import numpy as np
 from scipy.special import expit, logit, xlogy
 
 from glmreport.data.columns import Floats
-from glmreport.data.records import Record
 from glmreport.engine.basis import departures
 from glmreport.engine.links import Link
 from glmreport.engine.matrix import Matrix
@@ -19,7 +18,8 @@ from glmreport.engine.separation import Separated
 from glmreport.errors import GlmReportError, check_choice, quoted
 from glmreport.formula import Design
 from glmreport.kinds.base.fitted import SummedEstimator, SummedFit
-from glmreport.model import Diagnostics, Fitted, Outcome, Predictor, Sample
+from glmreport.kinds.base.predictor import FarPredictor
+from glmreport.model import Diagnostics, Fitted, Outcome, Sample
 from glmreport.model.outcome import level_weights
 from glmreport.model.partitions import PartitionedData
 from glmreport.model.predictor import Encoding
@@ -31,12 +31,10 @@ class LevelsEstimator(SummedEstimator):
     link: Link
 
     links: ClassVar[tuple[str, ...]]  # the default first
+    fitted_type: ClassVar[type["LevelsFit"]]
 
     @abstractmethod
     def labels(self, design: Design, outcome: Outcome) -> tuple[str, ...]: ...
-
-    @abstractmethod
-    def _fitted(self, *record: Any, **options: Any) -> "LevelsFit": ...
 
     def _reported(self, design: Design) -> Design:
         return design
@@ -49,7 +47,7 @@ class LevelsEstimator(SummedEstimator):
             rows = replace(rows, y=(occurs.cumsum() - 1.0)[rows.y.astype(np.intp)])
             outcome = replace(outcome, levels=tuple(compress(outcome.levels, occurs)))
         estimate = self.estimate(rows, design, outcome)
-        return self._fitted(sample, used, self._reported(design), outcome, estimate)
+        return self.fitted_type(self, sample, used, self._reported(design), outcome, estimate)
 
     def fit_partitions(self, data: PartitionedData) -> Fitted:
         found, _ = data.prepare(self.recipe)
@@ -58,7 +56,9 @@ class LevelsEstimator(SummedEstimator):
             estimate = self.estimate(found.rows, design, outcome)
         except Separated as separated:
             raise GlmReportError(separated.explained(self.labels(design, outcome))) from None
-        return self._fitted(found.sample, None, design, outcome, estimate, partitions=found)
+        return self.fitted_type(
+            self, found.sample, None, design, outcome, estimate, partitions=found
+        )
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -66,7 +66,6 @@ class LevelsEstimator(SummedEstimator):
         return {"family": recipe.support.family, "link": self.link.name, "order": recipe.order}
 
 
-@dataclass(frozen=True, eq=False)
 class LevelsFit(SummedFit):
     estimator: LevelsEstimator
 
@@ -91,7 +90,6 @@ class LevelsFit(SummedFit):
         return LevelsDiagnostics(self)
 
 
-@dataclass(frozen=True, eq=False)
 class LevelsDiagnostics(Diagnostics):
     model: LevelsFit
 
@@ -103,13 +101,7 @@ class LevelsDiagnostics(Diagnostics):
         return 1 - own if type == "response" else np.sqrt(np.abs(-2 * np.log(own)))
 
 
-@dataclass(frozen=True, eq=False)
-class LevelsPredictor(Predictor):
-    """Probabilities depend on differences of parameters, which can be finite where those are not.
-
-    So under separation `linear` is taken at a point far along the separating directions.
-    """
-
+class LevelsPredictor(FarPredictor):
     @abstractmethod
     def _open_differences(self, eta: Floats, moves: Floats, others: Floats) -> Floats:
         """How the differences that decide a row's probabilities move along some directions.
@@ -118,23 +110,12 @@ class LevelsPredictor(Predictor):
         those of the further parameters. The answer is by direction, difference and row.
         """
 
-    def particulars(self) -> tuple[Record, Floats | None]:
-        return {}, None
-
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(map(str, self.outcome.levels))
 
-    @cached_property
-    def far_values(self) -> Floats:
-        finite, separation = self.parameters.finite, self.parameters.separation
-        return finite + separation.interior @ separation.null if separation else finite
-
     def linear(self, encoding: Encoding, all_or_none: bool = False) -> Floats:
-        x, offset, parameters = encoding[0].matrix, encoding[0].offset, self.parameters
-        eta = x.times(np.array([self.far_values[span] for span in self.spans]))
-        if offset is not None:
-            eta += offset
+        eta, x, parameters = super().linear(encoding), encoding[0].matrix, self.parameters
         if len(parameters.aliasing.null):
             eta[:, self._breaks_aliasing(x)] = np.nan
         if separation := parameters.separation:
@@ -149,10 +130,6 @@ class LevelsPredictor(Predictor):
     def _breaks_aliasing(self, x: Matrix) -> Any:
         aliasing, span = self.parameters.aliasing, self.spans[0]
         return departures(x, aliasing.null[:, span], aliasing.sizes[span]).any(axis=0)
-
-    def on_link_scale(self, x: Sequence[Matrix], eta: Floats) -> Floats:
-        limits = np.array([self.parameters.times(x[0], span) for span in self.spans])
-        return np.where(np.isfinite(limits), eta, limits) if self.parameters.separation else eta
 
     @np.errstate(all="ignore")
     def bounds(self, means: Floats, margins: Floats) -> tuple[Floats, Floats]:

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations_with_replacement
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +10,7 @@ from glmreport.data.columns import Floats
 from glmreport.engine.basis import find_basis
 from glmreport.engine.expressions import Expr, exp, total
 from glmreport.engine.rows import Rows, Summable
+from glmreport.engine.threads import slices
 from glmreport.errors import GlmReportError
 from glmreport.formula import Design
 from glmreport.kinds.base.coordinates import Coordinates
@@ -22,11 +21,15 @@ from glmreport.kinds.categories.common import (
     LevelsFit,
     LevelsPredictor,
 )
-from glmreport.model import About, Outcome, Ratio
+from glmreport.model import About, Fitted, Outcome, Ratio
 from glmreport.model.outcome import level_weights
 from glmreport.model.predictor import Written
 
 MOST_COEFFICIENTS = 2_000
+SAFE = 300.0  # log odds whose exponentials can be summed without overflow
+# Products of narrow columns are twice as fast in runs of so many multiplications, which BLAS
+# works on where they lie.
+SMALL_PRODUCT, SHORTEST_RUN = 900_000, 500
 
 
 def _with_reference(eta: Floats) -> Floats:
@@ -35,8 +38,9 @@ def _with_reference(eta: Floats) -> Floats:
 
 def _softmax(eta: Floats) -> tuple[Floats, Floats]:
     """Every level's probability, and the log of the sum of their odds against the reference."""
-    odds = _with_reference(eta)
-    odds -= (largest := odds.max(axis=0))
+    odds, largest = _with_reference(eta), 0.0
+    if not eta.max(initial=0) < SAFE:
+        odds -= (largest := odds.max(axis=0))
     np.exp(odds, out=odds)
     odds /= (total := odds.sum(axis=0))
     return odds, largest + np.log(total)
@@ -56,7 +60,12 @@ class Softmax(LogLikelihood):
         return np.asarray(block.y == np.arange(1, len(self.coef) + 1)[:, None])
 
     def _residuals(self, block: Rows, theta: Floats) -> Floats:
-        return self._hits(block) - _softmax(self._eta(block, theta))[0][1:]
+        eta = self._eta(block, theta)
+        if not eta.max(initial=0) < SAFE:
+            return self._hits(block) - _softmax(eta)[0][1:]
+        odds = np.exp(eta, out=eta)  # most passes need no more than this
+        odds /= 1 + odds.sum(axis=0)
+        return np.subtract(self._hits(block), odds, out=odds)
 
     def _deviance(self, block: Rows, eta: Floats, log_total: Floats) -> float:
         return 2 * float(block.weighted_sum(log_total - (eta * self._hits(block)).sum(axis=0)))
@@ -72,11 +81,15 @@ class Softmax(LogLikelihood):
         eta, (count, width) = self._eta(block, theta), self.coef.shape
         shares, log_total = _softmax(eta)
         shares, information = shares[1:], np.empty((count, width, count, width))
-        for j, k in combinations_with_replacement(range(count), 2):
-            # Positive weights halve the work of a product.
-            sign, other = (1, 1 - shares[k]) if j == k else (-1, shares[k])
-            gram = block.x.gram(block.weigh(shares[j] * other))
-            information[j, :, k] = information[k, :, j] = sign * gram
+        first, second = np.triu_indices(count)
+        # Positive weights halve the work of a wide product.
+        grams, run = np.zeros((len(first), width, width)), SMALL_PRODUCT // max(width, 1) ** 2
+        for span in slices(block.nrows, run if run >= SHORTEST_RUN else block.nrows):
+            part, own = block.take(span), shares[:, span]
+            for gram, j, k in zip(grams, first, second, strict=True):
+                gram += part.x.gram(part.weigh(own[j] * (1 - own[k] if j == k else own[k])))
+        grams[first != second] *= -1
+        information[first, :, second] = information[second, :, first] = grams
         score = block.x.sums(block.weigh(self._hits(block) - shares)).ravel()
         square = information.reshape(len(theta), len(theta))
         return self._deviance(block, eta, log_total), score, square
@@ -85,15 +98,17 @@ class Softmax(LogLikelihood):
         scores = self._residuals(block, theta)[:, None] * block.x.to_array().T
         return scores.reshape(len(theta), block.nrows).T
 
-    def margins(self, block: Rows, thetas: Floats) -> Floats:
+    def linear(self, block: Rows, thetas: Floats) -> Floats:
         count, width = self.coef.shape
         eta = block.x.times(thetas.reshape(len(thetas) * count, width))
-        eta = _with_reference(eta.reshape(len(thetas), count, block.nrows).swapaxes(0, 1))
+        return eta.reshape(len(thetas), count, block.nrows)
+
+    def margins(self, block: Rows, thetas: Floats) -> Floats:
+        eta = _with_reference(self.linear(block, thetas).swapaxes(0, 1))
         own = np.take_along_axis(eta, block.y.astype(np.intp)[None, None], axis=0)
         return (own - eta).swapaxes(0, 1)
 
 
-@dataclass(frozen=True, eq=False)
 class MultinomialPredictor(LevelsPredictor):
     def means(self, eta: Floats) -> Floats:
         return _softmax(eta)[0]
@@ -143,6 +158,7 @@ class MultinomialFit(LevelsFit):
 
 class Multinomial(LevelsEstimator):
     links = ("logit",)
+    fitted_type = MultinomialFit
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -155,8 +171,8 @@ class Multinomial(LevelsEstimator):
     def labels(self, design: Design, outcome: Outcome) -> tuple[str, ...]:
         return tuple(f"{level}: {label}" for level in outcome.levels[1:] for label in design.labels)
 
-    def _fitted(self, *record: Any, **options: Any) -> MultinomialFit:
-        return MultinomialFit(self, *record, **options)
+    def cost(self, model: Fitted) -> float:
+        return 1.5e-3 + model.nrows * (1.2e-7 + 3e-10 * model.rank**2)
 
     def estimate(self, rows: Summable, design: Design, outcome: Outcome) -> Maximum:
         count = len(outcome.levels) - 1

@@ -1,7 +1,7 @@
 """Ordinal regression: P(level j or lower) = F(threshold j - linear predictor)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -34,7 +34,6 @@ from glmreport.model.predictor import Written
 MOST_LEVELS_AVERAGED = 60  # each level's probability has a slope in every threshold
 
 
-@dataclass(frozen=True, eq=False)
 class OrdinalPredictor(LevelsPredictor):
     @property
     def thresholds(self) -> Floats:
@@ -197,6 +196,7 @@ class OrdinalFit(LevelsFit):
 
 class Ordinal(LevelsEstimator):
     links = ("logit", "probit", "cloglog")
+    fitted_type = OrdinalFit
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -212,8 +212,11 @@ class Ordinal(LevelsEstimator):
     def _reported(self, design: Design) -> Design:
         return design.with_intercept(shown=False)
 
-    def _fitted(self, *record: Any, **options: Any) -> OrdinalFit:
-        return OrdinalFit(self, *record, **options)
+    def cost(self, model: Fitted) -> float:
+        by_row = (3e-7 if self.link.name == "logit" else 1e-6) + 1e-9 * len(
+            model.design.labels
+        ) ** 2
+        return 2e-3 + by_row * model.nrows + 1e-10 * model.rank**3
 
     def estimate(self, rows: Summable, design: Design, outcome: Outcome) -> Maximum:
         basis, weights, offset = find_basis(rows), level_weights(rows, outcome), 0.0

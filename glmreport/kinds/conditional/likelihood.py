@@ -7,10 +7,9 @@ import numpy as np
 from scipy.special import expit
 
 from glmreport.data.columns import Floats
-from glmreport.engine.newton import STILL, Sweep
-from glmreport.engine.rows import Rows, Summable
+from glmreport.engine.rows import Rows
 from glmreport.errors import GlmReportError
-from glmreport.kinds.base.loglik import LogLikelihood, Surface
+from glmreport.kinds.base.loglik import LogLikelihood
 from glmreport.kinds.conditional.sets import NEVER, Group, Sets
 
 MOST_PAIRS = 50_000_000
@@ -101,9 +100,6 @@ class WithinSets(LogLikelihood):
         logliks = [choose(group, theta).loglik for group in cast(Sets, block).groups]
         return -2 * float(block.weighted_sum(np.concatenate(logliks)))
 
-    def score(self, block: Rows, theta: Floats) -> Floats:
-        return np.asarray(block.weighted_sum(self.row_scores(block, theta).T))
-
     def row_scores(self, block: Rows, theta: Floats) -> Floats:
         groups = cast(Sets, block).groups
         return np.hstack([_scores(group, choose(group, theta)) for group in groups]).T
@@ -136,16 +132,7 @@ class WithinSets(LogLikelihood):
             margins[:, : len(winner), span] = gaps * is_pair
         return margins
 
-    def surface(self, rows: Summable) -> Surface:
-        return SetSurface(rows, self)
-
-
-class SetSurface(Surface):
-    def is_escaping(self, here: Sweep, theta: Floats, step: Floats) -> bool:
-        """By each member's margin over the first, since those of all pairs can be very many."""
-        both = np.array([self.moved(step), self.at(theta)])
-        for group in cast(Sets, self.rows).groups:
-            moves, margins = np.abs(group.times(both)).swapaxes(0, 1)
-            if (moves > STILL * (1 + margins)).any():
-                return True
-        return False
+    def linear(self, block: Rows, thetas: Floats) -> Floats:
+        """Each member's margin over the first, since those of all pairs can be very many."""
+        stacks = (group.times(thetas).swapaxes(0, 1) for group in cast(Sets, block).groups)
+        return np.hstack([each.reshape(len(thetas), -1) for each in stacks])

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, cast
+from typing import Any, NoReturn, Self, cast
 
 import numpy as np
 
 from glmreport.data.columns import Floats, Ints, Mask
-from glmreport.data.records import Record
 from glmreport.display.numbers import count, counted
 from glmreport.engine.basis import ROUNDING, find_basis
 from glmreport.engine.links import LINKS
@@ -19,10 +18,19 @@ from glmreport.formula import Design
 from glmreport.kinds.base.coordinates import Coordinates
 from glmreport.kinds.base.fitted import SummedEstimator, SummedFit
 from glmreport.kinds.base.maximum import Maximum, find_maximum
+from glmreport.kinds.base.predictor import FarPredictor
 from glmreport.kinds.conditional.likelihood import WithinSets, choose
 from glmreport.kinds.conditional.sets import Sets, arrange, count_members, with_columns
-from glmreport.model import About, Diagnostics, Outcome, OutcomeType, Predictor, Ratio, Sample
-from glmreport.model.predictor import Encoding
+from glmreport.model import (
+    About,
+    Diagnostics,
+    Fitted,
+    Outcome,
+    OutcomeType,
+    Predictor,
+    Ratio,
+    Sample,
+)
 from glmreport.model.preparation import prepare
 from glmreport.model.recipe import Change
 from glmreport.model.sample import with_sets
@@ -84,6 +92,11 @@ class Conditional(SummedEstimator):
                     "the rows of a set one value."
                 )
 
+    def cost(self, model: Fitted) -> float:
+        """The recursion has a term for each member that a set might choose."""
+        chosen = max(float(np.fmin(*count_members(model.rows)).mean()), 1.0)
+        return 2e-3 + chosen * model.nrows * (2e-7 + 9e-10 * model.rank**2)
+
     def estimate(self, rows: Summable, design: Design, outcome: Outcome) -> Maximum:
         rows = in_memory(rows)
         x = rows.x.to_array()[:, 1:]  # the intercept cancels
@@ -107,10 +120,6 @@ class ConditionalFit(SummedFit):
     @property
     def rows(self) -> Rows:
         return self.members
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        return self.design.labels
 
     @cached_property
     def predictor(self) -> "ConditionalPredictor":
@@ -188,39 +197,20 @@ class ConditionalDiagnostics(Diagnostics):
         return gap if type == "response" else np.sign(gap) * np.sqrt(abs(gap) / (1 - abs(gap)))
 
 
-class ConditionalPredictor(Predictor):
+class ConditionalPredictor(FarPredictor):
+    """What is constant within sets adds nothing, and separation only orders the members."""
+
     is_relative = True
 
-    def particulars(self) -> tuple[Record, Floats | None]:
-        return {}, None
-
-    def means(self, eta: Floats) -> Floats:
+    def means(self, *given: Floats, **named: Floats) -> NoReturn:
         raise NotOffered(NO_RISKS)
 
-    def slopes(self, eta: Floats) -> Floats:
-        raise NotOffered(NO_RISKS)
-
-    def bounds(self, means: Floats, margins: Floats) -> tuple[Floats, Floats]:
-        raise NotOffered(NO_RISKS)
+    slopes = bounds = means
 
     def on_scale(self, scale: str) -> Predictor:
         if scale == "response":
             raise NotOffered(NO_RISKS)
         return super().on_scale(scale)
-
-    def linear(self, encoding: Encoding, all_or_none: bool = False) -> Floats:
-        """What is constant within sets adds nothing, and separation only orders the members."""
-        (encoded,), values = encoding, self.parameters.finite
-        if separation := self.parameters.separation:
-            values = values + separation.interior @ separation.null
-        eta = encoded.matrix.times(values[None])
-        return eta if encoded.offset is None else eta + encoded.offset
-
-    def on_link_scale(self, x: Sequence[Matrix], eta: Floats) -> Floats:
-        if not self.parameters.separation:
-            return eta
-        limits = self.parameters.times(x[0], slice(None))
-        return np.where(np.isfinite(limits), eta, limits)
 
     def scores_in(self, eta: Floats, rows: Rows) -> Floats:
         """The linear predictor; and of a case, the controls of its set that it outranks, and all.

@@ -1,7 +1,7 @@
 """Residuals, influence and overdispersion of a generalised linear model, as R defines them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +11,9 @@ from glmreport.data.columns import Floats
 from glmreport.display.numbers import fixed
 from glmreport.engine.rows import Rows
 from glmreport.errors import NotOffered, check_choice
+from glmreport.kinds.base.sandwich import Scores
 from glmreport.kinds.glm.quantile_residuals import quantile_residuals
+from glmreport.kinds.glm.solving.estimate import Estimate
 from glmreport.kinds.glm.zero_counts import zero_counts
 from glmreport.model import Diagnostics, OutcomeType
 from glmreport.model.capabilities import Leverages, PearsonTest, ZeroCounts
@@ -29,7 +31,25 @@ _QUASI = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+def _weights(fit: Estimate, block: Rows) -> Floats:
+    return block.weigh(fit.family.derivatives(block.eta(fit.theta), block.y)[1])
+
+
+def _leverage(fit: Estimate, root: Floats, block: Rows) -> Floats:
+    return _weights(fit, block) * block.x.squared_lengths(root) / block.copies()
+
+
+def scores_of(fit: Estimate) -> Scores:
+    """What a sandwich covariance is made of."""
+    return Scores(
+        fit.regular_rows,
+        lambda block: block.weigh(fit.family.score(block.eta(fit.theta), block.y)),
+        lambda block: block.x.gram(_weights(fit, block)),
+        leverage=partial(_leverage, fit, fit.root),
+        whole=fit.rows if fit.separation else None,
+    )
+
+
 class GlmDiagnostics(Diagnostics):
     model: "GlmFit"
 
@@ -83,13 +103,9 @@ class GlmDiagnostics(Diagnostics):
 
     @np.errstate(all="ignore")
     def leverages(self) -> Leverages:
-        fit, root = self.model.estimate, self.working_root()
-
-        def own_weight(block: Rows) -> Floats:
-            information = fit.family.derivatives(block.eta(fit.theta), block.y)[1]
-            return block.weigh(information) * block.x.squared_lengths(root) / block.copies()
-
-        leverage = np.where(np.isinf(fit.eta()), np.nan, fit.rows.per_row(own_weight))
+        fit = self.model.estimate
+        leverage = fit.rows.per_row(partial(_leverage, fit, self.working_root()))
+        leverage[np.isinf(fit.eta())] = np.nan
         leverage[leverage >= FITS_ITSELF] = 1
         rest = np.where(leverage < 1, 1 - leverage, np.nan)
         residual = self.residuals("pearson") / np.sqrt(self._dispersion * rest)
@@ -98,12 +114,8 @@ class GlmDiagnostics(Diagnostics):
     @np.errstate(all="ignore")
     def dfbetas(self, leverage: Floats) -> Floats:
         """From deviance residuals, and scaled by their spread without the row."""
-        model, fit, rows, root = (
-            self.model,
-            self.model.estimate,
-            self.model.rows,
-            self.working_root(),
-        )
+        model, root = self.model, self.working_root()
+        fit, rows = model.estimate, model.rows
         eta, copies, residual = fit.eta(), rows.copies(), self.residuals("deviance")
         design_root = fit.basis.to_design(root)
         rest = np.where(leverage < 1, 1 - leverage, np.nan)

@@ -18,11 +18,10 @@ from glmreport.formula import Design
 from glmreport.kinds.base.sandwich import sandwich
 from glmreport.kinds.glm import nesting
 from glmreport.kinds.glm.about import about, method_notes
-from glmreport.kinds.glm.diagnostics import GlmDiagnostics
+from glmreport.kinds.glm.diagnostics import GlmDiagnostics, scores_of
 from glmreport.kinds.glm.families import Binomial, Family, NegativeBinomial
 from glmreport.kinds.glm.likelihood import GlmLikelihood
 from glmreport.kinds.glm.predictor import GlmPredictor
-from glmreport.kinds.glm.sandwich import scores_of
 from glmreport.kinds.glm.solving.estimate import Estimate, estimate, estimate_all
 from glmreport.model import About, Covariance, Fitted, Hypothesis, Parameters
 from glmreport.model.parameters import Aliasing

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from glmreport.data.columns import Floats, Ints
 from glmreport.display.numbers import count, fixed
@@ -14,6 +14,7 @@ from glmreport.display.result import Block, Result
 from glmreport.display.table import Row, Table
 from glmreport.errors import check_choice
 from glmreport.immutable import immutable
+from glmreport.kinds.glm.quantile_residuals import of_counts
 from glmreport.model import Diagnostics
 from glmreport.plots import Axes
 from glmreport.plots.diagnostics import plot_rootogram
@@ -33,10 +34,7 @@ class ZerosDiagnostics(Diagnostics):
         check_choice("type", type, ("deviance", "pearson", "response", "quantile"))
         model, y = self.model, self.model.rows.y
         if type == "quantile":
-            share, eta = np.random.default_rng(seed).random(len(y)), model.linear()
-            at, before = (model.predictor.tails(each, eta) for each in (y, y - 1))
-            below, above = share * at + (1 - share) * before
-            return np.asarray(np.where(below < above, ndtri(below), -ndtri(above)))
+            return of_counts(partial(model.predictor.tails, eta=model.linear()), y, seed)
         gap: Floats = y - model.means()[0]
         if type == "response":
             return gap
@@ -102,8 +100,11 @@ def _rootogram(model: "ZerosFit") -> Rootogram:
         y, eta, weights = y[known], eta[:, known], weights[known]
     top = max(int(np.quantile(y, COVERED, weights=weights, method="inverted_cdf")), 2)
     starts = np.r_[0, 1 : top + 2 : -(-top // MOST_BARS)]
-    reaching = [model.predictor.tails(np.full(1, k - 1.0), eta)[1] @ weights for k in starts]
+    reaching = [model.predictor.tails(np.full(1, k - 1.0), eta)[1] @ weights for k in starts[1:]]
     observed = np.bincount(np.searchsorted(starts, y, "right") - 1, weights, len(starts))
     return Rootogram(
-        model.outcome.name, starts, observed.astype(float), -np.diff(reaching, append=0.0)
+        model.outcome.name,
+        starts,
+        observed.astype(float),
+        -np.diff([weights.sum(), *reaching, 0.0]),
     )

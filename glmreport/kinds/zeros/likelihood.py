@@ -14,13 +14,14 @@ from scipy.special import expit
 from glmreport.data.columns import Floats, Selection
 from glmreport.engine.algebra import inverse_root
 from glmreport.engine.matrix import Matrix
-from glmreport.engine.newton import STILL, Sweep
+from glmreport.engine.newton import Sweep
 from glmreport.engine.rows import Rows, Summable
 from glmreport.kinds.base.loglik import LogLikelihood, Surface
-from glmreport.kinds.zeros.counts import EXTREME, Terms, log_chances
+from glmreport.kinds.zeros.counts import EXTREME, LogShape, Terms, log_chances
 
 VANISHING = -8.0  # log odds of an excess zero, below which they may be on their way to none
 ENDLESS = 10.0  # a log shape, of either sign, that may be on its way to infinity
+NO_SHAPE = -EXTREME / 2  # the log of one that is as good as 0
 STRIDE = 3.0  # the longest step of a linear predictor that is near 0
 UNDETERMINED = 1e4  # the standard error of one, at a plateau
 
@@ -37,19 +38,17 @@ def _softplus(x: Floats) -> Floats:
     return np.asarray(np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))))
 
 
-def inflated(y: Floats, eta: Floats, zeta: Floats, log_shape: float | None, order: int) -> Terms:
+def inflated(y: Floats, eta: Floats, zeta: Floats, log_shape: LogShape, order: int) -> Terms:
     """`zeta` is the log odds of an excess zero."""
-    count, zeros = (
-        log_chances(y, np.minimum(eta, EXTREME), log_shape, order),
-        np.flatnonzero(y == 0),
-    )
+    count = log_chances(y, np.minimum(eta, EXTREME), log_shape, order)
+    zeros = ..., np.flatnonzero(y == 0)
     of_zero, log_odds = count.value[zeros], zeta[zeros] - count.value[zeros]
     value = count.value - _softplus(zeta)
     value[zeros] = np.logaddexp(-_softplus(-zeta[zeros]), value[zeros])
     if not order:
         return Terms(value, [], {})
     # The chance that a row came from the count part, given its outcome; and that it did not.
-    counted, excess = np.ones(len(y)), np.zeros(len(y))
+    counted, excess = np.ones(eta.shape), np.zeros(eta.shape)
     counted[zeros], excess[zeros] = expit(-log_odds), expit(log_odds)
     chance, rest = expit(zeta), expit(-zeta)
     by_zero = -chance
@@ -63,11 +62,11 @@ def inflated(y: Floats, eta: Floats, zeta: Floats, log_shape: float | None, orde
     return Terms(value, first, second)
 
 
-def hurdled(y: Floats, eta: Floats, zeta: Floats, log_shape: float | None, order: int) -> Terms:
+def hurdled(y: Floats, eta: Floats, zeta: Floats, log_shape: LogShape, order: int) -> Terms:
     """`zeta` is the log odds of a count above zero."""
     crossed = y > 0
-    if log_shape is not None and log_shape < -EXTREME / 2:  # only the mean over the shape counts
-        eta, log_shape = eta - log_shape - EXTREME / 2, -EXTREME / 2
+    if log_shape is not None and log_shape < NO_SHAPE:  # only the mean over the shape counts
+        eta, log_shape = eta - log_shape + NO_SHAPE, NO_SHAPE
     eta = np.where(crossed, np.clip(eta, -EXTREME, EXTREME), 0.0)
     count, zero = (log_chances(each, eta, log_shape, order) for each in (y, np.zeros(len(y))))
     above, sign = -np.expm1(zero.value), 2.0 * crossed - 1
@@ -112,17 +111,26 @@ class TwoParts(LogLikelihood):
         shape = [Matrix(np.ones((block.nrows, 1)))] if self.has_shape else []
         return [block.x, *shape, cast(TwoDesigns, block).zero.x]
 
+    def parts(self, block: Rows, theta: Floats) -> tuple[Floats, Floats]:
+        """The two equations' linear predictors."""
+        count, *_, zero = (theta[..., span] for span in self._spans)
+        return block.eta(count), cast(TwoDesigns, block).zero.eta(zero)
+
     def _terms(self, block: Rows, theta: Floats, order: int) -> Terms:
-        eta = block.eta(theta[self._spans[0]])
-        zeta = cast(TwoDesigns, block).zero.eta(theta[self._spans[-1]])
+        eta, zeta = self.parts(block, theta)
         terms = hurdled if self.is_hurdle else inflated
-        return terms(block.y, eta, zeta, theta[-1] if self.has_shape else None, order)
+        return terms(block.y, eta, zeta, theta[..., -1:] if self.has_shape else None, order)
 
     def _score(self, block: Rows, terms: Terms) -> Floats:
-        score = np.empty(len(self.origin))
+        score = np.empty((*terms.value.shape[:-1], len(self.origin)))
         for span, x, first in zip(self._spans, self._columns(block), terms.first, strict=True):
-            score[span] = x.sums(block.weigh(first))
+            score[..., span] = x.sums(block.weigh(first))
         return score
+
+    def descent(self, block: Rows, thetas: Floats) -> tuple[Floats, Floats]:
+        """The deviances and scores of a stack of parameters."""
+        terms = self._terms(block, thetas, 1)
+        return -2 * block.weighted_sum(terms.value), self._score(block, terms)
 
     def start(self) -> Floats:
         return self.origin
@@ -184,18 +192,6 @@ class CautiousSurface(Surface):
     A long step would land there and never return to a better maximum on the way.
     """
 
-    loglik: TwoParts
-
-    def _reach(self, theta: Floats, step: Floats, allowance: float) -> float:
-        """The largest move of a linear predictor, relative to `allowance` plus its own size."""
-        both = np.array([self.moved(step), self.at(theta)])
-
-        def largest(block: Rows) -> tuple[list[float]]:
-            moves, sizes = np.abs(self.loglik.linear(block, both))
-            return ([float((moves / (allowance + sizes)).max())],)
-
-        return max(self.rows.total(largest)[0])
-
     def sweep(self, theta: Floats, observed: bool = False) -> Sweep:
         here = super().sweep(theta)
         information = here.information
@@ -209,16 +205,13 @@ class CautiousSurface(Surface):
             if np.sum((here.score @ root) ** 2) < 1e-11 * self.scales(here)[0]:
                 return here  # flat, and no maximum: this must not pass for convergence
             information = (axes * spread) @ axes.T * np.outer(sizes, sizes)
-        excess = 2 * self._reach(theta, root @ (here.score @ root), 2 * STRIDE)
+        excess = 2 * self.reach(theta, root @ (here.score @ root), 2 * STRIDE)
         return here._replace(information=information * max(excess, 1.0))
-
-    def is_escaping(self, here: Sweep, theta: Floats, step: Floats) -> bool:
-        return self._reach(theta, step, 1.0) > STILL
 
     def is_on_boundary(self, theta: Floats, root: Floats) -> bool:
         """On a plateau, rounding alone can make the score vanish."""
         errors = root.sum(axis=1) * np.sqrt(min(self.rows.weight() / self.rows.nrows, 1.0))
-        return self._reach(theta, errors, 1.0) > UNDETERMINED
+        return self.reach(theta, errors) > UNDETERMINED
 
 
 def _products(first: Matrix, weights: Floats, second: Matrix) -> Floats:

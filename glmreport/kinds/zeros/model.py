@@ -20,17 +20,26 @@ from glmreport.errors import GlmReportError
 from glmreport.formula import Design, Encoded, Formula, learn, parse, second_equation, update
 from glmreport.kinds.base.coordinates import Coordinates
 from glmreport.kinds.base.fitted import SummedEstimator, SummedFit
+from glmreport.kinds.base.loglik import Surface
 from glmreport.kinds.base.maximum import Maximum, find_maximum
 from glmreport.kinds.base.refits import SummedLikelihood
 from glmreport.kinds.zeros.diagnostics import ZerosDiagnostics
-from glmreport.kinds.zeros.likelihood import TwoDesigns, TwoParts
+from glmreport.kinds.zeros.likelihood import ENDLESS, TwoDesigns, TwoParts
 from glmreport.kinds.zeros.predictor import ZerosPredictor
-from glmreport.kinds.zeros.starts import THIRD_START_ROWS, null_start, starts
+from glmreport.kinds.zeros.starts import (
+    SEARCHED_ROWS,
+    SECOND_START_ROWS,
+    constant,
+    further_starts,
+    nearest,
+    null_start,
+)
 from glmreport.model import (
     About,
     Diagnostics,
     Exhibit,
     Fitted,
+    Hypothesis,
     Likelihood,
     Outcome,
     Parameters,
@@ -40,6 +49,8 @@ from glmreport.model import (
 from glmreport.model.capabilities import Constrained, Pin
 from glmreport.model.preparation import prepare, usable_rows
 from glmreport.model.recipe import Change, Recipe
+
+SAME = 1e-9  # the relative difference of two deviances at one maximum
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +104,8 @@ class Zeros(SummedEstimator):
             zero_design, zero = learn_zero(keep=np.isin(np.arange(sample.nrows), used))
         self._check(outcome, rows.y)
         rows = replace(rows, y=np.rint(rows.y))
-        both = TwoDesigns(**vars(rows), zero=Rows(zero.matrix, rows.y, offset=zero.offset))
-        estimate = self.estimate_parts(both, design, zero_design)
+        both = TwoDesigns(**vars(rows), zero=Rows(zero.matrix, rows.y, rows.weights, zero.offset))
+        estimate = self.estimate(both, design, outcome)
         return ZerosFit(self, sample, used, design, outcome, estimate, zero_design)
 
     def _check(self, outcome: Outcome, y: Floats) -> None:
@@ -109,32 +120,46 @@ class Zeros(SummedEstimator):
                 f"{self.option}=."
             )
 
-    def estimate(self, rows: Summable, design: Design, outcome: Outcome) -> Maximum:
-        raise NotImplementedError  # one design is not enough: see `estimate_parts`
+    def cost(self, model: Fitted) -> float:
+        one = 4e-3 + model.nrows * (5e-7 + 8e-10 * model.rank**2)
+        if self.is_hurdle or model.nrows > SECOND_START_ROWS:
+            return one
+        return 2 * one if model.nrows > SEARCHED_ROWS else 3 * one + 0.025 + 2e-5 * model.nrows
 
-    def estimate_parts(self, rows: TwoDesigns, count: Design, zero: Design) -> Maximum:
+    def estimate(self, rows: Summable, design: Design, outcome: Outcome) -> Maximum:
+        assert isinstance(rows, TwoDesigns)
         # Past a hurdle, only the counts above zero determine the count part.
         counted = replace(rows, weights=rows.weigh(np.sign(rows.y))) if self.is_hurdle else rows
         bases = find_basis(counted), find_basis(rows.zero)
         rows = replace(bases[0].apply(rows, True), zero=bases[1].apply(rows.zero, True))
-        widths = rows.ncols, rows.zero.ncols
-        coordinates, found = _without_shape(bases, self.has_shape), []
-        origin = np.pad(null_start(rows, count, zero, self.is_hurdle), (0, int(self.has_shape)))
-        loglik = TwoParts(self.is_hurdle, widths, origin)
-        for start in starts(loglik, rows, bases):
-            with suppress(NotConverged):
-                found.append(find_maximum(replace(loglik, origin=start).surface(rows), coordinates))
-        if not found:
-            raise NotConverged
-        least = min(each.deviance for each in found)
-        best = next(each for each in found if each.deviance <= least * (1 + 1e-9))
-        if self.has_shape and np.ravel(best.far)[-1] < -1:
+        counted = replace(counted, x=rows.x)
+        ones = constant(counted, design.has_intercept), constant(rows.zero, self.zero.has_intercept)
+        origin = np.pad(null_start(rows, ones, self.is_hurdle), (0, int(self.has_shape)))
+        loglik = TwoParts(self.is_hurdle, (rows.ncols, rows.zero.ncols), origin)
+        surface, basis = loglik.surface(rows), _without_shape(bases, self.has_shape)
+        best = _highest(surface, basis, [origin, *further_starts(loglik, rows, bases)])
+        if not (self.has_shape and np.ravel(best.far)[-1] < -1):
+            return best
+        # The shape and the means go to 0 together, so their ratio is reported for the means.
+        if np.abs(rows.x.times(ones[0]) - 1)[rows.y > 0].max() > 1e-6:
             raise GlmReportError(
-                "The counts above zero have so long a tail that the shape goes to 0, and the "
-                "count part has no finite estimate. Use family='negative_binomial' without "
-                f"{self.option}=; or family='poisson' with it, and cov='HC0'."
+                "The counts above zero have so long a tail that the shape goes to 0, which needs "
+                "an intercept in the count part. Leave 0 or -1 out of the formula."
             )
-        return best
+        matrix = basis.matrix.copy()
+        matrix[:, -1] = -matrix[:, : rows.ncols] @ ones[0]
+        return find_maximum(surface, replace(basis, matrix=matrix))
+
+
+def _highest(surface: Surface, basis: Coordinates, starts: Sequence[Floats]) -> Maximum:
+    found = []
+    for start in starts:
+        with suppress(NotConverged):
+            found.append(find_maximum(surface, basis, start))
+    if not found:
+        raise NotConverged
+    least = min(each.deviance for each in found)
+    return next(each for each in found if each.deviance <= least * (1 + SAME))
 
 
 def _as_learnt(design: Design, sample: Sample, keep: Mask | None) -> tuple[Design, Encoded]:
@@ -162,17 +187,19 @@ class ZerosFit(SummedFit):
 
     @property
     def _shape(self) -> float:
-        fit = self.estimate
-        is_finite = self.estimator.has_shape and abs(np.ravel(fit.far)[-1]) < 1
-        return math.exp(fit.theta[-1]) if is_finite else math.inf
+        if not self.estimator.has_shape:
+            return math.inf
+        if abs(far := np.ravel(self.estimate.far)[-1]) < 1:
+            return math.exp(self.estimate.theta[-1])
+        return math.inf if far > 0 else 0.0
 
     @cached_property
     def parameters(self) -> Parameters:
         fit, basis, shape = self.estimate, self.estimate.basis, self._shape
-        # An infinite shape alone leaves every coefficient finite.
+        # A shape at a limit alone leaves every coefficient finite.
         separation = fit.separation if fit.separation and fit.separation.null.any() else None
         ancillary = {"shape": (shape, math.nan)} if self.estimator.has_shape else {}
-        if math.isinf(shape):
+        if shape in (0, math.inf):
             covariance = self.covariance_of(fit)
         else:
             matrix = np.vstack([basis.matrix, np.eye(fit.rank)[-1]])
@@ -258,6 +285,12 @@ class ZerosFit(SummedFit):
                 "The count part varies no more than Poisson counts do, so the shape is infinite "
                 "and the estimates are the Poisson model's."
             )
+        if not self._shape:
+            yield (
+                "The counts above zero have so long a tail that the shape is 0, and they follow "
+                "the logarithmic series. The count part's intercept is that of its mean divided by "
+                "the shape; its ratios are unaffected."
+            )
 
     def cautions(self) -> Iterator[str]:
         return self.method_notes()
@@ -272,16 +305,8 @@ class ZerosFit(SummedFit):
     @property
     def likelihood(self) -> Likelihood | None:
         plain = super().likelihood
-        is_small_mixture = not self.estimator.is_hurdle and self.nrows <= THIRD_START_ROWS
+        is_small_mixture = not self.estimator.is_hurdle and self.nrows <= SEARCHED_ROWS
         return _Restarted(self) if plain and is_small_mixture else plain
-
-    def deviance_without(self, columns: Mask) -> float:
-        """From the starts that the smaller model would have as a fit of its own."""
-        pairs = zip(self.matrices(), self.predictor.spans, strict=True)
-        count, zero = (Matrix(x.keep(~columns[span]).to_array().copy("F")) for x, span in pairs)
-        rows = cast(TwoDesigns, self.rows)
-        rows = replace(rows, x=count, zero=replace(rows.zero, x=zero))
-        return self.estimator.estimate_parts(rows, self.design, self.zero_design).deviance
 
     @property
     def diagnostics(self) -> Diagnostics:
@@ -298,6 +323,27 @@ class ZerosFit(SummedFit):
             return False
         return self.contains(replace(small, estimator=replace(small.estimator, recipe=self.recipe)))
 
+    def comparable_with(self, models: Sequence[Fitted]) -> Self:
+        """At any higher maximum that another mixture's estimates lead to, or lead back to."""
+        best = self
+        for other in models:
+            if isinstance(other, ZerosFit) and other is not self:
+                best = best._started_from(other._started_from(best))
+        return best
+
+    def _started_from(self, other: "ZerosFit") -> Self:
+        if self.estimator.is_hurdle or other.estimator.is_hurdle:
+            return self
+        fit, rows, theirs = self.estimate, cast(TwoDesigns, self.rows), other.estimate.near_limit
+        count, zero = cast(TwoParts, other.estimate.loglik).parts(other.rows, theirs)
+        shape = theirs[-1:] if other.estimator.has_shape else [ENDLESS]
+        start = np.r_[nearest(rows, count), nearest(rows.zero, zero), shape][: fit.rank]
+        with suppress(NotConverged):
+            found = find_maximum(fit.loglik.surface(rows), fit.basis, start)
+            if found.deviance < fit.deviance * (1 - 100 * SAME):
+                return replace(self, estimate=found)
+        return self
+
     def with_design(self, design: Design) -> Self:
         raise self.lacks("refit with other columns, which this test needs. Use type=2")
 
@@ -308,13 +354,21 @@ class _Restarted(SummedLikelihood):
 
     model: ZerosFit
 
-    def constrained(self, pins: Sequence[Pin]) -> list[Constrained]:
-        model, found = self.model, super().constrained(pins)
+    def _solve(self, pins: dict[Pin, Hypothesis]) -> dict[Pin, Constrained]:
+        model, found = self.model, super()._solve(pins)
         of_terms = model.predictor.parameters_of(model.terms)
-        for place, pin in enumerate(pins):
+        for pin in pins:
             kept = [(~pin.columns[span]).any() for span in model.predictor.spans]
-            if pin.value == 0 and pin.columns.any() and of_terms[pin.columns].all() and all(kept):
+            if pin.value == 0 and of_terms[pin.columns].all() and all(kept):
                 with suppress(NotConverged):
-                    least = np.fmin(found[place].deviance, model.deviance_without(pin.columns))
-                    found[place] = found[place]._replace(deviance=float(least))
+                    least = np.fmin(found[pin].deviance, self._deviance_without(pin.columns))
+                    found[pin] = found[pin]._replace(deviance=float(least))
         return found
+
+    def _deviance_without(self, columns: Mask) -> float:
+        """From the starts that the smaller model would have as a fit of its own."""
+        model, rows = self.model, cast(TwoDesigns, self.model.rows)
+        pairs = zip(model.matrices(), model.predictor.spans, strict=True)
+        count, zero = (Matrix(x.keep(~columns[span]).to_array().copy("F")) for x, span in pairs)
+        rows = replace(rows, x=count, zero=replace(rows.zero, x=zero))
+        return model.estimator.estimate(rows, model.design, model.outcome).deviance

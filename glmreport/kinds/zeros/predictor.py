@@ -14,9 +14,10 @@ from glmreport.data.records import Record
 from glmreport.engine.expressions import Expr, apply, case, estimate, exp, log, named
 from glmreport.engine.links import LINKS
 from glmreport.engine.matrix import Matrix
-from glmreport.errors import check_choice
-from glmreport.kinds.zeros.counts import EXTREME, log_chances, tails
-from glmreport.kinds.zeros.likelihood import hurdled, inflated
+from glmreport.errors import GlmReportError, NotOffered, check_choice
+from glmreport.kinds.glm.quantile_residuals import count_tails
+from glmreport.kinds.zeros.counts import EXTREME, log_chances
+from glmreport.kinds.zeros.likelihood import NO_SHAPE, hurdled, inflated
 from glmreport.model import Predictor
 from glmreport.model.predictor import Restoring, UnitDeviance, Written
 
@@ -29,6 +30,15 @@ class ZerosPredictor(Predictor):
     scale: str = field(default="response", kw_only=True)  # what `means` gives
 
     compares_means = True
+
+    def __post_init__(self) -> None:
+        # Pooling drops the shape's covariance if any imputation has it at a limit.
+        covariance = self.parameters.covariance
+        if covariance.imputations > 1 and covariance.ancillary is None and 0 < self.shape < 1:
+            raise GlmReportError(
+                "The shape is 0 in some imputations and not in others, so their intercepts cannot "
+                "be pooled. Use family='negative_binomial' without hurdle=."
+            )
 
     def particulars(self) -> tuple[Record, Floats | None]:
         zeros = "hurdle" if self.is_hurdle else "inflated"
@@ -47,7 +57,17 @@ class ZerosPredictor(Predictor):
 
     @property
     def _log_shape(self) -> float | None:
-        return None if math.isinf(self.shape) else math.log(self.shape)
+        if math.isinf(self.shape):
+            return None
+        return math.log(self.shape) if self.shape else NO_SHAPE
+
+    @property
+    def _working_shape(self) -> float:
+        return self.shape or math.exp(NO_SHAPE)
+
+    def _log_means(self, eta: Floats) -> Floats:
+        """Of the count part. At a shape of 0, its equation is for the mean over the shape."""
+        return np.asarray(eta[0] if self.shape else eta[0] + NO_SHAPE)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -55,6 +75,8 @@ class ZerosPredictor(Predictor):
 
     def on_scale(self, scale: str) -> Predictor:
         check_choice("type", scale, (*SCALES, "link"))
+        if scale == "count" and not self.shape:
+            raise NotOffered("At a shape of 0 the count part's own mean is 0. Use type='response'.")
         return self if scale == "link" else replace(self, scale=scale)
 
     def means(self, eta: Floats) -> Floats:
@@ -63,7 +85,7 @@ class ZerosPredictor(Predictor):
     def written(self, eta: Sequence[Expr]) -> Written:
         mean, chance = exp(eta[0]), LINKS["logit"].written(eta[1])
         rest, zero = 1 / (1 + exp(eta[1])), exp(-mean)
-        if math.isfinite(self.shape):
+        if 0 < self.shape < math.inf:
             shape = named("shape", estimate(self.shape, {len(self.parameters): self.shape}))
             zero = (1 + mean / shape) ** -shape
         if self.scale == "zero":
@@ -72,7 +94,7 @@ class ZerosPredictor(Predictor):
             return Written.of_chances([rest if self.is_hurdle else chance + rest * zero])
         if self.scale == "response" and self.is_hurdle:
             # For a tiny mean, 1 - zero has no digits left, and the truncated mean is 1.
-            truncated = mean / (1 - zero)
+            truncated = mean / (1 - zero if self.shape else log(1 + mean))
             mean = chance * apply(
                 "shown", truncated, case([(apply("<", mean, 1e-8), 1)], truncated)
             )
@@ -87,7 +109,8 @@ class ZerosPredictor(Predictor):
     @np.errstate(all="ignore")
     def _predicted(self, eta: Floats) -> Sequence[Floats]:
         """The prediction, and its slopes in the two linear predictors and the log shape."""
-        mean, chance, rest = np.exp(eta[0]), expit(eta[1]), expit(-eta[1])
+        log_mean = self._log_means(eta)
+        mean, chance, rest = np.exp(log_mean), expit(eta[1]), expit(-eta[1])
         none, turn = np.zeros(mean.shape), chance * rest
         if self.scale == "count":
             return mean, mean, none, none
@@ -98,7 +121,7 @@ class ZerosPredictor(Predictor):
         if self.scale == "response" and not self.is_hurdle:
             expected = np.where(rest == 0, 0.0, rest * mean)
             return expected, expected, -chance * expected, none
-        inside = np.clip(eta[0], -EXTREME, EXTREME)
+        inside = np.clip(log_mean, -EXTREME, EXTREME)
         log_zero, (by_mean, *by_shape), _ = log_chances(none, inside, self._log_shape, 1)
         zero, above, shape = np.exp(log_zero), -np.expm1(log_zero), sum(by_shape, none)
         if self.scale == "p_zero":
@@ -125,7 +148,8 @@ class ZerosPredictor(Predictor):
 
     def scores(self, eta: Floats) -> Floats:
         """The mean, and then all that `log_losses` needs."""
-        return np.array([self.means(eta)[0], *eta, np.full(eta.shape[1:], math.log(self.shape))])
+        log_shapes = np.full(eta.shape[1:], math.log(self._working_shape))
+        return np.array([self.means(eta)[0], self._log_means(eta), eta[1], log_shapes])
 
     def stand_in(self, mean: float) -> Floats:
         """Poisson's distribution."""
@@ -156,21 +180,21 @@ class ZerosPredictor(Predictor):
     @np.errstate(all="ignore")
     def variances(self, eta: Floats) -> Floats:
         """Either model scales the count part's chances above zero by one factor."""
-        mean = self.means(eta)[0]
-        return np.asarray(mean * (1 + np.exp(eta[0]) * (1 + 1 / self.shape) - mean))
+        mean, own = self.means(eta)[0], np.exp(self._log_means(eta))
+        return np.asarray(mean * (1 + own * (1 + 1 / self._working_shape) - mean))
 
     @np.errstate(all="ignore")
     def tails(self, y: Floats, eta: Floats) -> Floats:
         """The chances of a count at or below `y`, and above it."""
-        mean, chance = np.exp(np.clip(eta[0], -EXTREME, EXTREME)), expit(eta[1])
-        below, above = tails(np.maximum(y, 0), mean, self.shape)
+        mean, chance = np.exp(np.clip(self._log_means(eta), -EXTREME, EXTREME)), expit(eta[1])
+        below, above = count_tails(y, mean, self._working_shape)
         if self.is_hurdle:
-            zero, crossing = tails(np.zeros(1), mean, self.shape)
+            zero, crossing = count_tails(np.zeros(1), mean, self._working_shape)
             between = np.where(zero < 0.5, below - zero, crossing - above) / crossing
             found = expit(-eta[1]) + chance * between, chance * above / crossing
         else:
             found = chance + expit(-eta[1]) * below, expit(-eta[1]) * above
-        return np.array([np.where(y < 0, 0.0, found[0]), np.where(y < 0, 1.0, found[1])])
+        return np.array(found)
 
 
 @np.errstate(all="ignore")
