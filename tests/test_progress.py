@@ -64,6 +64,14 @@ def test_no_thread_starts_where_nobody_watches():
     assert threads_inside("Fitting") == set(threading.enumerate())
 
 
+def test_a_notebook_gets_the_bar_on_stdout(watch, monkeypatch):
+    errors, cell = watch(), type("OutStream", (Terminal,), {"__module__": "ipykernel.iostream"})()
+    monkeypatch.setattr(sys, "stdout", cell)
+    with progress(2, "Fitting"):
+        assert cell.drawn.wait(30)
+    assert not errors.getvalue()
+
+
 def test_the_first_frame_counts_the_time_before_it(watch, monkeypatch):
     screen = watch()
     monkeypatch.setattr(bars, "time", SimpleNamespace(monotonic=iter([0, *[62] * 999]).__next__))

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
 PATIENCE, REFRESH = 2.0, 0.2  # seconds
 _FORMAT = "{l_bar}{bar}| {elapsed}"
@@ -23,7 +24,8 @@ def progress(
     Where the `total` is only a guess, the bar slows as it nears the end.
     While one call lasts, any other draws nothing and starts no thread.
     """
-    if not (_is_watched() and _SCREEN.acquire(blocking=False)):
+    screen = _watched_stream()
+    if not (screen and _SCREEN.acquire(blocking=False)):
         yield lambda steps: None
         return
     done, started, finished = 0, time.monotonic(), threading.Event()
@@ -38,7 +40,9 @@ def progress(
         from tqdm import tqdm
 
         # The delay holds back tqdm's own first frame, whose clock would stand at zero.
-        with tqdm(total=1, desc=label, bar_format=_FORMAT, leave=False, delay=PATIENCE / 2) as bar:
+        with tqdm(
+            total=1, desc=label, file=screen, bar_format=_FORMAT, leave=False, delay=PATIENCE / 2
+        ) as bar:
             bar.start_t -= time.monotonic() - started
             while True:
                 bar.n = min(1, done / max(1, done + total / 2 if is_open_ended else total))
@@ -57,6 +61,8 @@ def progress(
             drawer.join()
 
 
-def _is_watched() -> bool:
-    in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
-    return in_notebook or (sys.stderr is not None and sys.stderr.isatty())
+def _watched_stream() -> TextIO | None:
+    # A notebook paints stderr red, like an error, and keeps the red strip once the bar has gone.
+    if type(sys.stdout).__module__.startswith("ipykernel"):
+        return sys.stdout
+    return sys.stderr if sys.stderr is not None and sys.stderr.isatty() else None
