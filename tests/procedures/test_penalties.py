@@ -12,6 +12,7 @@ from scipy.special import expit
 from support import dataset
 
 import glmreport as gr
+from glmreport.plots import style
 from glmreport.procedures.penalties import estimator
 
 BIRTHS = "low ~ age + lwt + factor(race) + smoke + ptl + ht + ui + ftv"
@@ -156,3 +157,12 @@ def test_what_has_no_sound_meaning_is_refused(formula, options, message):
 def test_bad_details_are_refused(given):
     with pytest.raises(gr.GlmReportError, match=next(iter(given))):
         gr.Penalty(**given)
+
+
+@pytest.mark.parametrize("step", ["penalty", "tuning"])
+def test_two_penalties_share_a_plot(step):
+    ax = style.detached_axes(4, 4)
+    for name in ("lasso", "ridge"):
+        fit = gr.glm("heart ~ treat + anx", gr.datasets.heart(), penalty=name)
+        fit.steps[step].plot(ax, label=name)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["lasso", "ridge"]

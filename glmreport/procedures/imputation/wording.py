@@ -6,8 +6,8 @@ import numpy as np
 
 from glmreport.data.columns import Ints
 from glmreport.display.numbers import percent
+from glmreport.display.words import listed
 from glmreport.procedures.imputation.record import Imputations
-from glmreport.reporting.names import listed
 
 MOSTLY = 0.5
 ASSUMPTION = (

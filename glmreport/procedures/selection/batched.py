@@ -16,11 +16,10 @@ from glmreport.engine.batch import step_together
 from glmreport.engine.rows import Rows
 from glmreport.engine.threads import map_in_order, slices
 from glmreport.kinds.glm.estimator import Glm
-from glmreport.kinds.glm.families import Family
 from glmreport.kinds.glm.fitted import GlmFit
 from glmreport.kinds.glm.refits.stacked import Whitened, checked_inverses, fits_in_stack
 from glmreport.model import Fitted, Sample
-from glmreport.model.observations import Shares
+from glmreport.model.observations import Observations, Shares
 from glmreport.model.refits import Fallbacks, Refits
 from glmreport.procedures.options import Select, named_terms
 from glmreport.procedures.selection.rule import Rule
@@ -76,39 +75,28 @@ class SelectionRefits(Refits):
 
     @cached_property
     def _stack(self) -> "Stack | None":
-        full, cells = self.model.candidates, self.observations
-        if not can_batch(full, self.select):
-            return None
-        formula, family = full.recipe.formula, full.family
-        terms = [frozenset(term) for term in formula.terms]
-        rows = full.rows if cells.source is None else full.rows.take(cells.source)
-        rows = Rows(rows.x, cells.y, cells.mass, rows.offset)
-        root, parameters = full.estimate.root, full.parameters
-        protected = named_terms(formula, self.select.always)
-        return Stack(
-            Rows(Whitened.of(rows, root), rows.y, rows.weights, rows.offset),
-            family,
-            np.asarray(np.linalg.solve(root, full.estimate.theta), float),
-            parameters.covariance.model_root,
-            np.array([full.predictor.parameters_of([term]) for term in full.terms]),
-            np.array([[small < big for small in terms] for big in terms]),
-            np.array([term in protected for term in terms]),
-            self.select.criterion,
-        )
+        full = self.model.candidates
+        return Stack(full, self.observations, self.select) if can_batch(full, self.select) else None
 
 
-@dataclass(frozen=True, eq=False)
 class Stack:
     """In columns that make the information of the fit to all the rows the identity."""
 
-    rows: Rows
-    family: Family
-    start: Floats
-    to_design: Floats
-    columns: Mask  # terms by design columns
-    contains: Mask  # terms by the terms within them
-    protected: Mask
-    criterion: str | float
+    def __init__(self, full: GlmFit, cells: Observations, select: Select) -> None:
+        rows, root = (
+            full.rows if cells.source is None else full.rows.take(cells.source),
+            full.estimate.root,
+        )
+        self.x = Whitened.of(rows, root)
+        self.rows, self.family = Rows(self.x, cells.y, cells.mass, rows.offset), full.family
+        self.start = np.asarray(np.linalg.solve(root, full.estimate.theta), float)
+        self.to_design, self.criterion = full.parameters.covariance.model_root, select.criterion
+        terms = [frozenset(term) for term in full.recipe.formula.terms]
+        protected = named_terms(full.recipe.formula, select.always)
+        # For each term: its design columns, the terms within it, and whether it always stays.
+        self.columns = np.array([full.predictor.parameters_of([term]) for term in full.terms])
+        self.contains = np.array([[small < big for small in terms] for big in terms])
+        self.protected = np.array([term in protected for term in terms])
 
     @np.errstate(all="ignore")
     def select(self, shares: Shares, sizes: Floats) -> tuple[Floats, Mask, Mask]:
@@ -163,9 +151,8 @@ class Stack:
             at, own = np.flatnonzero(self.columns[term]), np.flatnonzero(wanted[:, term])
             values, block = coef[np.ix_(own, at)], covariance[np.ix_(own, at, at)]
             wald[own, term] = np.vecdot(values, np.linalg.solve(block, values[..., None])[..., 0])
-        assert isinstance(self.rows.x, Whitened)
         # The most that a row's linear predictor can move, in a move of that many standard errors.
-        reach = np.sqrt(wald * self.rows.x.quadratic_forms(inverses).max(axis=1, keepdims=True))
+        reach = np.sqrt(wald * self.x.quadratic_forms(inverses).max(axis=1, keepdims=True))
         reach = np.maximum(reach, 1e-3)
         least, most = (2 * wald * (np.expm1(m) - m) / m**2 for m in (-reach, reach))
         return least, most
