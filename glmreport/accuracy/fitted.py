@@ -14,7 +14,7 @@ from glmreport.data.event import as_level
 from glmreport.engine import rows as engine
 from glmreport.errors import GlmReportError, quoted
 from glmreport.model import Fitted
-from glmreport.model.levels import dichotomies
+from glmreport.model.levels import Dichotomy, dichotomies
 from glmreport.model.notes import dropped_rows
 from glmreport.model.sample import Dataset
 from glmreport.model.scoring import scored
@@ -73,42 +73,41 @@ def bounded_risks(risks: Floats, eta: Floats) -> tuple[Floats, list[str]]:
     return risks, []
 
 
-def level_roc(model: Fitted, new: object, event: object) -> Roc:
-    """Of one level against the rest; or if ordinal, of that level or any higher one."""
+def _dichotomy(model: Fitted, event: object) -> Dichotomy:
+    """One level against the rest; or if ordinal, that level or any higher one."""
     cuts = {str(each.level): each for each in dichotomies(model.outcome.levels, model.outcome.type)}
     if not cuts:
         raise GlmReportError("event= picks a level of an ordinal or multinomial fit. Leave it out.")
     if (cut := cuts.get(str(as_level(event)))) is None:
         raise GlmReportError(f"A ROC curve needs one event. Give event= one of {quoted(cuts, 8)}.")
     model.require_rows("A ROC curve of one level")
-    found, own = scored(model, new), model.rows
-    log_odds = cut.log_odds(model.predictor.means(found.eta))
-    risks, rows = bounded_risks(expit(log_odds), log_odds)[0], found.rows
-    source = model_source(model, found.frame, len(risks))
-    return Roc.of(
-        ScoreSample.of(risk_rows(replace(rows, y=cut.events(rows.y)), risks, found.positions)),
-        replace(source, event=cut.label, other="the rest"),
-        kind="apparent" if found.is_apparent else "validated",
-        fitted_rate=float(own.weighted_sum(cut.events(own.y)) / own.weight()),
-        notes=[*(dropped_rows(model) if new is None else found.notes)],
-    )
+    return cut
 
 
 def model_roc(model: Fitted, new: object = None, event: object = None) -> Roc:
-    if model.outcome.levels or event is not None:
-        return level_roc(model, new, event)
-    require_risks(model)
+    cut = _dichotomy(model, event) if model.outcome.levels or event is not None else None
+    if cut is None:
+        require_risks(model)
     if new is None and model.partitions:
         binned: Roc = model.partitions.roc(model)
         return binned
     found = scored(model, new)
-    risks, remarks = bounded_risks(found.mean, found.eta[0])
-    notes = [*(dropped_rows(model) if new is None else found.notes), *remarks]
+    rows, source = found.rows, model_source(model, found.frame, found.rows.nrows)
+    if cut is None:
+        (risks, remarks), rate = bounded_risks(found.mean, found.eta[0]), model.development_mean
+    else:
+        log_odds, own = cut.log_odds(model.predictor.means(found.eta)), model.rows
+        (risks, remarks), rows = (
+            bounded_risks(expit(log_odds), log_odds),
+            replace(rows, y=cut.events(rows.y)),
+        )
+        source = replace(source, event=cut.label, other="the rest")
+        rate = float(own.weighted_sum(cut.events(own.y)) / own.weight())
     return Roc.of(
-        ScoreSample.of(risk_rows(found.rows, risks, found.positions)),
-        model_source(model, found.frame, len(risks)),
+        ScoreSample.of(risk_rows(rows, risks, found.positions)),
+        source,
         kind="apparent" if found.is_apparent else "validated",
-        fitted_rate=model.development_mean,
-        model=model if found.is_apparent else None,
-        notes=notes,
+        fitted_rate=rate,
+        model=model if found.is_apparent and cut is None else None,
+        notes=[*(dropped_rows(model) if new is None else found.notes), *remarks],
     )

@@ -17,7 +17,7 @@ from glmreport.errors import GlmReportError, check_choice
 Kind = Literal["apparent", "validated"] | None
 
 APPARENT_NOTE = (
-    "This is apparent performance: the model is judged on the rows that it was fitted to, which "
+    "This is apparent performance: the model is judged on the data that it was fitted to, which "
     "flatters it. cross_validate() estimates how it does on new data."
 )
 _ROUNDING = 1e-12  # an area of exactly 0.8 may be computed a hair below it

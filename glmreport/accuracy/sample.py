@@ -16,6 +16,7 @@ from glmreport.accuracy.counts import (
     sum_by,
 )
 from glmreport.data.columns import Floats, Ints, Mask
+from glmreport.display.progress import progress
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import check_count
 
@@ -144,9 +145,16 @@ class ScoreSample:
         """Batches of bootstrap samples: events and non-events by sample and bin of scores."""
         rng = np.random.default_rng(seed)
         batch = max(_BATCH_CELLS // max(len(starts), 200), 1)
-        if self.design is not None and self.design.clusters is not None:
-            yield from self._resample_clusters(starts, samples, batch, rng)
-            return
+        is_clustered = self.design is not None and self.design.clusters is not None
+        draw = self._resample_clusters if is_clustered else self._resample_classes
+        with progress(samples, "Bootstrapping") as tick:
+            for drawn in draw(starts, samples, batch, rng):
+                yield drawn
+                tick(len(drawn[0]))
+
+    def _resample_classes(
+        self, starts: Ints, samples: int, batch: int, rng: np.random.Generator
+    ) -> Iterator[tuple[Floats, Floats]]:
         binned = self.counts.merged(starts)
         squares = [np.add.reduceat(square, starts) for square in self._squared_weights]
         for done in range(0, samples, batch):

@@ -191,6 +191,11 @@ class Tally:
         """The largest share of the new observations that could be fitted ones."""
         return float(np.minimum(self.old, self.new).sum() / self.new.sum())
 
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether half could be fitted ones, or a tenth more than fitted ones repeat each other."""
+        return self.most_shared >= min(0.5, 0.1 + self.old[self.old > 1].sum() / self.old.sum())
+
     def is_subset(self) -> bool:
         """Whether no new count is above the fitted one, and chance cannot explain that."""
         if (self.new > self.old).any():

@@ -96,10 +96,8 @@ class Refits:
 
     def batches(self, total: int) -> Iterator[slice]:
         """Refits to make at once: enough to share each pass over the rows, in bounded memory."""
-        cells, rank = (
-            len(self.observations) * max(self.observations.levels, 1),
-            max(self.model.candidates.rank, 1),
-        )
+        cells = len(self.observations) * max(self.observations.levels, 1)
+        rank = max(self.model.candidates.rank, 1)
         size = max(BATCH_CELLS // cells, min(10, LARGEST_BATCH_CELLS // cells))
         size = max(min(size, BATCH_CELLS // rank**2, 4096), 1)
         size = -(-total // -(-total // size))  # of even sizes
@@ -289,9 +287,8 @@ def _within_cuts(fitted: "Fitted", columns: Columns) -> Columns:
     """The columns, with the numbers behind a factor held to the training range where it ends."""
     moved, trained, design = dict(columns), fitted.used_columns(), fitted.design
     for name in {c for v in design.variables.values() if v.levels is not None for c in v.columns}:
-        if isinstance(column := columns[name], Numbers) and isinstance(
-            own := trained[name], Numbers
-        ):
+        column, own = columns[name], trained[name]
+        if isinstance(column, Numbers) and isinstance(own, Numbers):
             values = np.clip(column.values, np.nanmin(own.values), np.nanmax(own.values))
             known = design.encode(columns, len(values), unseen="missing").rows
             values[known] = column.values[known]

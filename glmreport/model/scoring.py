@@ -37,12 +37,12 @@ from glmreport.model.recipe import Recipe
 from glmreport.model.sample import Dataset, Sample, read_sample, with_sets
 
 NEARLY_ALL, NOTABLE = 0.95, 0.1  # shares of new rows that repeat fitted ones
-NO_VALIDATION = "These are the rows that the model was fitted to, so this is no validation."
+NO_VALIDATION = "These are the data that the model was fitted to, so this is no validation."
 MOST_OTHER_COLUMNS = 30
 MAY_BE_FITTED = Caution(
-    "These rows cannot be told from those that the model was fitted to, since their values occur "
-    "there too. The figures are a validation only if the rows are new. An identifier column in "
-    "both sets of data would settle it."
+    "These observations cannot be told from those that the model was fitted to, since their "
+    "values occur there too. The figures are a validation only if they are new. An identifier "
+    "column in both sets of data would settle it."
 )
 UNDETERMINED = (
     "the fitted data do not determine a prediction there, because of aliased or separated terms "
@@ -64,7 +64,7 @@ class Scored:
     notes: tuple[str, ...] = ()
     overlap: float = 1.0  # the share of these rows that the model is known to have been fitted to
     sample: Sample | None = None  # of new data, all their rows
-    may_be_fitted: bool = False  # whether the data leave it open that most were
+    may_be_fitted: bool = False  # whether the data leave it open that many were
 
     @property
     def is_apparent(self) -> bool:
@@ -138,8 +138,8 @@ def overlap_notes(share: float) -> list[str]:
     if share == 1:
         return [NO_VALIDATION]
     note = (
-        f"About {percent(share, 0)} of these rows, or more, repeat rows that the model was "
-        "fitted to, which flatters it. Leave those out."
+        f"About {percent(share, 0)} of these observations, or more, repeat ones that the model "
+        "was fitted to, which flatters it. Leave those out."
     )
     return [note] if share else []
 
@@ -147,7 +147,7 @@ def overlap_notes(share: float) -> list[str]:
 def _overlap(
     model: Fitted, sample: Sample, complete: Ints | None, rows: Rows
 ) -> tuple[float, bool]:
-    """The share of the rows that are plainly fitted ones; if none, whether most still may be."""
+    """The share of the rows that are plainly fitted ones; if none, whether many still may be."""
     if model.partitions:
         return overlap_by_sums(model, rows), False
     sample = sample if complete is None else sample.take(complete)
@@ -199,7 +199,7 @@ def _overlap_of_repeats(
         return share, False
     # Both parts of a split keep their labels. Numbering that starts again shows nothing.
     are_apart = names[fitted:].min() > names[:fitted].max() and not _counts_rows(sample.frame.index)
-    return 0.0, wide.most_shared >= 0.5 and not are_apart
+    return 0.0, wide.is_doubtful and not are_apart
 
 
 def _counts_rows(labels: "Floats | pd.Index[Any]") -> bool:

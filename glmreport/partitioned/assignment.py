@@ -23,7 +23,7 @@ from glmreport.partitioned.learning.examples import gather, telling_rows
 from glmreport.partitioned.passes.graph import Partition
 from glmreport.partitioned.passes.parts import Parts
 from glmreport.partitioned.rows import Placed, placement, working_parts
-from glmreport.validation.splitting.plans import coded
+from glmreport.validation.splitting.population import coded
 
 MOST_FOLDS = 20
 LOTS = 20

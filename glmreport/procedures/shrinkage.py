@@ -30,7 +30,7 @@ from glmreport.procedures.biased import BiasedFit
 from glmreport.procedures.options import Shrink
 from glmreport.procedures.steps import Step
 from glmreport.validation.schemes.samples import drawer
-from glmreport.validation.splitting.plans import Population
+from glmreport.validation.splitting.population import Population
 
 HEAVY = 0.7  # a factor below this is itself too uncertain to rely on
 

@@ -18,13 +18,12 @@ from glmreport.display.table import Row, Table
 from glmreport.errors import GlmReportError
 from glmreport.inference.hypotheses.methods import Test
 from glmreport.model import Fitted
+from glmreport.plots import Axes
 from glmreport.validation.measures.base import Measure, Values
 from glmreport.validation.measures.risks import Risks
 from glmreport.validation.schemes.comparison import ValidationComparison, cross_validate_together
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from glmreport.validation.evidence import Evidence
     from glmreport.validation.held_out import HeldOut
 
@@ -69,7 +68,7 @@ class AddedValue(Result):
         gaps = self.validation.differences().set_index("measure")[["difference", "lower", "upper"]]
         return pd.DataFrame({"base": base, "larger": larger}).join(gaps).loc[names]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Both validated ROC curves."""
         return self.validation.plot(ax)
 

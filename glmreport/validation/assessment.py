@@ -9,6 +9,7 @@ from glmreport.accuracy.area import area_of_sample
 from glmreport.accuracy.risk_checks.calibration import standard_errors
 from glmreport.accuracy.sample import ScoreSample
 from glmreport.display.numbers import count, counted
+from glmreport.model import Fitted
 from glmreport.model.refits import Fallback, Fallbacks
 from glmreport.validation.evidence import Evidence, Spread
 from glmreport.validation.measures.base import Predictions, Scoring
@@ -24,7 +25,7 @@ class Assessment:
 
     scheme: Scheme
     scoring: Scoring
-    cutoff: float  # of the model of all the rows
+    cutoff: float  # of the model of all the rows; NaN unless it gives risks
     evidence: Evidence
     tables: HeldOutTables
     notes: tuple[str, ...] = ()
@@ -35,18 +36,17 @@ class Assessment:
 
     def without_rows(self) -> "Assessment":
         """What a result keeps."""
-        return replace(
-            self,
-            deviations=None,
-            apparent=None,
-            parts=tuple(part.without_rows() for part in self.parts),
-        )
+        return replace(self, deviations=None, apparent=None)
 
 
 def assess(
-    scheme: Scheme, tables: HeldOutTables, apparent: Predictions, coefficients: float
+    scheme: Scheme,
+    tables: HeldOutTables,
+    apparent: Predictions,
+    coefficients: float,
+    slopes: float = 0,
 ) -> Assessment:
-    """`coefficients` is 0 for new data, which trained nothing."""
+    """`coefficients` is 0 for new data, which trained nothing. `slopes` is that of a dichotomy."""
     held, measures = tables.held, apparent.scoring.measures
     by_run, estimate = held.by_run(), {}
     notes: list[str] = []
@@ -78,10 +78,19 @@ def assess(
     sizes, clusters = observations.independent_sizes(), observations.cluster_count
     own = apparent.apparent()
     evidence = Evidence(measures, own, estimate, spreads, sizes, clusters, coefficients)
-    cutoff = float(apparent.cutoff)
-    return Assessment(
-        scheme, held.scoring, cutoff, evidence, tables, tuple(notes), moves, apparent=apparent
-    )
+    parts = []
+    for number in range(len(held.scoring.dichotomies)):
+        cut = replace(
+            tables, held=held.cut(number), pairs=tables.pairs and tables.pairs.cut(number)
+        )
+        parts.append(assess(scheme, cut, apparent.cut(number), slopes).without_rows())
+    found = Assessment(scheme, held.scoring, apparent.single_cutoff, evidence, tables, tuple(notes))
+    return replace(found, deviations=moves, parts=tuple(parts), apparent=apparent)
+
+
+def slopes_of(model: Fitted) -> int:
+    """The coefficients that one dichotomy's optimism comes from: those of one equation."""
+    return model.df_model // len(model.predictor.designs) + 1
 
 
 def _as_on_a_curve(sample: ScoreSample, estimate: dict[str, float]) -> dict[str, Spread]:
@@ -95,15 +104,15 @@ def _as_on_a_curve(sample: ScoreSample, estimate: dict[str, float]) -> dict[str,
 
 def fallback_notes(fallbacks: Fallbacks, remedy: str, noun: str = "split") -> Iterator[str]:
     texts = {
-        Fallback.SEPARATED: f"the training rows were separated, and {remedy}",
-        Fallback.BOUNDARY: f"the training rows gave a fit on the link's boundary, and {remedy}",
-        Fallback.UNDETERMINED: "the training rows lacked a level or were aliased; in the rows that "
-        "this left without a prediction, the terms concerned took their training average",
-        Fallback.OUT_OF_RANGE: "some rows lay beyond the range of the link or of a cut(), and were "
-        "moved to the nearest end of the training rows' range",
-        Fallback.LEVEL_ABSENT: "the training rows lacked a level of the outcome, which was given "
+        Fallback.SEPARATED: f"the training data were separated, and {remedy}",
+        Fallback.BOUNDARY: f"the training data gave a fit on the link's boundary, and {remedy}",
+        Fallback.UNDETERMINED: "the training data lacked a level or were aliased; for observations "
+        "that this left without a prediction, the terms concerned took their training average",
+        Fallback.OUT_OF_RANGE: "some observations lay beyond the range of the link or of a cut(), "
+        "and were moved to the nearest end of the training data's range",
+        Fallback.LEVEL_ABSENT: "the training data lacked a level of the outcome, which was given "
         "the probability of half an observation",
-        Fallback.NO_FIT: "the training rows gave no fit, as with one class only, so their mean "
+        Fallback.NO_FIT: "the training data gave no fit, as with one class only, so their mean "
         "outcome was the prediction",
     }
     for fallback, text in texts.items():

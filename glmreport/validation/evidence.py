@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from glmreport.accuracy.intervals import Interval, normal_quantile, t_ratio
+from glmreport.data.columns import Floats
 from glmreport.validation.measures.base import Measure
 
 
@@ -52,11 +53,13 @@ class Evidence:
             return math.nan, math.nan
         return measure.interval(estimate, self, level)
 
+    def line(self, measure: Measure, level: float) -> Floats:
+        """The apparent value, the estimate and its bounds."""
+        values = self.apparent[measure.name], self.estimate[measure.name]
+        return np.array([*values, *self.interval(measure, level)])
+
     def table(self, level: float) -> pd.DataFrame:
-        rows = [
-            (self.apparent[each.name], self.estimate[each.name], *self.interval(each, level))
-            for each in self.measures
-        ]
+        rows = [self.line(each, level) for each in self.measures]
         index = pd.Index([each.name for each in self.measures], name="measure")
         return pd.DataFrame(rows, index, ["apparent", "estimate", "lower", "upper"])
 

@@ -1,6 +1,6 @@
 """Predictions for observations that their model had not seen, and the measures of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ from glmreport.engine.rows import STACK_CELLS
 from glmreport.engine.threads import map_in_order
 from glmreport.model.observations import Observations
 from glmreport.model.refits import Fallbacks, Refits, Tick
-from glmreport.validation.measures.base import Measure, Predictions, Scoring, Values
+from glmreport.validation.measures.base import Predictions, Scoring, Values
 from glmreport.validation.splitting.splits import Splits, one_run
 
 THREADED_ENTRIES = 150_000
@@ -69,7 +69,7 @@ class HeldOut:
     def _by_entry(self) -> tuple[Floats, Floats]:
         """The outcome and the cutoff."""
         y = self.observations.y.take(self.splits.cells)
-        return y, self.cutoffs.repeat(np.diff(self.splits.starts))
+        return y, self.cutoffs.repeat(np.diff(self.splits.starts), axis=-1)
 
     def predictions(self, entries: Ints | slice = slice(None), *shape: int) -> Predictions:
         def taken(values: Floats) -> Floats:
@@ -85,20 +85,29 @@ class HeldOut:
         """Of some rows, which ascend. None if none of them was tested."""
         cells, observations = self.observations.in_rows(rows)
         splits, entries, kept = self.splits.within(cells)
-        arrays = self.scores[..., entries], self.cutoffs[kept], self.fallbacks[kept]
+        arrays = self.scores[..., entries], self.cutoffs[..., kept], self.fallbacks[kept]
         return HeldOut(self.scoring, observations, splits, *arrays) if len(kept) else None
 
-    def by_split(self, measures: Sequence[Measure]) -> Values:
-        return self._values(self.splits.starts, measures)
+    def cut(self, number: int) -> "HeldOut":
+        """See `Predictions.cut`."""
+        cells = self.observations
+        own = self.scoring.kind(self.scoring, cells.y, self.scores, None, self.cutoffs).cut(number)
+        cells = replace(cells, y=own.y, is_binary=True, levels=0)
+        return HeldOut(
+            own.scoring, cells, self.splits, own.scores, self.cutoffs[number], self.fallbacks
+        )
+
+    def by_split(self, score: Callable[[Predictions], Values]) -> Values:
+        return self._values(self.splits.starts, score)
 
     def by_run(self) -> Values:
         """The measures that pool the predictions of a run."""
         pooled = [each for each in self.scoring.measures if not each.is_within_splits]
-        return self._values(self.splits.run_starts, pooled)
+        return self._values(self.splits.run_starts, lambda each: each.values(pooled))
 
-    def _values(self, starts: Ints, measures: Sequence[Measure]) -> Values:
+    def _values(self, starts: Ints, of_stack: Callable[[Predictions], Values]) -> Values:
         def score(span: slice) -> Values:
-            return self._stack(starts[span.start : span.stop + 1]).values(measures)
+            return of_stack(self._stack(starts[span.start : span.stop + 1]))
 
         threaded = starts[-1] > THREADED_ENTRIES and not self.scoring.custom
         return joined(
@@ -139,7 +148,7 @@ def hold_out(refits: Refits, scoring: Scoring, splits: Splits, tick: Tick) -> He
     for batch in refits.batches(len(splits)):
         shares = splits.shares(observations, batch)
         scores, needed = refits.predict(shares, tick)
-        cutoffs.append(scoring.kind.cutoffs(scoring.cutoff, observations, shares, scores))
+        cutoffs.append(scoring.kind.cutoffs(scoring, observations, shares, scores))
         fallbacks.append(needed)
         scores = scores.reshape(*scores.shape[:-2], -1)
         tested[..., splits.entries(batch)] = scores.take(splits.places(observations, batch), -1)
@@ -149,5 +158,5 @@ def hold_out(refits: Refits, scoring: Scoring, splits: Splits, tick: Tick) -> He
 
 def all_at_once(observations: Observations, scores: Floats, like: Predictions) -> HeldOut:
     """One model's scores for all the observations, as a single split with the cutoff of `like`."""
-    split, cutoffs = one_run([np.arange(len(observations))]), np.array([like.cutoff])
+    split, cutoffs = one_run([np.arange(len(observations))]), np.asarray(like.cutoff)[..., None]
     return HeldOut(like.scoring, observations, split, scores, cutoffs, np.zeros(1, np.uint8))

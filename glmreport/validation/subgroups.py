@@ -4,18 +4,19 @@ import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.special import chdtrc
 
+from glmreport.accuracy.comparison.delong import equality_test, padded
 from glmreport.accuracy.intervals import TestResult
 from glmreport.data.columns import Floats, Ints, Level
 from glmreport.display.numbers import counted
 from glmreport.errors import GlmReportError, quoted
 from glmreport.model import Fitted
 from glmreport.model.sample import Dataset
-from glmreport.validation.assessment import Assessment
+from glmreport.validation.assessment import Assessment, assess, slopes_of
 from glmreport.validation.measures.risks import AUC
 from glmreport.validation.results.result import Validation, validation_of
-from glmreport.validation.splitting.plans import coded
+from glmreport.validation.results.tables import HeldOutTables
+from glmreport.validation.splitting.population import coded
 
 MOST_SUBGROUPS = 200
 # With so many of its rarer class, a subgroup's own variance counts as much as the pooled one.
@@ -28,14 +29,31 @@ class Subgroups:
     rows: dict[Level, Ints] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
+    def assess(
+        self, model: Fitted, whole: Assessment, are_folds: bool = False
+    ) -> dict[Level, Assessment]:
+        """Those that were tested. A whole fold is new data to the model that predicts it."""
+        found, tables, apparent = {}, whole.tables, whole.apparent
+        is_new = whole.scheme.is_on_new_data
+        trained = (0, 0) if is_new or are_folds else (whole.evidence.coefficients, slopes_of(model))
+        for label, rows in self.rows.items():
+            if apparent and (held := tables.held.in_rows(rows)):
+                pairs = tables.pairs.in_rows(rows) if tables.pairs and not are_folds else None
+                own = apparent
+                if not is_new:
+                    own = apparent.take(tables.held.observations.in_rows(rows)[0])
+                part = HeldOutTables(held, tables.index[rows], pairs=pairs)
+                found[label] = assess(whole.scheme, part, own, *trained)
+        return found
+
     def result(
         self, model: Fitted, whole: Assessment, parts: dict[Level, Assessment]
     ) -> Validation:
         notes, test = [*whole.notes, *self.notes], None
         if untested := [label for label in self.rows if label not in parts]:
-            notes.append(f"No row of {quoted(untested)} in by= was tested.")
+            notes.append(f"No observation of {quoted(untested)} in by= was tested.")
         # Subgroups are independent only on new data: elsewhere they train each other's models.
-        if parts and model.outcome.is_binary and not whole.evidence.coefficients:
+        if parts and model.outcome.is_binary and whole.scheme.is_on_new_data:
             usable = [
                 each for each in parts.values() if each.evidence.spreads[AUC.name].variance > 0
             ]
@@ -62,10 +80,10 @@ def read_subgroups(by: object, frame: Dataset, positions: Ints) -> Subgroups:
             f"{MOST_SUBGROUPS}."
         )
     rows = {label: known[codes == code] for code, label in enumerate(labels)}
-    note = f"The subgroups omit {counted(len(column) - len(known), 'row')} with no value of by=."
-    return Subgroups(
-        by if isinstance(by, str) else "", rows, (note,) if len(known) < len(column) else ()
-    )
+    notes = []
+    if lacking := len(column) - len(known):
+        notes = [f"The subgroups omit {counted(lacking, 'observation')} with no value of by=."]
+    return Subgroups(by if isinstance(by, str) else "", rows, tuple(notes))
 
 
 def _equal_areas(parts: list[Assessment]) -> TestResult:
@@ -73,16 +91,9 @@ def _equal_areas(parts: list[Assessment]) -> TestResult:
     errors, correlation = np.sqrt(_null_variances(parts)), np.eye(len(parts))
     if parts[0].evidence.clusters:  # a cluster may reach into several subgroups
         moves = [part.deviations.by_measure[AUC.name] for part in parts if part.deviations]
-        size = max(map(len, moves))
-        units = np.array(
-            [np.pad(each, (0, size - len(each))) / math.hypot(*each) for each in moves]
-        )
+        units = padded([each / math.hypot(*each) for each in moves])
         correlation = units @ units.T
-    contrasts = np.diff(np.eye(len(parts)), axis=0)
-    covariance = contrasts @ (correlation * np.outer(errors, errors)) @ contrasts.T
-    gaps = contrasts @ areas
-    statistic = float(gaps @ np.linalg.pinv(covariance, hermitian=True) @ gaps)
-    return TestResult(statistic, len(gaps), float(chdtrc(len(gaps), statistic)))
+    return equality_test(areas, correlation * np.outer(errors, errors))
 
 
 def _null_variances(parts: list[Assessment]) -> Floats:

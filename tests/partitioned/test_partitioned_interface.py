@@ -58,7 +58,7 @@ def test_fitted_rows_do_not_pass_as_new(data, split, where):
         assert "no validation" in " ".join(subset.notes)
     half = fit.roc(placed(pd.concat([fresh, old.iloc[:600]]), "new"))
     assert half.kind == "validated"
-    assert "About 50% of these rows" in " ".join(half.notes)
+    assert "About 50% of these observations" in " ".join(half.notes)
     redrawn = old.iloc[:900].assign(y=np.random.default_rng(0).binomial(1, 0.4, 900))
     for new in (fresh, redrawn):
         curve = fit.roc(placed(new, "new"))

@@ -110,7 +110,7 @@ def test_a_separated_split_of_a_mixed_model_still_uses_its_predictors(sites):
     firth = gr.glm("y ~ x + rare", frame[frame.fold != 0], method="firth")
     held = frame[frame.fold == 0]
     assert_allclose(np.ravel(found.predictions.loc[held.index]), firth.predict(held), atol=1e-6)
-    assert "In 1 of 3 splits the training rows were separated" in " ".join(found.notes)
+    assert "In 1 of 3 splits the training data were separated" in " ".join(found.notes)
 
 
 def test_survey_strata_are_refused_by_name(sites):

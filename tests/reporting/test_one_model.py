@@ -159,7 +159,7 @@ def test_the_fitted_rows_do_not_pass_for_new_data(outcome, family, made, write):
 def test_page_one_warns_of_new_data_that_include_fitted_rows(made, write):
     fit = gr.glm("y ~ x + z", made[:160])
     page = write(fit, validation=fit.validate(made), sections=["summary"])
-    assert "repeat rows that the model was fitted to" in page.text
+    assert "repeat ones that the model was fitted to" in page.text
     assert "Validated figures come from validation on 240 observations" in page.text
 
 

@@ -8,7 +8,7 @@ from support import assert_agrees, dataset, reference
 import glmreport as gr
 from glmreport.validation.schemes import bootstrap
 from glmreport.validation.schemes.samples import drawer
-from glmreport.validation.splitting.plans import population_of
+from glmreport.validation.splitting.population import population_of
 
 FORMULA = "low ~ age + lwt + smoke + ui"
 

@@ -69,7 +69,7 @@ def test_chance_repeats_are_told_from_a_stacked_file(name, formula, options):
     data = dataset(name)
     once, twice = (gr.glm(formula, d, **options).cross_validate() for d in (data, stacked(data)))
     assert not has_copies(once) and has_copies(twice)
-    assert np.ptp(twice.ci()) > 0.9 * np.ptp(once.ci())  # as new people they would give 0.71
+    assert np.ptp(twice.ci()) > 0.9 * np.ptp(once.ci())  # as new individuals they would give 0.71
 
 
 @pytest.mark.parametrize(("doses", "animals"), [(5, 20), (40, 2), (40, 10), (200, 3)])
@@ -99,5 +99,5 @@ def test_clusters_that_share_copies_are_joined():
 def test_the_users_own_splits_stand_and_are_warned_of():
     fit, labels = gr.glm("y ~ .", stacked(noise(5))), np.arange(160) % 3
     for result in (fit.cross_validate(labels), fit.cross_validate(groups=labels)):
-        assert "80 copied rows of the fit lie in more than one" in " ".join(result.notes)
+        assert "80 copied observations of the fit lie in more than one" in " ".join(result.notes)
         assert not has_copies(result)

@@ -71,7 +71,7 @@ def test_fresh_rows_with_the_same_predictors_raise_no_alarm(levels):
         data = simulated(150, rng, levels)
         again = data.assign(y=rng.logistic(size=150) < 1.7 * data["x"] - 1.5)
         for rows in (again, simulated(400, rng, levels)):
-            assert "repeat rows" not in " ".join(gr.glm("y ~ x", data).roc(rows).notes)
+            assert "repeat ones" not in " ".join(gr.glm("y ~ x", data).roc(rows).notes)
 
 
 def test_a_cluster_in_two_subgroups_pairs_them(new):
@@ -89,7 +89,7 @@ def test_a_subgroup_of_one_class_is_named(fit, new):
     site[new.index[new["type"] == "No"][:5]], site[new.index[-1]] = "c", None
     found = fit.validate(new, by=site)
     assert np.isnan(found.subgroups["c"].auc) and found.subgroup_test.df == 1
-    assert "leaves out 'c'" in str(found) and "1 row with no value" in str(found)
+    assert "leaves out 'c'" in str(found) and "1 observation with no" in str(found)
     assert "Brier score" in str(found.subgroups["c"])
 
 
@@ -180,6 +180,9 @@ def test_a_subset_is_known_by_columns_that_the_model_does_not_use():
     size = len(pickle.dumps(fit))
     assert fit.validate(births.sample(60, random_state=0, ignore_index=True)).kind == "apparent"
     assert len(pickle.dumps(fit)) < size + 500  # it has not gained those columns
+    shuffled = births.sample(frac=1, random_state=0)
+    mixed = shuffled[80:].sort_values("age", ignore_index=True)
+    assert "cannot be told" in fit.update(data=shuffled[:120]).validate(mixed).notes[0]
 
 
 @pytest.mark.parametrize(("levels", "kept"), [(5, 0.9), (12, 0.6)])
@@ -199,6 +202,12 @@ def test_rows_that_cannot_be_told_apart_are_not_called_new():
     assert found.scheme == "new-data" and "xternal" not in str(found)
 
 
+def test_a_saved_model_does_not_vouch_for_new_data(fit, new, tmp_path):
+    fit.save(tmp_path / "model.json")
+    found = gr.load(tmp_path / "model.json").validate(new)
+    assert "given as new data" in found.description and "cannot check" in found.notes[-1]
+
+
 @pytest.mark.parametrize("levels", [2, 6])
 @pytest.mark.parametrize("order", [[], ["y", "g", "h"], ["g", "h", "y"]])
 def test_fresh_rows_of_repeated_patterns_are_never_refused(levels, order):
@@ -211,4 +220,4 @@ def test_fresh_rows_of_repeated_patterns_are_never_refused(levels, order):
     fit = gr.glm(FACTORS, study(300))
     for rows in [20, 60, 280, 300] * 5:
         curve = fit.roc(study(rows))
-        assert curve.kind == "validated" and "repeat rows" not in " ".join(curve.notes)
+        assert curve.kind == "validated" and "repeat ones" not in " ".join(curve.notes)

@@ -195,7 +195,7 @@ def test_a_level_that_training_lacks_gets_the_average_effect(right, level):
     )
     assert_agrees(logit(found.predictions.loc[new, 1]), expected)
     assert list(found.scores["rule"]) == ["undetermined", "", "", "", ""]
-    assert "In 1 of 5 splits the training rows lacked a level" in found.notes[0]
+    assert "In 1 of 5 splits the training data lacked a level" in found.notes[0]
 
 
 def test_a_column_that_is_aliased_in_training_only():

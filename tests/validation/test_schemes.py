@@ -412,7 +412,7 @@ def test_the_seed_decides_and_threads_do_not():
     [
         ({"folds": 1}, "2 or more"),
         ({"folds": 2.5}, "whole number"),
-        ({"folds": 21}, "more than the 20 rows"),
+        ({"folds": 21}, "more than the 20 observations"),
         ({"folds": "site"}, "no column 'site'"),
         ({"folds": [1, 2]}, "2 values but the data has 20"),
         ({"folds": [1] * 20}, "1 label"),

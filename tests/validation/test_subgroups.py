@@ -92,7 +92,7 @@ def test_any_subgroups_give_a_result(births, scheme, formula, options):
     fit = gr.glm(formula, data, **options)
     found = pickle.loads(pickle.dumps(scheme(fit, labels)))
     assert found.table().equals(scheme(fit, None).table())
-    assert "one class" in str(found) and "1 row with no value of by=" in " ".join(found.notes)
+    assert "one class" in str(found) and "1 observation with no" in " ".join(found.notes)
     assert (
         found.plot(detached_axes(4, 4))
         and found.by_subgroup().plot(detached_axes(4, 4))
@@ -142,7 +142,7 @@ def test_splitters_give_scikit_learns_scores(fit, births):
 def test_splitters_get_the_groups(fit, births):
     found = fit.cross_validate(splitters.GroupKFold(3), groups="age")
     assert (found.folds[1].groupby(births["age"]).nunique() == 1).all() and not found.notes
-    assert "parts the rows" in fit.cross_validate(splitters.KFold(3), groups="age").notes[0]
+    assert "divides some groups" in fit.cross_validate(splitters.KFold(3), groups="age").notes[0]
     with pytest.raises(gr.GlmReportError, match="groups"):
         fit.cross_validate(splitters.GroupKFold(3))
 

@@ -37,20 +37,20 @@ class Areas(NamedTuple):
     paired: bool
     df: float  # one less than the clusters, or infinite without any
 
-    def overall_test(self) -> TestResult:
-        """That all are equal. Curves that rank everyone alike count as one."""
-        contrasts = np.diff(np.eye(len(self.values)), axis=0)
-        gaps, covariance = contrasts @ self.values, contrasts @ self.covariance @ contrasts.T
-        if not np.isfinite(covariance).all():
-            return TestResult(math.nan, len(gaps), math.nan)
-        spreads, axes = np.linalg.eigh(covariance)
-        varies, along = spreads > 1e-12 * self.covariance.max(), gaps @ axes
-        if (np.abs(along[~varies]) > 1e-9).any():
-            return TestResult(math.nan, len(gaps), math.nan)
-        statistic, df = float((along[varies] ** 2 / spreads[varies]).sum()), int(varies.sum())
-        if df and math.isfinite(self.df):
-            return TestResult(statistic, df, float(fdtrc(df, self.df, statistic / df)))
-        return TestResult.chi_square(statistic, df) if df else TestResult(statistic, df, 1.0)
+
+def equality_test(areas: Floats, covariance: Floats, error_df: float = math.inf) -> TestResult:
+    """That all are equal. Curves that rank everyone alike count as one."""
+    contrasts = np.diff(np.eye(len(areas)), axis=0)
+    if not np.isfinite(covariance).all():
+        return TestResult(math.nan, len(contrasts), math.nan)
+    spreads, axes = np.linalg.eigh(contrasts @ covariance @ contrasts.T)
+    varies, along = spreads > 1e-12 * covariance.max(), contrasts @ areas @ axes
+    if (np.abs(along[~varies]) > 1e-9).any():
+        return TestResult(math.nan, len(contrasts), math.nan)
+    statistic, df = float((along[varies] ** 2 / spreads[varies]).sum()), int(varies.sum())
+    if df and math.isfinite(error_df):
+        return TestResult(statistic, df, float(fdtrc(df, error_df, statistic / df)))
+    return TestResult.chi_square(statistic, df) if df else TestResult(statistic, df, 1.0)
 
 
 def paired_areas(curves: Sequence[Roc]) -> Areas:
@@ -79,6 +79,11 @@ def _cluster_influence(curves: Sequence[Roc]) -> Floats | None:
             return None
         moves = np.array(influence(rows)[1:]) * rows.weighted()
         totals.append(sum_by(rows.clusters, moves.sum(axis=0)))
+    return padded(totals)
+
+
+def padded(totals: Sequence[Floats]) -> Floats:
+    """Totals by cluster as the rows of one array, though some end before the last cluster."""
     size = max(map(len, totals))
     return np.array([np.pad(total, (0, size - len(total))) for total in totals])
 
@@ -184,7 +189,7 @@ def compare_all(
         if paired and len(members) > 2 and fewest > together.sizes[0] + 1e-6:
             areas, places = paired_areas(pair), [0, 1]
         comparisons.append(_contrast(pair, (names[i], names[j]), areas, places))
-    return comparisons, together.overall_test()
+    return comparisons, equality_test(together.values, together.covariance, together.df)
 
 
 def _refuse_nested(curves: Sequence[Roc], paired: bool) -> None:
@@ -224,8 +229,8 @@ def _contrast(
     first, second = areas.values[places].tolist()
     is_partial = any(sum(curve.sample.sizes) > sizes.max() + 1e-6 for curve in curves)
     notes = {
-        f"{names[0]} and {names[1]} are compared in the {numbers.count(sizes[0])} people who "
-        "have both.": is_partial,
+        f"{names[0]} and {names[1]} are compared in the {numbers.count(sizes[0])} observations "
+        "that have both.": is_partial,
         "There is no test: the classes are too small, or overlap too little, to give the "
         "difference a standard error.": math.isnan(se) or (se == 0 and abs(first - second) > 1e-12),
         APPARENT_NOTE: any(curve.kind == "apparent" for curve in curves),

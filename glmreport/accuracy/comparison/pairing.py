@@ -12,7 +12,7 @@ from glmreport.accuracy.sample import ScoredRows
 from glmreport.data.columns import Ints
 from glmreport.errors import GlmReportError
 
-_REMEDY = "Make the curves from one table, or use paired=False if the people differ."
+_REMEDY = "Make the curves from one table, or use paired=False if the subjects differ."
 
 
 def shared_rows(curves: Sequence[Roc]) -> list[ScoredRows]:
@@ -20,7 +20,7 @@ def shared_rows(curves: Sequence[Roc]) -> list[ScoredRows]:
     rows = [curve.sample.rows for curve in curves if curve.sample.rows is not None]
     if len(rows) < len(curves):
         raise GlmReportError(
-            "A paired test needs each person's scores, but a curve has only counts."
+            "A paired test needs each subject's scores, but a curve has only counts."
         )
     places = [_places_in(curves[0], *pair) for pair in zip(curves, rows, strict=True)]
     if not all(np.array_equal(places[0], each) for each in places[1:]):

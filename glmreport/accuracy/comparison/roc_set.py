@@ -20,15 +20,21 @@ from glmreport.plots import Axes
 from glmreport.plots.roc import plot_roc
 
 
+def merged_notes(named: Mapping[str, Sequence[str]]) -> list[str]:
+    """The notes that all share, and then the others under their names."""
+    first, *others = named.values()
+    shared = [note for note in first if all(note in each for each in others)]
+    own = ((name, note) for name, notes in named.items() for note in notes if note not in shared)
+    return [*shared, *(f"{name}: {note}" for name, note in own)]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class RocSet(Result):
     """`curves["age"]` or `curves[0]` is one curve."""
 
     curves: Mapping[str, Roc]
     comparisons: tuple[RocComparison, ...]
-    overall: (
-        TestResult | None
-    )  # that all areas are equal; None for several scores in several groups
+    overall: TestResult | None  # that all are equal; None for several scores in several groups
 
     @classmethod
     def of(cls, curves: Mapping[str, Roc], *, paired: bool, share_clusters: bool = False) -> Self:
@@ -48,17 +54,9 @@ class RocSet(Result):
     @property
     def notes(self) -> tuple[str, ...]:
         """What a reader must know."""
-        shared = [
-            note for note in self[0].notes if all(note in c.notes for c in self.curves.values())
-        ]
-        own = [
-            f"{name}: {note}"
-            for name, curve in self.curves.items()
-            for note in curve.notes
-            if note not in shared
-        ]
+        own = merged_notes({name: curve.notes for name, curve in self.curves.items()})
         compared = [note for each in self.comparisons for note in each.notes]
-        return tuple(dict.fromkeys([*shared, *own, *compared]))
+        return tuple(dict.fromkeys([*own, *compared]))
 
     def grades(self, scale: ScaleLike = "academic") -> dict[str, Grade]:
         """Each curve's grade, by name."""

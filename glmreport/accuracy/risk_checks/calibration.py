@@ -13,12 +13,7 @@ from glmreport.accuracy import risks
 from glmreport.accuracy.area import ratio
 from glmreport.accuracy.counts import ScoreCounts, quantiles
 from glmreport.accuracy.curve import EmpiricalCurve
-from glmreport.accuracy.intervals import (
-    TestResult,
-    critical_value,
-    t_ratio,
-    wilson,
-)
+from glmreport.accuracy.intervals import TestResult, critical_value, t_ratio, wilson
 from glmreport.accuracy.risk_checks.goodness import (
     hosmer_lemeshow,
     recalibration,
@@ -46,7 +41,7 @@ _MEASURES = {
     "brier": ("Brier score", "0"),
     "log_loss": ("Log loss", "0"),
     "r2": ("Nagelkerke's R²", "1"),
-    "e_avg": ("Mean error of the risk", "0"),
+    "e_avg": ("Mean error of the prediction", "0"),
     "e_90": ("90th percentile of the error", "0"),
     "e_max": ("Largest error", "0"),
 }
@@ -102,7 +97,7 @@ class Calibration(Result):
             rows.append(Row((label, estimate, numbers.interval(lower, upper), ideal)))
         header = ("Measure", "Estimate", f"{numbers.confidence(self.level)} CI", "Ideal")
         text = (
-            f"The mean predicted risk is {numbers.percent(self.mean_risk)} and the event rate "
+            f"The mean prediction is {numbers.percent(self.mean_risk)} and the event rate "
             f"{numbers.percent(self.event_rate)}."
         )
         tests = {
@@ -271,14 +266,14 @@ def _errors(counts: ScoreCounts, size: float, smoothed: Floats) -> tuple[float, 
 def _notes(sample: ScoreSample, slope: float, is_apparent: bool) -> list[str]:
     ends = sample.counts.scores[[0, -1]]
     notes = {
-        "A logistic model has intercept 0 and slope 1 on its own rows, whatever its merit.": (
+        "A logistic model has intercept 0 and slope 1 on its own data, whatever its merit.": (
             is_apparent and abs(slope - 1) < 1e-4
         ),
-        "Risks of exactly 0 or 1 are left out of the intercepts and the slope.": (
+        "Predictions of exactly 0 or 1 are left out of the intercepts and the slope.": (
             ends[0] == 0 or ends[1] == 1
         ),
-        "The risks separate the classes, so the slope is infinite.": math.isinf(slope),
-        "The risks vary too little to give a slope.": math.isnan(slope),
+        "The predictions separate the classes, so the slope is infinite.": math.isinf(slope),
+        "The predictions vary too little to give a slope.": math.isnan(slope),
         "The tests of calibration are left out, since they do not hold with "
         "sampling weights or clusters.": sample.design is not None,
     }

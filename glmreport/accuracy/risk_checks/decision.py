@@ -73,7 +73,7 @@ class DecisionCurve(Result):
             for threshold, own, everyone in lines[step - 1 :: step]
         ]
         footnote = f"Treating none gives 0. The event rate is {numbers.percent(self.prevalence)}."
-        header = ("Threshold", "Acting on the risks", "Treating all")
+        header = ("Threshold", "Acting on the predictions", "Treating all")
         return [Table("Net benefit", header, rows, footnote=footnote), self.sentence()]
 
     def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
@@ -92,7 +92,7 @@ def decision_curve(
     counts, rate, notes = curve.counts, curve.event_rate(prevalence), curve.shared_notes
     if prevalence is not None and curve.fitted_rate is not None:
         counts = replace(counts, scores=at_prevalence(counts.scores, curve.fitted_rate, prevalence))
-        notes += (f"Risks are corrected to a prevalence of {numbers.percent(prevalence)}.",)
+        notes += (f"Predictions are corrected to a prevalence of {numbers.percent(prevalence)}.",)
     is_chosen = thresholds is not None
     if not is_chosen:
         thresholds = _default_thresholds(counts, rate)

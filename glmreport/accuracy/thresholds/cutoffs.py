@@ -135,8 +135,8 @@ def at(
     if prevalence is not None and curve.fitted_rate is not None and 0 < cutoff < 1:
         moved = at_prevalence(np.array(cutoff), curve.fitted_rate, prevalence)
         notes += (
-            "The cutoff is on the risks as fitted. On risks corrected to this prevalence it "
-            f"is {numbers.significant(float(moved))}.",
+            "The cutoff is on the predictions as fitted. On those corrected to this prevalence "
+            f"it is {numbers.significant(float(moved))}.",
         )
     positive = slice(counts.first_positive(curve.sign * cutoff), len(counts))
     confusion = Confusion.of(curve.sample, positive, level)

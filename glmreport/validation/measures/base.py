@@ -48,7 +48,7 @@ class Scoring:
     def of_all(self, observations: Observations, scores: Floats) -> "Predictions":
         """One model's predictions for all its observations, at the cutoff that they give."""
         shares = np.ones((1, len(observations)))
-        (cutoff,) = self.kind.cutoffs(self.cutoff, observations, shares, scores[..., None, :])
+        cutoff = self.kind.cutoffs(self, observations, shares, scores[..., None, :])[..., 0]
         predictions = self.kind(self, observations.y, scores, observations.mass, cutoff)
         for measure in self.custom:
             measure.check(predictions)
@@ -73,7 +73,9 @@ class Predictions:
             raise GlmReportError("cutoff= is for the risks of a yes/no outcome. Leave it out.")
 
     @staticmethod
-    def cutoffs(rule: Any, observations: Observations, shares: Shares, scores: Floats) -> Floats:
+    def cutoffs(
+        scoring: Scoring, observations: Observations, shares: Shares, scores: Floats
+    ) -> Floats:
         """Each refit's cutoff, from its training rows alone."""
         return np.full(len(shares), np.nan)
 
@@ -95,6 +97,10 @@ class Predictions:
     def total(self) -> Any:
         return self.scores.shape[-1] if self.weights is None else self.weights.sum(axis=-1)
 
+    @property
+    def single_cutoff(self) -> float:
+        return math.nan if np.ndim(self.cutoff) else float(self.cutoff)
+
     def take(self, cells: Ints | slice) -> "Predictions":
         weights = None if self.weights is None else self.weights[..., cells]
         return replace(self, y=self.y[cells], scores=self.scores[..., cells], weights=weights)
@@ -106,6 +112,10 @@ class Predictions:
     @np.errstate(all="ignore")
     def values(self, measures: Iterable["Measure"]) -> Values:
         return {measure.name: measure.of(self) for measure in measures}
+
+    def cut(self, number: int) -> "Predictions":
+        """As those of a yes/no outcome: one of the scoring's dichotomies."""
+        raise NotImplementedError
 
     def apparent(self) -> dict[str, float]:
         return {name: float(value) for name, value in self.values(self.scoring.measures).items()}
@@ -152,7 +162,9 @@ class Measure:
 
     def over_splits(self, held: "HeldOut") -> float:
         """Of a measure that `is_within_splits`."""
-        return self.mean(held.by_split([self])[self.name], self.split_weights(held))
+        return self.mean(
+            held.by_split(lambda each: each.values([self]))[self.name], self.split_weights(held)
+        )
 
     def split_weights(self, held: "HeldOut") -> Floats | None:
         """What each split counts for in a measure that `is_within_splits`."""

@@ -1,7 +1,6 @@
 """The measures of ordinal and nominal outcomes, whose scores are each level's probability."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
@@ -11,8 +10,10 @@ import numpy as np
 from glmreport.accuracy.area import placements, ratio
 from glmreport.accuracy.intervals import Interval, auc_interval
 from glmreport.data.columns import Floats
-from glmreport.validation.measures.base import MARGIN, Loss, Measure, Predictions, Values
-from glmreport.validation.measures.risks import Proportion
+from glmreport.model.observations import Observations, Shares
+from glmreport.model.refits import training_sums
+from glmreport.validation.measures.base import MARGIN, Loss, Predictions, Scoring, Values
+from glmreport.validation.measures.risks import Proportion, Risks
 
 if TYPE_CHECKING:
     from glmreport.validation.evidence import Evidence
@@ -22,7 +23,23 @@ _DECIMALS = 11  # probabilities that should be equal differ by rounding
 
 
 class Levels(Predictions):
-    """The first axis of `scores` has the levels."""
+    """The first axis of `scores` has the levels, and that of `cutoff` the dichotomies."""
+
+    @staticmethod
+    def cutoffs(
+        scoring: Scoring, observations: Observations, shares: Shares, scores: Floats
+    ) -> Floats:
+        """Each dichotomy's event rate in the training rows."""
+        events = [cut.events(observations.y) for cut in scoring.dichotomies]
+        sums = training_sums(
+            shares, np.array([*events, np.ones(len(observations))]) * observations.totals
+        ).T
+        return ratio(sums[:-1], sums[-1])
+
+    def cut(self, number: int) -> Risks:
+        cut, cutoff = self.scoring.dichotomies[number], np.asarray(self.cutoff)[number]
+        scoring = replace(self.scoring, kind=Risks, custom=(), dichotomies=())
+        return Risks(scoring, cut.events(self.y), cut.log_odds(self.scores), self.weights, cutoff)
 
     @cached_property
     def hits(self) -> Floats:
@@ -42,14 +59,6 @@ class Levels(Predictions):
         return np.nan_to_num(placements(score, self.masses, self.masses, _DECIMALS)[0])
 
 
-@dataclass(frozen=True, eq=False)
-class _PairTotals(Measure):
-    totals: Callable[[Any], Floats]
-
-    def of(self, predictions: Any) -> Floats:
-        return self.totals(predictions)
-
-
 class Ranking(Proportion):
     """The share of pairs, from different levels, that are ranked the right way round."""
 
@@ -67,7 +76,7 @@ class Ranking(Proportion):
         return np.minimum(self.of_totals(self.totals(predictions)), 1.0)
 
     def over_splits(self, held: "HeldOut") -> float:
-        totals = held.by_split([_PairTotals(self.name, "", self.totals)])[self.name]
+        totals = held.by_split(lambda each: {self.name: self.totals(each)})[self.name]
         return float(np.minimum(self.of_totals(totals.sum(axis=-1)), 1.0))
 
     def interval(self, estimate: float, evidence: "Evidence", level: float) -> Interval:

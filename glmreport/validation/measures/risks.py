@@ -28,7 +28,7 @@ from glmreport.display import numbers
 from glmreport.errors import GlmReportError, check_fraction
 from glmreport.model.observations import Observations, Shares
 from glmreport.model.refits import training_sums
-from glmreport.validation.measures.base import Loss, Measure, Predictions, Values
+from glmreport.validation.measures.base import Loss, Measure, Predictions, Scoring, Values
 
 if TYPE_CHECKING:
     from glmreport.validation.evidence import Evidence
@@ -194,7 +194,7 @@ class LineCoefficient(Measure):
 
     @property
     def undefined(self) -> tuple[str, str] | None:
-        cause = ", where the risks separate the classes or do not vary"
+        cause = ", where the predictions separate the classes or do not vary"
         return ("The calibration line", cause) if self.power else None
 
 
@@ -272,8 +272,10 @@ class Risks(Predictions):
         )
 
     @staticmethod
-    def cutoffs(rule: Rule, observations: Observations, shares: Shares, scores: Floats) -> Floats:
-        if isinstance(rule, float):
+    def cutoffs(
+        scoring: Scoring, observations: Observations, shares: Shares, scores: Floats
+    ) -> Floats:
+        if isinstance(rule := scoring.cutoff, float):
             return np.full(len(shares), rule)
         mass = observations.totals
         events = mass * observations.y
@@ -289,10 +291,10 @@ class Risks(Predictions):
     @staticmethod
     def describe_cutoff(rule: Rule, overall: float) -> str:
         if isinstance(rule, float):
-            return f"a risk of {rule:g} or more"
-        how = "the event rate" if rule is None else f"the risk with {rule.describe()}"
+            return f"a predicted probability of {rule:g} or more"
+        how = "the event rate" if rule is None else f"the one with {rule.describe()}"
         value = numbers.significant(overall, 3)
-        return f"a risk at or above {how} in the training rows ({value} in all the fitted rows)"
+        return f"a predicted probability at or above {how} in the training data ({value} in all)"
 
     @cached_property
     def mean(self) -> Floats:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,13 +14,11 @@ from glmreport.data.columns import Floats
 from glmreport.display import numbers
 from glmreport.display.result import Block, Result
 from glmreport.model.observations import Shares
+from glmreport.plots import Axes
 from glmreport.plots.validation import plot_instability
 from glmreport.validation.held_out import all_at_once
 from glmreport.validation.measures.base import Predictions
 from glmreport.validation.results.tables import HeldOutTables
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 CURVE_POINTS, CURVE_SAMPLES = 50, 100
 
@@ -108,14 +105,14 @@ class Instability(Result):
         changes = self._table["mean_change"]
         mean, most = (numbers.significant(each, 2) for each in (changes.mean(), changes.max()))
         return (
-            f"Over {numbers.counted(len(self._refits), 'bootstrap refit')}, a row's prediction "
-            f"moves by {mean} on average, and that of the least stable row by {most}."
+            f"Over {numbers.counted(len(self._refits), 'bootstrap refit')}, a prediction "
+            f"moves by {mean} on average, and the least stable one by {most}."
         )
 
     def blocks(self) -> Sequence[Block]:
         return [self.sentence()]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Each row's predictions under the refits, against the model's."""
         lines, noun = self._table.to_numpy().T[:3], "probability" if self._is_risk else "mean"
         return plot_instability(lines, self._refits, noun, numbers.confidence(self.level), ax)

@@ -1,72 +1,35 @@
 """What every scheme of validation gives."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmreport.accuracy import Calibration, Cutoff, DecisionCurve, Grade, Roc, format_auc, grade
-from glmreport.accuracy.fitted import model_source
+from glmreport.accuracy import Calibration, Cutoff, DecisionCurve, Grade, Roc, grade
 from glmreport.accuracy.grades import ScaleLike
 from glmreport.accuracy.intervals import Interval, TestResult, critical_value
 from glmreport.accuracy.risk_checks.calibration import less_optimism
-from glmreport.accuracy.source import CurveSource
 from glmreport.display import numbers
-from glmreport.display.result import Block, Result
-from glmreport.display.table import Row, Table
-from glmreport.errors import GlmReportError, NotOffered, check_choice
+from glmreport.display.result import Result
+from glmreport.errors import GlmReportError, check_choice
 from glmreport.model import Fitted, Parameters
-from glmreport.plots.roc import roc_axes
-from glmreport.plots.validation import plot_fold_curves, plot_observed
 from glmreport.validation.assessment import Assessment
 from glmreport.validation.measures.base import Measure
-from glmreport.validation.measures.matched import Rankings
 from glmreport.validation.measures.risks import AUC, IN_THE_LARGE, LINE, SHARES, Risks
+from glmreport.validation.results import views
 from glmreport.validation.results.bootstrap import BootstrapTables, Instability
+from glmreport.validation.results.fingerprint import Fingerprint
 from glmreport.validation.results.subgroups import SubgroupPerformance
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-MOST_TERMS = 30
 OUT_OF_BAG = (
-    "From out-of-bag predictions, whose models saw only about 63% of the rows. These figures are "
+    "From out-of-bag predictions, whose models saw only about 63% of the data. These figures are "
     "pessimistic, and differ from the corrected ones of the bootstrap's table()."
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Fingerprint:
-    """What a validation keeps of its model: enough to name it and to know it again."""
-
-    source: CurveSource
-    recipe: tuple[object, ...]
-    estimates: tuple[float, ...]
-    mean_outcome: float | None
-    levels: tuple[str, ...]
-    given: Fitted | None  # the model itself, if nothing in it was estimated from its rows
-
-    @classmethod
-    def of(cls, model: Fitted) -> "Fingerprint":
-        recipe = (model.estimator.arguments, model.outcome, model.nobs)
-        return cls(
-            model_source(model, model.frame, model.nrows),
-            (*recipe, model.parameters.labels, model.recipe.per_row.keys() >= {"cluster"}),
-            (model.deviance, *model.parameters.values.tolist()),
-            model.development_mean,
-            tuple(map(str, model.outcome.levels)),
-            model if model.is_given else None,
-        )
-
-    def matches(self, other: "Fingerprint") -> bool:
-        return self.recipe == other.recipe and np.allclose(
-            self.estimates, other.estimates, rtol=1e-7, atol=1e-12, equal_nan=True
-        )
 
 
 def _of_found(path: str, doc: str) -> Any:
@@ -107,7 +70,7 @@ class Validation(Result):
         """What counts as positive, in words."""
         scoring = self._found.scoring
         if self._cohort and self.is_yes_no:
-            return f"a risk of {numbers.significant(self.cutoff, 3)} or more"
+            return f"a predicted probability of {numbers.significant(self.cutoff, 3)} or more"
         return scoring.kind.describe_cutoff(scoring.cutoff, self.cutoff)
 
     @property
@@ -142,7 +105,7 @@ class Validation(Result):
     @property
     def is_on_new_data(self) -> bool:
         """Whether new data were tested, and not splits of the fitted rows."""
-        return self.scheme in ("new-data", "external")
+        return self._found.scheme.is_on_new_data
 
     @property
     def is_yes_no(self) -> bool:
@@ -224,16 +187,6 @@ class Validation(Result):
         """The share of the refits that kept each term. Empty unless they choose their own."""
         return pd.Series(self._found.kept, dtype=float, name="kept").rename_axis("term")
 
-    def kept_tables(self) -> list[Table]:
-        """How often each term was kept, as printed."""
-        kept = sorted(self._found.kept.items(), key=lambda pair: -pair[1])
-        rows = [Row((term, numbers.percent(share, 0))) for term, share in kept[:MOST_TERMS]]
-        rest = f"{numbers.counted(len(kept) - len(rows), 'term')} kept less often are not shown."
-        footnote = rest if len(kept) > len(rows) else ""
-        header = "Term", "Bootstrap samples" if self.is_bootstrap else "Splits"
-        table = Table("How often each term was kept", header, rows, footnote=footnote)
-        return [table] if rows else []
-
     def belongs_to(self, model: Fitted) -> bool:
         """Whether this validates that model, fitted to the same data."""
         return self._model.matches(Fingerprint.of(model))
@@ -304,11 +257,7 @@ class Validation(Result):
         if cutoff is not None:
             return self._pooled.at(cutoff, prevalence=prevalence, level=self.level)
         found = self._curve(called=True).at(0.5, prevalence=prevalence, level=self.level)
-        same = (
-            [each.name for each in SHARES[prevalence is not None :]]
-            if not self.is_bootstrap
-            else ()
-        )
+        same = [] if self.is_bootstrap else [each.name for each in SHARES[prevalence is not None :]]
         return replace(
             found,
             cutoff=self.cutoff,
@@ -317,110 +266,13 @@ class Validation(Result):
             notes=(*found.notes, f"Positive means {self.cutoff_text}."),
         )
 
-    def plot(
-        self, ax: "Axes | None" = None, *, scale: ScaleLike = "academic", label: str | None = None
-    ) -> "Axes":
-        """The folds' ROC curves with their mean; for other outcomes, observed against predicted.
-
-        With a `label`, only the mean is drawn, to set beside others.
-        """
-        if label:
-            return self.plot_mean(ax, label, scale)
-        if self._model.levels:
-            for part in self.by_level().values():
-                if not math.isnan(part.auc):
-                    ax = part.plot_mean(ax, str(part.event), scale)
-            return roc_axes(ax)
-        if not self.is_yes_no:
-            return self.plot_mean(ax, "Groups by prediction")
-        if self._parts and not self.has_sites:
-            for name, part in self.subgroups.items():
-                if not math.isnan(part.auc):
-                    ax = part.plot_mean(ax, self._subgroup_name(name), scale)
-            return self.plot_mean(ax, "All", scale)
-        folds, mean = self._found.tables.curves()
-        noun = "Folds" if not self.is_bootstrap else "Out-of-bag samples"
-        name = "Mean" if folds else "Held out" if self.kind == "validated" else "Apparent"
-        return plot_fold_curves(folds, noun, mean, self._curve_label(name, scale), ax)
-
-    def plot_mean(self, ax: "Axes | None", name: str, scale: ScaleLike = "academic") -> "Axes":
-        """The picture without its single folds, to set beside others."""
-        if self._model.levels:  # the level, or threshold, that parts the rows most evenly
-            part = max(self.by_level().values(), key=lambda each: min(each.sizes))
-            return part.plot_mean(ax, f"{name}: {part.event}", scale)
-        if self._found.scoring.kind is Rankings:
-            raise NotOffered(
-                "Matched sets have no risks to plot. Use .table() for the concordance."
-            )
-        if not self.is_yes_no:
-            outcome = self._model.source.outcome
-            return plot_observed(*self._found.tables.binned_means(), outcome, name, ax)
-        return plot_fold_curves(
-            [], "", self._found.tables.curves()[1], self._curve_label(name, scale), ax
-        )
-
-    def _curve_label(self, name: str, scale: ScaleLike) -> str:
-        auc = format_auc(self.auc, scale)
-        if not self.is_bootstrap:
-            return f"{name} (AUC {auc})"
-        drawn = format_auc(AUC.over_splits(self._found.tables.held), scale)
-        return f"{name}, out of bag (AUC {drawn}; corrected {auc})"
-
-    def measures_table(self, scale: ScaleLike = "academic") -> Table:
-        """The measures, as printed."""
-        evidence = self._found.evidence
-        rows = [
-            Row((each.label, *each.format_line(line, scale)))
-            for each, line in zip(
-                evidence.measures, evidence.table(self.level).to_numpy(), strict=True
-            )
-        ]
-        column = "Validated" if self.kind == "validated" else "Same rows"
-        header = ("Measure", "Apparent", column, f"{numbers.confidence(self.level)} CI")
-        return self._shown(Table(f"Validation of {self._model.source.formula}", header, rows), 1)
-
-    def _shown(self, table: Table, apparent: int) -> Table:
-        """Without that column, if the model has no rows of its own."""
-        if self._model.given is None:
-            return table
-        kept = [at for at in range(len(table.header)) if at != apparent]
-        rows = [Row([row.cells[at] for at in kept], row.style) for row in table.rows]
-        return replace(table, header=[table.header[at] for at in kept], rows=rows)
-
-    def subgroup_table(self, scale: ScaleLike = "academic") -> Table:
-        """The subgroups' measures, as printed."""
-        return self.by_subgroup().measures_table(scale)
-
-    def level_table(self, scale: ScaleLike = "academic") -> Table:
-        """Each level's AUC and calibration, as printed."""
-        rows, (intercept, slope) = [], LINE
-        for part in self.by_level().values():
-            table = part._found.evidence.table(self.level)
-            band = numbers.fixed(math.nan) if math.isnan(part.auc) else str(part.grade(scale).band)
-            areas = AUC.format_line(table.loc[[AUC.name]].to_numpy()[0], scale)
-            line = (each.format(table["estimate"][each.name]) for each in (intercept, slope))
-            rows.append(Row((str(part.event), band, *areas, *line)))
-        column = "Validated" if self.kind == "validated" else "Same rows"
-        interval = f"{numbers.confidence(self.level)} CI"
-        column = "AUC" if self._model.given else column
-        header = ("Event", "Grade", "Apparent AUC", column, interval, "Intercept", "Slope")
-        footnote = "The intercept and slope are those of calibration, ideally 0 and 1."
-        title = f"{self._model.source.outcome} as yes/no outcomes"
-        return self._shown(Table(title, header, rows, footnote=footnote, text_columns=2), 2)
-
-    def blocks(self) -> Sequence[Block]:
-        blocks: list[Block] = [self.measures_table(), self.description]
-        if self.is_yes_no:
-            blocks[1] = f"{self.description} Positive means {self.cutoff_text}."
-            if not math.isnan(self.auc):
-                graded = self.grade()
-                blocks.append(" ".join([graded.sentence(), *graded.notes]))
-        if self._model.levels:
-            blocks.append(self.level_table())
-        blocks += self.kept_tables()
-        if self.has_sites:
-            return [*blocks, *self.by_subgroup().blocks()]
-        return [*blocks, self.subgroup_table()] if self._parts else blocks
+    plot = views.plot
+    plot_mean = views.plot_mean
+    measures_table = views.measures_table
+    subgroup_table = views.subgroup_table
+    level_table = views.level_table
+    kept_tables = views.kept_tables
+    blocks = views.blocks
 
     def _subgroup_name(self, label: object) -> str:
         return f"{self.by} = {label}" if self.by else str(label)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,14 +12,12 @@ from glmreport.display import numbers
 from glmreport.display.result import Block, Result
 from glmreport.display.table import Row, Table
 from glmreport.errors import check_choice
+from glmreport.plots import Axes
 from glmreport.plots.validation import plot_sites
 from glmreport.validation.assessment import Assessment
 from glmreport.validation.measures.base import Measure
 from glmreport.validation.measures.risks import net_benefit
 from glmreport.validation.results.random_effects import Summary, summarise
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,7 +41,7 @@ class SubgroupPerformance(Result):
             if is_binary := part.tables.held.observations.is_binary:
                 row["events"] = evidence.sizes[0]
             for name, measure in self._measures.items():
-                line = evidence.estimate[name], *evidence.interval(measure, level)
+                line = evidence.line(measure, level)[1:]
                 row |= zip((name, f"{name}_lower", f"{name}_upper"), line, strict=True)
             if is_binary:
                 row["net_benefit"] = net_benefit(evidence, part.tables.event_rate, part.cutoff)
@@ -60,7 +57,7 @@ class SubgroupPerformance(Result):
         sites = (part.evidence for part in self._parts.values())
         return summarise(measure, sites, self._whole.scoring.level)
 
-    def plot(self, ax: "Axes | None" = None, *, measure: str | None = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, *, measure: str | None = None) -> Axes:
         """The forest plot of a measure; by default of the first."""
         name = next(iter(self._measures)) if measure is None else measure
         check_choice("measure", name, self._measures)
@@ -73,10 +70,11 @@ class SubgroupPerformance(Result):
         table, measures, rows = self.table(), self._measures.values(), []
         counts, benefits = table.filter(["n", "events"]), table.filter(["net_benefit"])
         for place, (name, part) in enumerate(self._parts.items()):
-            lines, cells = part.evidence.table(part.scoring.level), []
+            cells = []
             for each in measures:
-                _, value, bounds = each.format_line(lines.loc[[each.name]].to_numpy()[0], scale)
-                cells.append(_with_interval(value, bounds, lines["lower"][each.name]))
+                line = part.evidence.line(each, part.scoring.level)
+                _, value, bounds = each.format_line(line, scale)
+                cells.append(value if np.isnan(line[2]) else f"{value} ({bounds})")
             benefit = [numbers.fixed(value, 3) for value in benefits.iloc[place]]
             rows.append(Row((name, *map(numbers.count, counts.iloc[place]), *cells, *benefit)))
         header = ["Subgroup", "n", *(each.label for each in measures)]
@@ -84,13 +82,10 @@ class SubgroupPerformance(Result):
         if "events" in table:
             header = [*header[:2], "Events", *header[2:], "Net benefit"]
             footnote += (
-                f" Net benefit is at a risk of {numbers.significant(self._whole.cutoff, 3)}."
+                f" Net benefit is at a cutoff of {numbers.significant(self._whole.cutoff, 3)}."
             )
         if test := self.test:
-            footnote += (
-                f" Test of equal AUCs: chi-square {numbers.fixed(test.statistic)}, {test.df} df, "
-                f"{numbers.p_phrase(test.p)}."
-            )
+            footnote += f" Test of equal AUCs: {test.text()}."
         return Table("By subgroup", header, rows, footnote=footnote)
 
     def summary_table(self) -> Table:
@@ -108,7 +103,3 @@ class SubgroupPerformance(Result):
 
     def blocks(self) -> Sequence[Block]:
         return [self.measures_table(), self.summary_table()]
-
-
-def _with_interval(value: str, bounds: str, lower: float) -> str:
-    return value if np.isnan(lower) else f"{value} ({bounds})"

@@ -47,9 +47,8 @@ class HeldOutTables:
         }
         if is_binary:
             columns |= {"events": events, "cutoff": held.cutoffs}
-        columns |= held.by_split(
-            [each for each in held.scoring.measures if not each.is_calibration]
-        )
+        measures = [each for each in held.scoring.measures if not each.is_calibration]
+        columns |= held.by_split(lambda each: each.values(measures))
         return pd.DataFrame(columns | {"rule": fallback_names(held.fallbacks)})
 
     @property
@@ -73,10 +72,8 @@ class HeldOutTables:
 
     def folds(self) -> pd.DataFrame | None:
         """None unless each row is held out whole, and once in a repeat."""
-        splits = self.held.splits
-        if splits.removed is not None or np.diff(splits.run_starts).max() > len(
-            self.held.observations
-        ):
+        splits, cells = self.held.splits, len(self.held.observations)
+        if splits.removed is not None or np.diff(splits.run_starts).max() > cells:
             return None
         first = np.repeat(splits.runs[:-1], np.diff(splits.run_starts))
         return self._by_run(splits.owners - first + 1.0).round().fillna(0).astype(int)

@@ -14,8 +14,7 @@ from glmreport.engine.threads import serial_blas
 from glmreport.errors import GlmReportError, check_choice, check_count
 from glmreport.model import Fitted
 from glmreport.model.observations import Observations
-from glmreport.validation.assessment import Assessment, fallback_notes
-from glmreport.validation.dichotomies import cut_apparent, cut_observations, cut_scoring, slopes_of
+from glmreport.validation.assessment import Assessment, fallback_notes, slopes_of
 from glmreport.validation.evidence import Evidence, Spread
 from glmreport.validation.held_out import HeldOut, all_at_once
 from glmreport.validation.measures import choose_scoring
@@ -23,7 +22,8 @@ from glmreport.validation.measures.base import Measure, Predictions
 from glmreport.validation.options import ResamplingOptions
 from glmreport.validation.results.result import Validation
 from glmreport.validation.schemes.samples import Resampled, drawer, resample
-from glmreport.validation.splitting.plans import MOST_SPLITS, Scheme, population_of
+from glmreport.validation.splitting.plans import MOST_SPLITS, Scheme
+from glmreport.validation.splitting.population import population_of
 from glmreport.validation.subgroups import read_subgroups
 from glmreport.validation.variance import deviations
 
@@ -52,11 +52,9 @@ def bootstrap(model: Fitted, samples: int, method: str = "optimism", **given: An
 
     def tallies(cells: Ints | slice, within: Observations) -> list[Resampled]:
         """Of the outcome itself, and then of each of its dichotomies."""
-        cuts = (
-            Resampled(cut_scoring(scoring), cut_observations(within, cut), cells, is_plus, cut)
-            for cut in scoring.dichotomies
-        )
-        return [Resampled(scoring, within, cells, is_plus), *cuts]
+        held = all_at_once(within, own.scores[..., cells], own)
+        cuts = {None: held} | {at: held.cut(at) for at in range(len(scoring.dichotomies))}
+        return [Resampled(h.scoring, h.observations, cells, is_plus, at) for at, h in cuts.items()]
 
     whole = tallies(slice(None), observations)
     parts = {label: tallies(*observations.in_rows(rows)) for label, rows in subgroups.rows.items()}
@@ -79,7 +77,7 @@ def bootstrap(model: Fitted, samples: int, method: str = "optimism", **given: An
     def assess(tallied: list[Resampled], rows: Ints | slice) -> Assessment:
         found, *cuts = tallied
         fitted, base = (
-            (cut_apparent(each, observations, found.cut) if found.cut else each).take(found.cells)
+            (each if found.cut is None else each.cut(found.cut)).take(found.cells)
             for each in (own, start)
         )
         evidence = Evidence(
@@ -88,10 +86,10 @@ def bootstrap(model: Fitted, samples: int, method: str = "optimism", **given: An
             *_corrected(base, found),
             found.observations.independent_sizes(),
             found.observations.cluster_count,
-            slopes_of(model) if found.cut else model.df_effective,
+            model.df_effective if found.cut is None else slopes_of(model),
             BIAS,
         )
-        tables, cutoff = found.tables(index[rows], base), float(fitted.cutoff)
+        tables, cutoff = found.tables(index[rows], base), fitted.single_cutoff
         result = Assessment(scheme, found.scoring, cutoff, evidence, tables, tuple(_notes(found)))
         return replace(result, parts=tuple(assess([cut], rows) for cut in cuts))
 
@@ -108,7 +106,7 @@ def _notes(found: Resampled) -> Iterator[str]:
         yield from measure.notes(values, "sample")
     if not found.wants_out_of_bag:
         yield (
-            "With many predictors for the rows, the bootstrap leaves some optimism in; "
+            "With many predictors and few observations, the bootstrap leaves some optimism in; "
             "cross-validation does not."
         )
     elif len(sides[2]) < len(measures):

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glmreport.accuracy import Grade, grade_table
+from glmreport.accuracy.comparison.roc_set import merged_notes
 from glmreport.accuracy.grades import ScaleLike
 from glmreport.display import numbers
 from glmreport.display.progress import progress
@@ -20,17 +21,17 @@ from glmreport.errors import GlmReportError, quoted
 from glmreport.inference.hypotheses.alignment import aligned_in_memory, has_density, on_shared_rows
 from glmreport.inference.hypotheses.labels import model_labels, model_names
 from glmreport.model import Fitted, OutcomeType
+from glmreport.plots import Axes
 from glmreport.validation.assessment import Assessment
 from glmreport.validation.measures import choose_scoring
 from glmreport.validation.measures.base import Measure
 from glmreport.validation.measures.means import Means
 from glmreport.validation.options import FoldOptions
-from glmreport.validation.results.result import Fingerprint, Validation, validation_of
+from glmreport.validation.results.fingerprint import Fingerprint
+from glmreport.validation.results.result import Validation, validation_of
 from glmreport.validation.schemes.cross_validation import carry_out
-from glmreport.validation.splitting.plans import grouping_model, plan_folds
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from glmreport.validation.splitting.plans import plan_folds
+from glmreport.validation.splitting.population import grouping_model
 
 _DIFFERENCE_COLUMNS = ["measure", "model", "against", "difference", "lower", "upper"]
 
@@ -100,7 +101,7 @@ class ValidationComparison(Result):
             for known, model in zip(self._models, models, strict=True)
         )
 
-    def plot(self, ax: "Axes | None" = None, *, scale: ScaleLike = "academic") -> "Axes":
+    def plot(self, ax: Axes | None = None, *, scale: ScaleLike = "academic") -> Axes:
         """Each model's mean ROC curve."""
         for name, each in zip(self._called, self.validations, strict=True):
             ax = each.plot_mean(ax, name, scale)
@@ -164,17 +165,11 @@ def cross_validate_together(
             carry_out(model, plan, replace(scoring, log_losses=model.predictor.log_losses), tick)
             for model in aligned
         ]
-    shared = [note for note in found[0].notes if all(note in each.notes for each in found)]
-    own = [
-        f"{name}: {note}"
-        for name, each in zip(model_names(models), found, strict=True)
-        for note in each.notes
-        if note not in shared
-    ]
+    named = {name: each.notes for name, each in zip(model_names(models), found, strict=True)}
     return ValidationComparison(
         tuple(map(validation_of, aligned, found)),
         model_labels(aligned),
-        (*notes, *shared, *own),
+        (*notes, *merged_notes(named)),
         _differences(aligned, found),
         tuple(map(Fingerprint.of, models)),
         model_names(models),

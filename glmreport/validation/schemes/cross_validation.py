@@ -3,14 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from glmreport.data.columns import Ints
 from glmreport.display.progress import progress
 from glmreport.engine.threads import serial_blas
 from glmreport.model import Fitted
 from glmreport.model.observations import observations_of
 from glmreport.model.refits import Tick
-from glmreport.validation.assessment import Assessment, assess, fallback_notes
-from glmreport.validation.dichotomies import cut_apparent, cut_held_out, slopes_of
+from glmreport.validation.assessment import Assessment, assess, fallback_notes, slopes_of
 from glmreport.validation.held_out import HeldOut, hold_out
 from glmreport.validation.measures import choose_scoring
 from glmreport.validation.measures.base import Scoring
@@ -30,7 +28,9 @@ def cross_validate(model: Fitted, **given: Any) -> Validation:
     plan, by = plan_folds([model], options), options.by
     if by is None and isinstance(options.folds, str) and len(plan.splits) <= MOST_SUBGROUPS:
         by = options.folds
-    return _validated(model, plan, scoring, by, isinstance(by, str) and by == str(options.folds))
+    by_fold = isinstance(by, str) and by == str(options.folds)
+    with progress(plan.steps, "Validating") as tick:
+        return _validated(model, plan, scoring, by, tick, by_fold)
 
 
 @serial_blas
@@ -38,19 +38,19 @@ def holdout(model: Fitted, test: float, stratify: bool, **given: Any) -> Validat
     model.require_rows("A holdout", "Use cross_validate().")
     options = ResamplingOptions.of(given)
     scoring = choose_scoring(model, options)
-    return _validated(model, plan_holdout(model, test, stratify, options), scoring, options.by)
+    with progress(2, "Validating") as tick:  # its one split is refitted, and then scored
+        plan = plan_holdout(model, test, stratify, options)
+        return _validated(model, plan, scoring, options.by, tick)
 
 
 def _validated(
-    model: Fitted, plan: Plan, scoring: Scoring, by: object, by_fold: bool = False
+    model: Fitted, plan: Plan, scoring: Scoring, by: object, tick: Tick, by_fold: bool = False
 ) -> Validation:
     subgroups = read_subgroups(by, model.frame, model.positions)
-    with progress(plan.steps, "Validating") as tick:
-        whole = carry_out(model, plan, scoring, tick)
+    whole = carry_out(model, plan, scoring, tick)
     source = _within_clusters(model, whole) if _are_clusters(subgroups, whole) else whole
-    found = {label: _within(source, rows, by_fold) for label, rows in subgroups.rows.items()}
-    tested = {label: part for label, part in found.items() if part}
-    return replace(subgroups.result(model, whole, tested), has_sites=by_fold)
+    parts = subgroups.assess(model, source, by_fold)
+    return replace(subgroups.result(model, whole, parts), has_sites=by_fold)
 
 
 def _are_clusters(subgroups: Subgroups, whole: Assessment) -> bool:
@@ -69,22 +69,7 @@ def _within_clusters(model: Fitted, whole: Assessment) -> Assessment:
 
     tables = whole.tables
     tables = replace(tables, held=parted(tables.held), pairs=tables.pairs and parted(tables.pairs))
-    return replace(
-        whole, tables=tables, parts=tuple(_within_clusters(model, p) for p in whole.parts)
-    )
-
-
-def _within(whole: Assessment, rows: Ints, is_fold: bool) -> Assessment | None:
-    """None if no such row was tested. A whole fold is new data to the model that predicts it."""
-    tables = whole.tables
-    if whole.apparent is None or (held := tables.held.in_rows(rows)) is None:
-        return None
-    pairs = tables.pairs.in_rows(rows) if tables.pairs and not is_fold else None
-    own = whole.apparent.take(tables.held.observations.in_rows(rows)[0])
-    tables = HeldOutTables(held, tables.index[rows], pairs=pairs)
-    found = assess(whole.scheme, tables, own, 0 if is_fold else whole.evidence.coefficients)
-    parts = (_within(part, rows, is_fold) for part in whole.parts)
-    return replace(found, parts=tuple(filter(None, parts)))
+    return replace(whole, tables=tables)
 
 
 def carry_out(model: Fitted, plan: Plan, scoring: Scoring, tick: Tick) -> Assessment:
@@ -97,13 +82,6 @@ def carry_out(model: Fitted, plan: Plan, scoring: Scoring, tick: Tick) -> Assess
         pairs = hold_out(refits, replace(scoring, cutoff=0.5), plan.pairs, tick)
         notes += fallback_notes(pairs.fallbacks, refits.remedy, "pair refit")
     tables = HeldOutTables(held, model.frame.index[model.positions], plan.labels, pairs)
-    found = assess(plan.scheme, tables, apparent, model.df_effective)
-    parts = []
-    for cut in scoring.dichotomies:
-        own = replace(
-            tables, held=cut_held_out(held, cut), pairs=pairs and cut_held_out(pairs, cut)
-        )
-        start = cut_apparent(apparent, refits.observations, cut)
-        parts.append(replace(assess(plan.scheme, own, start, slopes_of(model)), deviations=None))
+    found = assess(plan.scheme, tables, apparent, model.df_effective, slopes_of(model))
     tick(len(plan.splits))
-    return replace(found, notes=(*notes, *found.notes), parts=tuple(parts), kept=kept)
+    return replace(found, notes=(*notes, *found.notes), kept=kept)

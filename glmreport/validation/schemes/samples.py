@@ -13,14 +13,13 @@ from glmreport.display.progress import progress
 from glmreport.engine.rows import STACK_CELLS
 from glmreport.engine.threads import map_in_order
 from glmreport.errors import GlmReportError
-from glmreport.model.levels import Dichotomy
 from glmreport.model.observations import Observations, Shares
 from glmreport.model.refits import Fallbacks, Refits
 from glmreport.validation.held_out import HeldOut, joined
 from glmreport.validation.measures.base import Predictions, Scoring, Values
 from glmreport.validation.results.bootstrap import BootstrapTables
 from glmreport.validation.results.tables import fallback_names
-from glmreport.validation.splitting.plans import Population
+from glmreport.validation.splitting.population import Population
 from glmreport.validation.splitting.splits import one_run
 
 # Out-of-bag predictions are kept, for curves and standard errors, from the first samples only.
@@ -63,7 +62,7 @@ class Resampled:
     observations: Observations
     cells: Ints | slice
     wants_out_of_bag: bool
-    cut: Dichotomy | None = None  # that makes the outcome a yes/no one
+    cut: int | None = None  # the dichotomy that makes the outcome a yes/no one
     _inside: list[Values] = field(default_factory=list)
     _outside: list[Values] = field(default_factory=list)
     _by_sample: list[dict[str, Any]] = field(default_factory=list)
@@ -71,18 +70,17 @@ class Resampled:
     _missed: Any = 0.0  # each cell's sum and count of out-of-bag means
 
     def add(
-        self, shares: Shares, missed: Floats, scores: Floats, cutoffs: Floats, fallbacks: Fallbacks
+        self, shares: Shares, missed: Floats, refits: Predictions, fallbacks: Fallbacks
     ) -> None:
-        shares, missed, scores = (each[..., self.cells] for each in (shares, missed, scores))
-        if self.cut:
-            scores = self.cut.log_odds(scores)
-            cutoffs = self.scoring.kind.cutoffs(None, self.observations, shares, scores)
+        refits = (refits if self.cut is None else refits.cut(self.cut)).take(self.cells)
+        shares, missed = shares[:, self.cells], missed[:, self.cells]
+        scores, cutoffs = refits.scores, np.asarray(refits.cutoff)
         observations, scoring, y = self.observations, self.scoring, self.observations.y
         totals, each = observations.totals, observations.totals / observations.sizes
 
         def score(at: slice) -> tuple[Values, Values, Floats]:
             weights, outside = np.stack(np.broadcast_arrays(totals, shares[at] * totals)), {}
-            inside = scoring.kind(scoring, y, scores[..., at, :], weights, cutoffs[at, None])
+            inside = scoring.kind(scoring, y, scores[..., at, :], weights, cutoffs[..., at, None])
             if self.wants_out_of_bag:
                 left = replace(inside, weights=missed[at] * each)
                 outside = left.values(m for m in scoring.measures if not m.is_calibration)
@@ -102,7 +100,9 @@ class Resampled:
         wanted = np.clip(WHOLE_CELLS // len(y), 10, WHOLE_SAMPLES) - len(self._kept)
         for i in range(min(wanted, len(shares))):
             arrays = {"shares": shares[i], "missed": missed[i], "scores": scores[..., i, :]}
-            self._kept.append({k: v.copy() for k, v in arrays.items()} | {"cutoff": cutoffs[i]})
+            self._kept.append(
+                {k: v.copy() for k, v in arrays.items()} | {"cutoff": cutoffs[..., i]}
+            )
 
     @property
     def is_tested(self) -> bool:
@@ -130,7 +130,7 @@ class Resampled:
         )
         splits = one_run(cells, None if self.observations.counts is None else amounts)
         splits = replace(splits, runs=np.arange(len(kept) + 1))
-        arrays = np.hstack(scores), np.array([sample["cutoff"] for sample in kept])
+        arrays = np.hstack(scores), np.array([sample["cutoff"] for sample in kept]).T
         return HeldOut(
             self.scoring, self.observations, splits, *arrays, np.zeros(len(kept), np.uint8)
         )
@@ -163,9 +163,10 @@ def resample(refits: Refits, draw: Draw, samples: int, parts: Sequence[Resampled
         for span in refits.batches(samples):
             shares, missed = draw(span.stop - span.start)
             scores, fallbacks = refits.predict(shares, tick)
-            cutoffs = scoring.kind.cutoffs(scoring.cutoff, observations, shares, scores)
+            cutoffs = scoring.kind.cutoffs(scoring, observations, shares, scores)
+            predictions = scoring.kind(scoring, observations.y, scores, None, cutoffs)
             for part in parts:
-                part.add(shares, missed, scores, cutoffs, fallbacks)
+                part.add(shares, missed, predictions, fallbacks)
             tick(len(shares))
     if not parts[0].is_tested:
         raise GlmReportError("Every sample drew every row, so none could be tested. Use more.")

@@ -9,57 +9,25 @@ import numpy as np
 import pandas as pd
 
 from glmreport.accuracy.grades import Kind
-from glmreport.data.columns import Column, Factor, Ints, Level, Numbers
+from glmreport.data.columns import Factor, Ints, Level
 from glmreport.display.numbers import count, counted, percent
-from glmreport.display.result import Caution
 from glmreport.errors import GlmReportError, check_choice, check_count, check_fraction
-from glmreport.formula import as_factor
 from glmreport.model import Fitted
-from glmreport.model.notes import dropped_rows
-from glmreport.model.observations import Observations, observations_of
-from glmreport.model.refits import Refits
 from glmreport.validation.options import DEFAULT_FOLDS, FoldOptions, ResamplingOptions
 from glmreport.validation.splitting import splits
-from glmreport.validation.splitting.copies import find_copies, join_copies
+from glmreport.validation.splitting.population import (
+    Population,
+    population_of,
+    read_labels,
+    require_whole_sets,
+    straddling,
+)
 from glmreport.validation.splitting.splits import Dealer, Splits
 from glmreport.validation.splitting.splitters import is_splitter, splits_of
 
-MOST_STRATA = 20
 REPEATING_SECONDS = 5  # by the estimators' own estimates
 MOST_SPLITS = 100_000
 MOST_PREDICTIONS = 5 * 10**7
-MOST_OBSERVATIONS = 10**9 - 1  # NumPy's limit for a hypergeometric draw
-
-
-@dataclass(frozen=True, eq=False)
-class Population:
-    """The observations to split, and the groups that must stay whole."""
-
-    observations: Observations
-    groups: Ints | None
-    noun: str  # for a unit that is left out
-    notes: tuple[str, ...]
-    splits_clusters: bool = False
-
-    def refits(self, model: Fitted, own_folds: Ints | None = None) -> Refits:
-        refits = model.estimator.refits(model, self.observations, own_folds)
-        return replace(refits, within_groups=True) if self.splits_clusters else refits
-
-    @property
-    def has_strata(self) -> bool:
-        """Whether splits can be given an even share of each outcome."""
-        has_few_levels = 0 < self.observations.levels <= MOST_STRATA and self.groups is None
-        return self.observations.is_binary or has_few_levels
-
-    @property
-    def units(self) -> int:
-        return round(self.observations.total) if self.groups is None else int(self.groups.max()) + 1
-
-    @property
-    def kept_whole(self) -> str:
-        if self.groups is None:
-            return ""
-        return f", keeping each of the {counted(self.units, self.noun)} whole"
 
 
 @dataclass(frozen=True)
@@ -68,6 +36,10 @@ class Scheme:
     description: str  # one sentence, with the seed
     seed: int | None = None  # None if nothing is random
     kind: Kind = "validated"  # "apparent" if the new data were the fitted rows
+
+    @property
+    def is_on_new_data(self) -> bool:
+        return self.name in ("new-data", "external")
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,152 +58,6 @@ class Plan:
         return 2 * len(self.splits) + len(self.pairs or ())
 
 
-def grouping_model(models: Sequence[Fitted]) -> Fitted:
-    """The one whose groups decide the splits of them all."""
-    return next((model for model in models if model.random_effects), models[0])
-
-
-def population_of(models: Sequence[Fitted], groups: object) -> Population:
-    """Of models of the same rows."""
-    population = _grouping(grouping_model(models), groups)
-    if models[0].rows.matched is not None:  # a control may well serve in several sets
-        _require_whole_sets(models[0], population.groups, "groups")
-    elif groups is not False:
-        population = _with_copies(population, models, may_regroup=groups is None)
-    return replace(population, notes=(*dropped_rows(models[0]), *population.notes))
-
-
-def _with_copies(population: Population, models: Sequence[Fitted], may_regroup: bool) -> Population:
-    """A row that is tested while its copy is fitted flatters the model, so they stay together."""
-    observations, found = population.observations, []
-    for model in (each.candidates for each in models):
-        columns = model.used_columns()
-        predictors = {name: columns[name] for name in model.recipe.formula.predictor_columns}
-        if (codes := find_copies(observations, predictors, model.means()[0])) is not None:
-            found.append(codes)
-    if not found:
-        return population
-    copies = max(found, key=np.max)
-    if population.groups is None:
-        note: str = Caution(
-            f"The {count(observations.total)} rows repeat too often for chance, and seem to be "
-            f"copies of {count(copies.max() + 1)}, as after oversampling or stacking a file. "
-            "Copies are left out together, and count once in the validation's intervals. The fit "
-            "itself counts every copy, so fit the original rows; or, if these are separate "
-            "individuals, give groups=False."
-        )
-        observations = replace(observations.grouped(copies), are_copies=True)
-        return Population(observations, copies, "original row", (note,))
-    if may_regroup and (joined := join_copies(population.groups, copies)) is not None:
-        note = f"Some rows are copies of others, so {population.noun}s that share one are joined."
-        return Population(observations.grouped(joined), joined, "group", (*population.notes, note))
-    notes = _straddling(copies, population.groups, population.noun, "copied row")
-    return replace(population, notes=(*population.notes, *notes))
-
-
-def _grouping(model: Fitted, groups: object) -> Population:
-    observations = observations_of(model, model.rows)
-    _check_size(model, observations)
-    if groups is not None and groups is not False:
-        codes = read_labels(model, observations, "groups", groups)[0]
-        notes = _straddling(observations.clusters, codes, "group", "cluster")
-        population = Population(observations.grouped(codes), codes, "group", notes)
-    elif observations.clusters is None:
-        return Population(
-            observations, None, "row" if observations.counts is None else "individual", ()
-        )
-    elif model.rows.cluster is None:
-        note = (
-            "Each row of counts is kept whole, since its trials are not independent: the family "
-            "allows for overdispersion, or the counts are not whole."
-        )
-        population = Population(observations, observations.clusters, "row", (note,))
-    elif groups is False:
-        note = "Clusters are split up, so this is performance on new rows of the same clusters."
-        rows = observations_of(model, replace(model.rows, cluster=None)).clusters
-        return Population(observations, rows, "row", (note,), splits_clusters=True)
-    elif random := model.random_effects:
-        note = (
-            "No prediction uses a group's fitted effects, so this is performance in new groups of "
-            f"{random.outermost}. For new rows of known groups, give groups=False."
-        )
-        population = Population(observations, observations.clusters, "group", (note,))
-    else:
-        is_set = model.rows.matched is not None and "cluster" not in model.recipe.per_row
-        noun = "matched set" if is_set else "cluster"
-        population = Population(observations, observations.clusters, noun, ())
-    if population.units < 2:
-        raise GlmReportError(
-            f"All the rows are in one {population.noun}, so none can be left out. For performance "
-            f"on new rows of that same {population.noun}, give groups=False."
-        )
-    return population
-
-
-def _require_whole_sets(model: Fitted, codes: Ints | None, option: str) -> None:
-    sets = model.rows.matched
-    if sets is not None and (codes is None or _straddling(sets, codes, "", "")):
-        raise GlmReportError(
-            f"{option}= splits matched sets, whose members can only be judged together. Leave it "
-            "out, or give all the rows of a set one label."
-        )
-
-
-def _check_size(model: Fitted, observations: Observations) -> None:
-    if observations.is_binary and min(observations.class_sizes()) < 2:
-        raise GlmReportError(
-            f"Validation needs at least two events and two non-events of {model.outcome.name!r}: "
-            "one to fit and one to test. Collect more data."
-        )
-    if not 3 <= observations.total <= MOST_OBSERVATIONS:
-        raise GlmReportError(
-            f"Validation takes from 3 to {MOST_OBSERVATIONS:,} individuals, and the rows stand for "
-            f"{count(observations.total)}."
-        )
-
-
-def read_labels(
-    model: Fitted, observations: Observations, option: str, given: object
-) -> tuple[Ints, tuple[Level, ...]]:
-    """Each cell's code, and the labels that occur."""
-    if isinstance(given, Number):
-        raise GlmReportError(f"{option}= takes a column's name or one label for each row.")
-    column = model.frame.per_row(option, given).take(model.positions)
-    if missing := int(column.missing().sum()):
-        raise GlmReportError(
-            f"{option}= has no label for {counted(missing, 'fitted row')}. Label them, or fit "
-            "without them."
-        )
-    codes, labels = coded(column)
-    return observations.of_cells(codes), labels
-
-
-def coded(column: Column) -> tuple[Ints, tuple[Level, ...]]:
-    """Codes from 0 for the values that occur, and those values."""
-    values = column.codes if isinstance(column, Factor) else column.values
-    distinct, codes = np.unique(values, return_inverse=True)
-    if isinstance(column, Factor):
-        labels = tuple(column.levels[code] for code in distinct)
-    elif column.is_date:  # one at a time, since there can be more than a factor may have
-        labels = tuple(as_factor(Numbers(day, True)).levels[0] for day in distinct[:, None])
-    else:
-        labels = tuple(int(v) if v.is_integer() else v for v in distinct.tolist())
-    return codes, labels
-
-
-def _straddling(clusters: Ints | None, codes: Ints, noun: str, unit: str) -> tuple[str, ...]:
-    if clusters is None:
-        return ()
-    some_code = np.empty(clusters.max() + 1, np.intp)
-    some_code[clusters] = codes
-    if not (spread := len(np.unique(clusters[some_code[clusters] != codes]))):
-        return ()
-    return (
-        f"{counted(spread, unit)} of the fit lie in more than one {noun}, so they were "
-        "tested by models that had seen some of their rows.",
-    )
-
-
 def plan_folds(models: Sequence[Fitted], options: FoldOptions) -> Plan:
     folds, repeats, leave_out = options.folds, options.repeats, options.leave_out
     population, is_count = population_of(models, options.groups), isinstance(folds, Number)
@@ -243,12 +69,8 @@ def plan_folds(models: Sequence[Fitted], options: FoldOptions) -> Plan:
         plan = _leaving(population, leave_out)
     elif is_count:
         check_count("folds", folds, 2)
-        plan = _random(
-            population,
-            int(str(folds)),
-            options,
-            sum(model.estimator.cost(model) for model in models),
-        )
+        cost = sum(model.estimator.cost(model) for model in models)
+        plan = _random(population, int(str(folds)), options, cost)
     elif is_splitter(folds):
         plan = _split_by(models[0], population, folds)
     else:
@@ -323,7 +145,7 @@ def _roughly(units: int, size: int) -> str:
 
 def _labelled(model: Fitted, population: Population, given: object) -> Plan:
     codes, labels = read_labels(model, population.observations, "folds", given)
-    _require_whole_sets(model, codes, "folds")
+    require_whole_sets(model, codes, "folds")
     if not 2 <= len(labels) <= MOST_SPLITS:
         raise GlmReportError(
             f"folds= has {counted(len(labels), 'label')} in the fitted rows. It needs from 2 to "
@@ -331,8 +153,8 @@ def _labelled(model: Fitted, population: Population, given: object) -> Plan:
         )
     named = f"of {given}" if isinstance(given, str) else "given"
     text = f"Cross-validation that leaves out in turn each of the {len(labels):,} folds {named}."
-    unit = "copied row" if population.observations.are_copies else population.noun
-    notes = _straddling(population.groups, codes, "fold", unit)
+    unit = "copied observation" if population.observations.are_copies else population.noun
+    notes = straddling(population.groups, codes, "fold", unit)
     if population.observations.are_copies:  # the user's folds decide who is left out together
         population = replace(population, notes=population.notes[:-1])
     # Should pairs be needed for the AUC, they too must take whole folds out of the training rows.
@@ -355,8 +177,8 @@ def _split_by(model: Fitted, population: Population, splitter: object) -> Plan:
             np.isin(own, groups[share > 0]).any() for own, share in zip(tested, shares, strict=True)
         ):
             notes.append(
-                f"The splitter parts the rows of some {population.noun}s, so they were tested by "
-                "models that had seen others of their rows."
+                f"The splitter divides some {population.noun}s, so they were tested by "
+                "models that had seen part of them."
             )
             if observations.are_copies:  # so they are not left out together
                 population = replace(population, notes=population.notes[:-1])
@@ -385,9 +207,8 @@ def _with_pairs(plan: Plan, seed: int) -> Plan:
     ):
         return plan
     pairs = splits.leaving_pairs(observations, groups, np.random.default_rng(seed))
-    if groups is not None and np.diff(pairs.starts).max() == len(
-        observations
-    ):  # nothing left to fit
+    largest = np.diff(pairs.starts).max()
+    if groups is not None and largest == len(observations):  # nothing is left to fit
         if has_both.any():
             return plan
         raise GlmReportError(
@@ -395,7 +216,7 @@ def _with_pairs(plan: Plan, seed: int) -> Plan:
             "neither can test a model of the other. Validation needs more of them."
         )
     how = f"each pair of one event and one non-event left out together ({len(pairs):,} refits)"
-    if groups is not None or np.diff(pairs.starts).max() > 2:
+    if groups is not None or largest > 2:
         how = (
             f"all pairs of one event and one non-event, left out together in blocks "
             f"({len(pairs):,} refits, seed {seed})"

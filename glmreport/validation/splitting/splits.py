@@ -116,9 +116,7 @@ class Dealer:
         self.counts = observations.counts if groups is None else None
         kinds = observations.y
         if groups is not None:  # those with no events, some, and nothing else
-            kinds = np.sign(sum_by(groups, observations.y)) - np.sign(
-                sum_by(groups, 1 - observations.y)
-            )
+            kinds = np.sign(sum_by(groups, kinds)) - np.sign(sum_by(groups, 1 - kinds))
         self.size = len(kinds)
         self.units = self.size if self.counts is None else round(observations.total)
         self.strata = [np.arange(self.size)]
@@ -175,7 +173,8 @@ def leaving_one(observations: Observations) -> Splits:
 def leaving_all_sets(observations: Observations, groups: Ints | None, size: int) -> Splits:
     """Every set of `size` observations, or of `size` groups."""
     if groups is not None:
-        members = _parts(by_label(groups))
+        each = by_label(groups)
+        members = np.split(each.cells, each.starts[1:-1])
         return one_run([np.concatenate(chosen) for chosen in combinations(members, size)])
     everyone = np.repeat(np.arange(len(observations)), observations.sizes.astype(int))
     sets = np.array(list(combinations(everyone.tolist(), size)))
@@ -218,9 +217,7 @@ def _blocks_of_observations(
     observations: Observations, cells: Ints, rng: np.random.Generator
 ) -> list[tuple[Ints, Floats]]:
     counts = None if observations.counts is None else observations.counts[cells]
-    dealer = Dealer(
-        Observations(observations.y[cells], counts, None, None, None, True), None, False
-    )
+    dealer = Dealer(observations.take(cells, counts), None, False)
     dealt = dealer.folds(min(PAIR_BLOCKS, dealer.units), rng)
     amounts = np.ones(len(dealt.cells)) if dealt.removed is None else dealt.removed
     return [(cells[dealt.cells[a:b]], amounts[a:b]) for a, b in pairwise(dealt.starts)]
@@ -232,7 +229,3 @@ def _blocks_of_groups(groups: Ints, cells: Ints, rng: np.random.Generator) -> In
     blocks = np.full(groups.max() + 1, -1)
     blocks[holders] = rng.permutation(len(holders)) % PAIR_BLOCKS
     return np.asarray(blocks[groups])
-
-
-def _parts(splits: Splits) -> list[Ints]:
-    return np.split(splits.cells, splits.starts[1:-1])

@@ -35,7 +35,7 @@ class GlmRefits(Refits):
     @property
     def remedy(self) -> str:
         if not isinstance(self.model.family, Binomial):
-            return "half of each row's leverage was added to its count, which is Firth's correction"
+            return "half of its leverage was added to each count, which is Firth's correction"
         link = "" if self.model.family.link == LOGIT.link else " with the logit link"
         return f"were refitted by Firth's method{link}"
 

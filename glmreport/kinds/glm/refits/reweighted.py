@@ -122,14 +122,14 @@ class Nearby:
     def _information(self, share: Shares) -> Floats:
         """In coordinates where that of all the rows is the identity."""
         information, size = self._at_start[1], self.rows.ncols
-        changed, total = np.flatnonzero(share != 1), np.zeros((size, size))
+        changed, lost = np.flatnonzero(share != 1), np.zeros((size, size))
         if 2 * len(changed) > len(share):
-            for span in self.rows.spans():
-                total += self.rows.x.take(span).gram(information[span] * share[span])
-            return np.asarray(self.root.T @ total @ self.root)
+            spans = self.rows.spans()
+            kept = sum(self.rows.x.take(at).gram(information[at] * share[at]) for at in spans)
+            return np.asarray(self.root.T @ kept @ self.root)
         for rows in np.array_split(changed, len(changed) // 4096 + 1):
-            total += self.rows.x.take(rows).gram(information[rows] * (1.0 - share[rows]))
-        return np.asarray(np.eye(size) - self.root.T @ total @ self.root)
+            lost += self.rows.x.take(rows).gram(information[rows] * (1.0 - share[rows]))
+        return np.asarray(np.eye(size) - self.root.T @ lost @ self.root)
 
     def _scores_under(self, shares: Shares) -> Callable[[Floats, Ints], Floats]:
         """The refits' scores, as `step_together` asks for them."""
