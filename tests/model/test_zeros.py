@@ -353,6 +353,7 @@ def test_a_limit_that_beats_every_finite_maximum_is_found():
     data, fit = small_study(1038), mixture(1038, "a + c + g", "b")
     rest = gr.glm("y ~ a + c + g", data[data.b >= data.b[data.y > 0].min()], family="poisson")
     assert fit.coef["zero: b"] == -np.inf
+    assert f"is certain of one in {len(data) - rest.nobs} row" in fit.notes[0]
     assert_agrees(fit.loglik, rest.loglik)
     assert_agrees(fit.table()[:4], rest.table())
 

@@ -4,7 +4,7 @@ The limit is found as an ordinary maximum, after a move along the separating dir
 long that the margins which it raises no longer count.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -28,6 +28,7 @@ MOVED = 1e-3  # of a margin, in one step of a fit that should have settled
 # Among many rows, a last step of 1e-5 standard errors leaves the information as it is.
 MANY_ROWS, SLACK = 50_000, 1e5
 WALL_CELLS = 2**19
+SAME = 1e-9  # the relative difference of two deviances at one maximum
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,18 @@ def find_maximum(surface: Surface, basis: Coordinates, start: Floats | None = No
     if limit := _limit(surface, basis, z, -np.inf):
         return limit
     raise NotConverged
+
+
+def highest(fit_from: Callable[[Floats], Maximum], starts: Iterable[Floats]) -> Maximum:
+    """Among equal maxima it is the first."""
+    found = []
+    for start in starts:
+        with suppress(NotConverged, Separated):
+            found.append(fit_from(start))
+    if not found:
+        raise NotConverged
+    least = min(each.deviance for each in found)
+    return next(each for each in found if each.deviance <= least * (1 + SAME))
 
 
 def _supremum(surface: Surface, basis: Coordinates, z: Floats) -> Maximum:

@@ -3,8 +3,8 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,11 +14,10 @@ from glmreport.data.columns import Floats, Ints, Mask
 from glmreport.engine.algebra import inverse_root
 from glmreport.engine.batch import constrain, step_together
 from glmreport.engine.newton import MOST_HALVINGS, NotConverged
-from glmreport.engine.separation import Separated
 from glmreport.engine.threads import slices
 from glmreport.kinds.base.coordinates import WorkingFit
 from glmreport.kinds.base.loglik import Surface
-from glmreport.kinds.base.maximum import Maximum, find_maximum
+from glmreport.kinds.base.maximum import Maximum, find_maximum, highest
 from glmreport.model import Fitted, Hypothesis, Likelihood
 from glmreport.model.capabilities import Constrained, Pin
 
@@ -182,14 +181,13 @@ class SummedLikelihood(Refits):
         theta = fit.theta if pin.near is None else pin.near
         if fit.separation or np.isnan(theta).any():
             theta = fit.loglik.start() if self._is_concave else fit.near_limit
-        reached = []
-        for start in [theta] if self._is_concave else [theta, fit.loglik.start()]:
-            with suppress(NotConverged, Separated):
-                found = find_maximum(self._under(self._working(hypothesis), start), fit.basis)
-                finite = found.theta * (np.nan if found.separation else 1)
-                reached.append(Constrained(found.deviance, finite))
-        failure = Constrained(math.nan, fit.theta * np.nan)
-        return min(reached, key=lambda each: each.deviance, default=failure)
+        starts = [theta] if self._is_concave else [theta, fit.loglik.start()]
+        under = partial(self._under, self._working(hypothesis))
+        try:
+            found = highest(lambda start: find_maximum(under(start), fit.basis), starts)
+        except NotConverged:
+            return Constrained(math.nan, fit.theta * np.nan)
+        return Constrained(found.deviance, found.theta * (np.nan if found.separation else 1))
 
     def _under(self, hypothesis: Hypothesis, theta: Floats) -> Surface:
         """The likelihood under a hypothesis, with its origin at possible parameters near `theta`.

@@ -18,7 +18,7 @@ from glmreport.engine.matrix import Matrix
 from glmreport.engine.rows import Rows
 from glmreport.errors import NotOffered
 from glmreport.kinds.base.sandwich import Scores
-from glmreport.kinds.categories.cumulative import Cumulative, Pulls, log_between
+from glmreport.kinds.categories.cumulative import Cumulative, log_between
 from glmreport.model import Parameters
 from glmreport.model.capabilities import ParallelSlopes
 from glmreport.model.levels import MOST_THRESHOLDS, chosen_thresholds
@@ -43,18 +43,14 @@ class _Wider:
     def size(self) -> int:
         return len(self.theta) + len(self.columns) * (len(self.loglik.shares) - 1)
 
-    def _parts(self, block: Rows) -> tuple[Floats, Floats, Pulls]:
-        """How the model's parameters, and then the added ones, move each row's two margins."""
-        place, z = self.loglik.place(block, self.theta), block.x.times(self.columns)[:, None]
-        cuts, shape = np.arange(2, len(self.loglik.shares) + 1)[:, None], (-1, block.nrows)
-        own = self.loglik.margins(block, np.eye(len(self.theta)))
-        above = np.vstack([own[:, 0], (z * (place[0] + 1 == cuts)).reshape(shape)])
-        below = np.vstack([own[:, 1], (-z * (place[0] == cuts)).reshape(shape)])
-        return above, below, self.loglik.pulls(*place, only_first=True)
-
     def row_scores(self, block: Rows) -> Floats:
-        above, below, pulls = self._parts(block)
-        return (above * pulls.above + below * pulls.below).T
+        """Of the model's own parameters, and then of the added ones."""
+        place, z = self.loglik.place(block, self.theta), block.x.times(self.columns)[:, None]
+        y, pulls = place[0], self.loglik.pulls(*place, only_first=True)
+        cuts = np.arange(2, len(self.loglik.shares) + 1)[:, None]
+        added = z * ((y + 1 == cuts) * pulls.above - (y == cuts) * pulls.below)
+        own = self.loglik.row_scores(block, self.theta)
+        return np.hstack([own, added.reshape(-1, block.nrows).T])
 
     def sums(self, block: Rows) -> tuple[Floats, Floats]:
         """The score, and its variance over the levels that each row might have had."""

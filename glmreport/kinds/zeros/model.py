@@ -20,8 +20,7 @@ from glmreport.errors import GlmReportError
 from glmreport.formula import Design, Encoded, Formula, learn, parse, second_equation, update
 from glmreport.kinds.base.coordinates import Coordinates
 from glmreport.kinds.base.fitted import SummedEstimator, SummedFit
-from glmreport.kinds.base.loglik import Surface
-from glmreport.kinds.base.maximum import Maximum, find_maximum
+from glmreport.kinds.base.maximum import SAME, Maximum, find_maximum, highest
 from glmreport.kinds.base.refits import SummedLikelihood
 from glmreport.kinds.zeros.diagnostics import ZerosDiagnostics
 from glmreport.kinds.zeros.likelihood import ENDLESS, TwoDesigns, TwoParts
@@ -49,8 +48,6 @@ from glmreport.model import (
 from glmreport.model.capabilities import Constrained, Pin
 from glmreport.model.preparation import prepare, usable_rows
 from glmreport.model.recipe import Change, Recipe
-
-SAME = 1e-9  # the relative difference of two deviances at one maximum
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +134,8 @@ class Zeros(SummedEstimator):
         origin = np.pad(null_start(rows, ones, self.is_hurdle), (0, int(self.has_shape)))
         loglik = TwoParts(self.is_hurdle, (rows.ncols, rows.zero.ncols), origin)
         surface, basis = loglik.surface(rows), _without_shape(bases, self.has_shape)
-        best = _highest(surface, basis, [origin, *further_starts(loglik, rows, bases)])
+        starts = [origin, *further_starts(loglik, rows, bases)]
+        best = highest(partial(find_maximum, surface, basis), starts)
         if not (self.has_shape and np.ravel(best.far)[-1] < -1):
             return best
         # The shape and the means go to 0 together, so their ratio is reported for the means.
@@ -149,17 +147,6 @@ class Zeros(SummedEstimator):
         matrix = basis.matrix.copy()
         matrix[:, -1] = -matrix[:, : rows.ncols] @ ones[0]
         return find_maximum(surface, replace(basis, matrix=matrix))
-
-
-def _highest(surface: Surface, basis: Coordinates, starts: Sequence[Floats]) -> Maximum:
-    found = []
-    for start in starts:
-        with suppress(NotConverged):
-            found.append(find_maximum(surface, basis, start))
-    if not found:
-        raise NotConverged
-    least = min(each.deviance for each in found)
-    return next(each for each in found if each.deviance <= least * (1 + SAME))
 
 
 def _as_learnt(design: Design, sample: Sample, keep: Mask | None) -> tuple[Design, Encoded]:
@@ -247,30 +234,25 @@ class ZerosFit(SummedFit):
             separation=self._limit(),
         )
 
-    @cached_property
-    def _vanished_rows(self) -> int:
-        """Those with no chance of an excess zero, where that is all that is at a limit."""
-        if self.estimator.is_hurdle or not self.parameters.separation:
-            return 0
-        eta, zeta = self.linear()
-        is_all = np.isfinite(eta).all() and (zeta < np.inf).all()
-        return int(np.isinf(zeta).sum()) if is_all else 0
-
     def _limit(self) -> tuple[str, str] | None:
         if not self.parameters.separation:
             return None
-        if self._vanished_rows == self.nrows:
+        eta, zeta = self.linear()
+        vanished, certain = (int(np.sum(zeta == end)) for end in (-np.inf, np.inf))
+        if self.estimator.is_hurdle or not vanished or not np.isfinite(eta).all():
+            rows = counted(int((~np.isfinite([eta, zeta])).any(axis=0).sum()), "row")
+            finding = f"Separation: one of the two parts is certain of its outcome in {rows}"
+            return finding, "Merge rare levels, or use fewer predictors."
+        if vanished == self.nrows:
             return (
                 "The zero part vanishes: the count part alone accounts for all the zeros",
                 "Leave out zero_inflation=, which gives the same count part.",
             )
-        if self._vanished_rows:
-            rows = counted(self._vanished_rows, "row")
-            finding = f"The zero part vanishes in {rows}, which have no chance of an excess zero"
-            return finding, "Give the zero part fewer predictors."
-        rows = counted(int((~np.isfinite(self.linear())).any(axis=0).sum()), "row")
-        finding = f"Separation: one of the two parts is certain of its outcome in {rows}"
-        return finding, "Merge rare levels, or use fewer predictors."
+        rows = counted(vanished, "row")
+        finding = f"The zero part vanishes in {rows}, which have no chance of an excess zero"
+        if certain:
+            finding += f", and is certain of one in {counted(certain, 'row')}"
+        return finding, "Give the zero part fewer predictors."
 
     def method_notes(self) -> Iterator[str]:
         zero, way = "an excess zero", "more zeros"
