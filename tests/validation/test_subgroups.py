@@ -170,3 +170,13 @@ def test_an_outcome_with_levels_has_subgroups_and_sites(births, family):
         assert "smoke = 1" in str(found)
         part = found.subgroups[1].by_level()["3"]
         assert part.sizes[0] == ((births["race"] == 3) & (births["smoke"] == 1)).sum()
+
+
+def test_bootstrapped_subgroups_of_a_level_share_one_cutoff():
+    fit = gr.glm("factor(race) ~ lwt + age", dataset("MASS/birthwt"), family="multinomial")
+    found = fit.bootstrap(5, by="smoke")
+
+    def classed_rightly(result):
+        return result.by_level()["1"].scores["accuracy"] * sum(result.sizes)
+
+    assert_agrees(sum(map(classed_rightly, found.subgroups.values())), classed_rightly(found))
