@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from glmreport.display.typesetting import lines, typeset, unbroken
+from glmreport.display.typesetting import column_shares, lines, typeset, unbroken
 
 
 def environment(folder: Path | None = None) -> jinja2.Environment:
@@ -32,5 +32,7 @@ def _environment(loader: jinja2.BaseLoader) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    made.filters.update(typeset=typeset, lines=lines, unbroken=unbroken)
+    made.filters.update(
+        typeset=typeset, lines=lines, unbroken=unbroken, column_shares=column_shares
+    )
     return made

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from glmreport.display.numbers import numbers_in, showing
@@ -14,6 +15,7 @@ _CELL = re.compile(
 # Widths in digits, which tabular figures make equal.
 _WIDTHS = dict.fromkeys(" .,t", 0.5) | dict.fromkeys("()", 0.6) | {"%": 1.6, "∞": 1.3}
 _LINE_LETTERS = 45
+_MARGINS = 3.3  # letters: of a cell, with something over for wide ones
 _TIES = re.compile(r"\bp [=<] |% CI | [≥≤] |\bcoded (?=\d)")
 
 
@@ -23,6 +25,10 @@ class PaddedCell(NamedTuple):
     text: str
     left: float = 0.0
     right: float = 0.0
+
+    @property
+    def padding_name(self) -> str:
+        return f"p{100 * self.left:.0f}-{100 * self.right:.0f}"
 
 
 def signs(text: str) -> str:
@@ -48,6 +54,23 @@ def typeset(table: Table) -> list[tuple[Row, list[PaddedCell]]]:
         for place, column in enumerate(zip(*padded, strict=True))
     ]
     return list(zip(table.rows, map(list, zip(*columns, strict=True)), strict=True))
+
+
+def column_shares(table: Table, letters: float) -> list[float]:
+    """Of a width of so many letters, for a renderer that cannot measure the text, or is slow to.
+
+    No word or number is broken, and the width that is left goes to the texts that would wrap.
+    """
+    least, most = [], []
+    columns = zip_longest(table.header, *(row.cells for row in table.rows), fillvalue="")
+    for place, (heading, *cells) in enumerate(columns):
+        pieces = " ".join(cells).split() if place < table.text_columns else cells
+        least.append(min(max(map(len, [*heading.split(), *pieces]), default=0), 24) + _MARGINS)
+        most.append(max(least[-1], min(max(map(len, [heading, *cells])), 60) + _MARGINS))
+    spare, wanted = letters - sum(least), sum(most) - sum(least)
+    granted = min(max(spare / wanted, 0), 1) if wanted else 0
+    widths = [low + granted * (high - low) for low, high in zip(least, most, strict=True)]
+    return [each / sum(widths) for each in widths]
 
 
 def _aligned(column: Sequence[str]) -> list[PaddedCell]:

@@ -1,3 +1,4 @@
+import io
 import re
 
 import numpy as np
@@ -7,17 +8,23 @@ import pytest
 import support
 
 import glmreport as gr
+from glmreport.display.numbers import fixed
+from glmreport.display.table import Row, Table
+from glmreport.reporting.blocks import Document, Section
+from glmreport.reporting.options import Options
+from glmreport.reporting.render.html import to_html
+from glmreport.reporting.render.pdf import to_pdf
 
 pytestmark = pytest.mark.skipif(not support.HAS_PDF, reason="PDFs need Pango")
 
 
 def pages(path):
-    return [" ".join(page.extract_text().split()) for page in pypdf.PdfReader(path).pages]
+    return [" ".join(page.extract_text().split()) for page in pypdf.pypdf.PdfReader(path).pages]
 
 
 def test_the_heart_report_is_typeset(heart, tmp_path):
     path = heart.report(tmp_path / "heart.pdf", title="Second attack", author="The study team")
-    reader, texts = pypdf.PdfReader(path), pages(path)
+    reader, texts = pypdf.pypdf.PdfReader(path), pages(path)
     for phrase in (
         "observations are too few",
         "Few events",
@@ -46,7 +53,7 @@ def test_long_tables_repeat_their_heads_and_stay_on_the_page(tmp_path):
     path = fit.report(
         tmp_path / "wide.pdf", sections=["coefficients"], labels=labels, paper="letter"
     )
-    texts, reader = pages(path), pypdf.PdfReader(path)
+    texts, reader = pages(path), pypdf.pypdf.PdfReader(path)
     assert all("Odds ratio 95% CI" in text for text in texts[:2])
     assert "Возраст, ηλικία" in texts[0]
     assert all(f"v{i}," in " ".join(texts) for i in range(3, 60))
@@ -81,3 +88,13 @@ def test_rendering_reads_no_file_that_a_style_sheet_names(heart, tmp_path):
     )
     path = heart.report(tmp_path / "r.pdf", templates=tmp_path, sections=["equation"])
     assert pages(path) == ["Logistic regression of heart"]
+
+
+def test_a_table_of_pages_is_set_without_measuring_and_loses_no_row():
+    rows = [Row([f"term {n}", fixed(n * 1.5 - 20), fixed(1 / n, 3)]) for n in range(1, 71)]
+    table = Table("Long", ["Term", "Estimate", "p"], rows)
+    html = to_html(Document("", "", [Section("fit", "Fit", [table])]), Options(), is_pdf=True)
+    assert "<colgroup>" in html
+    assert 'style="padding' not in html
+    text = " ".join(page.extract_text() for page in pypdf.PdfReader(io.BytesIO(to_pdf(html))).pages)
+    assert re.findall(r"term (\d+)", text) == [str(n) for n in range(1, 71)]

@@ -13,7 +13,7 @@ from docx.shared import Emu, Mm, Pt, RGBColor
 from docx.table import _Cell
 
 from glmreport.display.table import Table
-from glmreport.display.typesetting import lines, typeset
+from glmreport.display.typesetting import column_shares, lines, typeset
 from glmreport.reporting.blocks import Document
 from glmreport.reporting.options import Options
 from glmreport.reporting.render.flat import NumberedTable, Paragraph, Part, Picture
@@ -40,8 +40,7 @@ _STYLES = {  # face, size, colour, and the space before and after, in points
 }
 _WHOLE_TABLE = 20  # lines, up to which a table stays on one page
 _MOST_PROPERTY = 255  # characters
-_PADDING = 3.3  # letters: a cell's margins, and some room for wide ones
-_LETTER = Pt(4.9)  # the width of one in a table
+_LETTER = Pt(4.9)  # the width of a letter in a table
 
 
 def to_word(document: Document, parts: Sequence[Part], options: Options) -> bytes:
@@ -148,7 +147,8 @@ def _field(paragraph: Any, code: str, shown: str, is_bold: bool = False) -> None
 def _table(word: Any, table: Table) -> None:
     body = [(row.style, [cell.text for cell in cells]) for row, cells in typeset(table)]
     rows = [("header", list(table.header)), *body] if table.header else body
-    widths = _widths(rows, table.text_columns, _text_width(word))
+    total = _text_width(word)
+    widths = [Emu(int(total * share)) for share in column_shares(table, total / _LETTER)]
     made = word.add_table(0, len(widths))
     made.autofit = False
     for column, width in zip(made.columns, widths, strict=True):
@@ -182,24 +182,6 @@ def _table(word: Any, table: Table) -> None:
                 run.bold = True
             elif look == "group" and column == 0:
                 run.italic = True
-
-
-def _widths(rows: Sequence[tuple[str, list[str]]], text_columns: int, total: int) -> list[Emu]:
-    """No word or number is broken, and the room that is left goes to the texts that would wrap."""
-    least, most = [], []
-    for column in range(max(len(texts) for _, texts in rows)):
-        cells = [(look, texts[column]) for look, texts in rows if column < len(texts)]
-        pieces = [
-            piece
-            for look, text in cells
-            for piece in (text.split() if look == "header" or column < text_columns else [text])
-        ]
-        least.append(min(max(map(len, pieces), default=0), 24) + _PADDING)
-        most.append(max(least[-1], *(min(len(text), 60) + _PADDING for _, text in cells)))
-    spare, wanted = total / _LETTER - sum(least), sum(most) - sum(least)
-    share = min(max(spare / wanted, 0), 1) if wanted else 0
-    letters = [low + share * (high - low) for low, high in zip(least, most, strict=True)]
-    return [Emu(int(total * each / sum(letters))) for each in letters]
 
 
 def _text_width(word: Any) -> int:

@@ -35,8 +35,8 @@ def decision(source: Validation | Roc, options: Options) -> DecisionCurve:
     return replace(found, name="Model")
 
 
-def agreement(validation: Validation) -> str:
-    text = _means(validation.calibration())
+def agreement(validation: Validation, found: Calibration) -> str:
+    text = _means(found)
     if math.isfinite(validation.table()["estimate"]["calibration_slope"]):
         _, slope, bounds = measure_figure(validation, "calibration_slope")
         text += f" The calibration slope is {slope} ({bounds}), where 1 is ideal."
@@ -87,7 +87,8 @@ def section(source: Validation | Roc, options: Options) -> Iterator[Block]:
     benefit = decision(source, options)
     if isinstance(source, Validation):
         found = source.calibration()
-        yield f"{agreement(source)} A slope under 1 means that the predictions are too extreme."
+        meaning = "A slope under 1 means that the predictions are too extreme."
+        yield f"{agreement(source, found)} {meaning}"
     else:
         found = source.calibration(level=options.level)
         yield _means(found)

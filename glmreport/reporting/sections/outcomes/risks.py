@@ -55,7 +55,10 @@ class RiskAnalysis(EventAnalysis):
             area = f"The validated AUC is {self.grade.auc_text()}."
             yield "Discrimination", f"{area} {grades.grade_text(self.grade)}"
             if self.options.purpose or self.accepted:
-                yield "Calibration", calibration.agreement(self.validation)
+                yield (
+                    "Calibration",
+                    calibration.agreement(self.validation, self.validation.calibration()),
+                )
                 yield "Net benefit", calibration.decision(self.validation, self.options).sentence()
 
     def performance_figures(self) -> list[Figure]:
