@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -112,21 +111,20 @@ class Effect:
 
 @dataclass(frozen=True)
 class Forest:
-    """A table with a forest plot of each row's interval, and of the estimate that precedes it."""
+    """A table with a forest plot of the numbers in two of its columns."""
 
     table: Table
     quantity: str  # for the axis of a picture
     is_ratio: bool
+    column: int = 1  # of the estimates, which their intervals follow
 
     @property
-    def marks(self) -> list[tuple[str, ...]]:
-        """Each row's two cells that are drawn, if it has them."""
-        rows = (pairwise(row.cells) for row in self.table.rows)
-        return [next((p for p in pairs if len(numbers_in(p[1])) == 2), ()) for pairs in rows]
+    def marks(self) -> list[Sequence[str]]:
+        return [row.cells[self.column : self.column + 2] for row in self.table.rows]
 
     @property
     def values(self) -> Floats:
-        """`estimate lower upper` by row."""
+        """`estimate lower upper` by row; NaN where it has none."""
         found = ([x for cell in mark for x in numbers_in(cell)] for mark in self.marks)
         return np.array([each if len(each) == 3 else [math.nan] * 3 for each in found])
 

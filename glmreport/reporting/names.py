@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from glmreport.accuracy import Roc
 from glmreport.data.columns import Level
-from glmreport.display.words import listed as listed
+from glmreport.display.words import listed
 from glmreport.formula import Call, Formula, Name, Variable
 from glmreport.inference.description.crude import CLASSES
 from glmreport.inference.effects.strata import value_text

@@ -19,12 +19,12 @@ pytestmark = pytest.mark.skipif(not support.HAS_PDF, reason="PDFs need Pango")
 
 
 def pages(path):
-    return [" ".join(page.extract_text().split()) for page in pypdf.pypdf.PdfReader(path).pages]
+    return [" ".join(page.extract_text().split()) for page in pypdf.PdfReader(path).pages]
 
 
 def test_the_heart_report_is_typeset(heart, tmp_path):
     path = heart.report(tmp_path / "heart.pdf", title="Second attack", author="The study team")
-    reader, texts = pypdf.pypdf.PdfReader(path), pages(path)
+    reader, texts = pypdf.PdfReader(path), pages(path)
     for phrase in (
         "observations are too few",
         "Few events",
@@ -53,7 +53,7 @@ def test_long_tables_repeat_their_heads_and_stay_on_the_page(tmp_path):
     path = fit.report(
         tmp_path / "wide.pdf", sections=["coefficients"], labels=labels, paper="letter"
     )
-    texts, reader = pages(path), pypdf.pypdf.PdfReader(path)
+    texts, reader = pages(path), pypdf.PdfReader(path)
     assert all("Odds ratio 95% CI" in text for text in texts[:2])
     assert "Возраст, ηλικία" in texts[0]
     assert all(f"v{i}," in " ".join(texts) for i in range(3, 60))

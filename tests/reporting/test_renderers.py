@@ -115,3 +115,12 @@ def test_a_slow_report_shows_progress(heart, monkeypatch, tmp_path):
     monkeypatch.setattr(writing, "progress", progress)
     heart.report(tmp_path / "r.docx", sections=["fit"])
     assert steps == [1, 1]
+
+
+def test_the_forest_of_subgroups_draws_their_estimates(made, monkeypatch, tmp_path):
+    fit, found = gr.glm("y ~ b + x", made), []
+    monkeypatch.setattr(writing, "to_html", lambda document, *_: found.append(document) or "")
+    fit.report(tmp_path / "r.html", exposure="b", subgroups="g", sections=["subgroups"])
+    values = found[0].sections[0].blocks[1].values
+    expected = fit.subgroups("b", "g").table()[["estimate", "lower", "upper"]]
+    assert_allclose(values[~np.isnan(values[:, 0])], expected)

@@ -3,7 +3,7 @@
 import base64
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from itertools import count
@@ -146,7 +146,7 @@ def _forest(block: Forest) -> SimpleNamespace:
     def place(value: float) -> float:
         return round(100 * axis.place(value), 1)
 
-    def mark(cells: tuple[str, ...], values: list[float]) -> SimpleNamespace | None:
+    def mark(cells: Sequence[str], values: list[float]) -> SimpleNamespace | None:
         centre, left, right = map(place, values)
         if any(map(math.isnan, (centre, left, right))):
             return None

@@ -77,7 +77,7 @@ def _discrimination(tests: Sequence[CurveAnalysis]) -> Iterator[Block]:
     if len(tests) == 1 and tests[0].is_large:
         yield Note(f"Above {MANY_ROWS:,} distinct values, the curve gets no bootstrap band.")
     yield grades.scale_table({each.name: each.grade for each in tests})
-    if (sections := tests[0].options.sections) and "summary" not in sections:
+    if not tests[0].options.has("summary"):
         yield Panels([overlay(tests)])
 
 

@@ -43,12 +43,8 @@ def areas_table(results: Mapping[str, tuple[Roc, Grade, Binormal | str]]) -> Tab
     footnote = (
         "The empirical area joins the observed points by straight lines, and is the one graded."
     )
-    return Table(
-        "Areas under the ROC curve",
-        ["Curve", "AUC", f"{confidence(grade.level)} CI", "SE"],
-        rows,
-        footnote=footnote,
-    )
+    header = ["Curve", "AUC", f"{confidence(grade.level)} CI", "SE"]
+    return Table("Areas under the ROC curve", header, rows, footnote=footnote)
 
 
 def cutoffs_table(curve: Roc, chosen: Cutoff, prevalence: float | None, unit: str) -> Table:

@@ -45,7 +45,8 @@ def subgroups_section(main: Adjustment, found: inference.Subgroups) -> Iterator[
         "a subgroup's own interval excludes no effect."
     )
     title = f"{upper_first(measure.name)} for {names.phrase(main.exposure)} in subgroups"
-    yield Forest(replace(printed, title=title, footnote=footnote), measure.title, measure.is_ratio)
+    printed = replace(printed, title=title, footnote=footnote)
+    yield Forest(printed, measure.title, measure.is_ratio, column=3)
     yield from notes(found.notes)
 
 

@@ -150,8 +150,7 @@ def roc_section(analysis: LevelAnalysis) -> Iterator[Block]:
     )
     title = f"Discrimination and calibration {analysis.events}"
     yield replace(validation.level_table(analysis.options.scale), title=title)
-    sections, figure = analysis.options.sections, analysis.leading_figure()
-    if figure and sections and "summary" not in sections:
+    if not analysis.options.has("summary") and (figure := analysis.leading_figure()):
         yield Panels([figure])
     if len(analysis.model.outcome.levels) <= MOST_SHOWN:
         yield _confusion(validation)

@@ -147,7 +147,7 @@ def roc_section(analysis: RiskAnalysis) -> Iterator[Block]:
             f"{grades.grade_text(grade)}"
         )
         yield grades.scale_table({"This model, validated": grade})
-    if analysis.options.sections and "summary" not in analysis.options.sections:
+    if not analysis.options.has("summary"):
         yield Panels([analysis.leading_figure()])
 
 
