@@ -92,10 +92,12 @@ class Effect:
         estimate, lower, upper = numbers.with_bounds(*values, null=self.null)
         return signs(estimate), signs(numbers.interval(lower, upper))
 
-    def row(self, label: str, style: Style = "plain") -> Row:
+    def row(self, label: str, style: Style = "plain", has_errors: bool = True) -> Row:
         if math.isnan(self.estimate):
             return Row([label, "not estimable"], style)
-        return Row([label, *self.cells(), numbers.p_value(self.p)], style)
+        estimate, bounds = self.cells()
+        errors = [bounds, numbers.p_value(self.p)] if has_errors else []
+        return Row([label, estimate, *errors], style)
 
     def amount(self, ci: str, unit: str = "") -> str:
         """`1.13 (95% CI 1.01 to 1.25)`, or with no `ci` the estimate alone."""

@@ -90,9 +90,8 @@ def effect_footnotes(analysis: Analysis, terms: Sequence[TermEffects]) -> Iterat
 
 def _effects_table(analysis: Analysis, terms: Sequence[TermEffects]) -> Block:
     model, name = analysis.model, effect_name(analysis.model)
-    rows = [row for each in terms for row in _rows(each)]
+    rows = [row for each in terms for row in _rows(each, analysis.has_errors)]
     if not analysis.has_errors:
-        rows = [replace(row, cells=row.cells[:2]) for row in rows]
         footnote = spaced(*effect_footnotes(analysis, terms))
         return Table(f"{upper_first(name)}s", ["Predictor", upper_first(name)], rows, 1, footnote)
     footnote = f"{upper_first(analysis.interval_method)} intervals and their p-values."
@@ -120,15 +119,16 @@ def _has_one_effect(each: TermEffects) -> bool:
     return is_listed(each) and len(each.effects) == 1 and each.kind != "curve"
 
 
-def _rows(each: TermEffects) -> Iterator[Row]:
+def _rows(each: TermEffects, has_errors: bool) -> Iterator[Row]:
     heading, effects = term_heading(each), each.effects if is_listed(each) else ()
     if effects and not effects[0].label:
-        yield effects[0].row(heading)
+        yield effects[0].row(heading, "plain", has_errors)
         return
-    yield Row([heading] if _has_one_effect(each) else [heading, "", "", p_value(each.p)], "group")
+    is_tested = has_errors and not _has_one_effect(each)
+    yield Row([heading, "", "", p_value(each.p)] if is_tested else [heading], "group")
     if effects and each.reference:
         yield Row([each.reference, "reference"], "nested")
-    yield from (effect.row(effect.label, "nested") for effect in effects)
+    yield from (effect.row(effect.label, "nested", has_errors) for effect in effects)
 
 
 def _averages_table(analysis: Analysis, averages: Averages) -> Table:
