@@ -48,7 +48,7 @@ class Workload:
 class InstEval:
     """Students' ratings of lectures, from lme4: 73,421 rows and three crossed factors."""
 
-    peers, target = ("glmm",), 0
+    peers, target = ("glmm",), 2
     formula = "y ~ service + (1 | s) + (1 | d) + (1 | dept)"
 
     def data(self, share=1.0):

@@ -20,6 +20,7 @@ from glmreport.model import Predictor
 ALL_DIGITS = 15
 _ERROR = 1e-4  # in a prediction, or relative to a mean, on the rows tried: a margin for others
 _SIGNS = {"==": "=", "!=": "≠", "<=": "≤", ">=": "≥"}
+_RESERVED = ("η", "μ", "p", "u", "shape", "variance")  # names that a column must not be taken for
 _EXPLAINED = {
     "indicator": "A condition in square brackets is 1 where it holds and 0 otherwise.",
     "positive": "(x)₊ is x where x is positive and 0 otherwise.",
@@ -50,11 +51,7 @@ class Equation(Result):
         lines = tuple(f"{name} = {text}" for name, text in defined if name != text)
         explained = [text for op, text in _EXPLAINED.items() if op in printer.used]
         terms = tuple(
-            (
-                name,
-                " × ".join(printer.text(each, _PRODUCT) for each in parts) or "Intercept",
-                weight,
-            )
+            (name, printer.product(parts), weight)
             for name, own in zip(predictor.designs, program.terms, strict=True)
             for parts, weight in own
         )
@@ -127,6 +124,9 @@ class _Printer:
         text, binding = self._write(e)
         return text if binding >= least else f"({text})"
 
+    def product(self, parts: Sequence[Expr]) -> str:
+        return " × ".join(self.text(each, _PRODUCT) for each in parts) or "Intercept"
+
     def _write(self, e: Expr) -> tuple[str, int]:
         self.used.add(e.op)
         text = self.text
@@ -136,14 +136,7 @@ class _Printer:
                 return shown, _PRODUCT if e.value < 0 else _WHOLE
             case "column" | "label", _:
                 name = Name(e.value).text
-                return f"`{name}`" if name in (
-                    "η",
-                    "μ",
-                    "p",
-                    "u",
-                    "shape",
-                    "variance",
-                ) else name, _WHOLE
+                return f"`{name}`" if name in _RESERVED else name, _WHOLE
             case "named", (x,):
                 if e.value not in self.lines:
                     self.lines[e.value] = text(x)

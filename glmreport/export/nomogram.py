@@ -118,16 +118,20 @@ class Nomogram(Result):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """A ruler for each predictor, and those of the total and the prediction."""
+        own, predictions = ([*self._rulers(each)] for each in (self._axes, self._predictions))
+        return plot_nomogram(ax, own, predictions, self._most)
 
-        def rulers(axes: Sequence[Axis]) -> list[Ruler]:
-            return [ruler for axis in axes for ruler in self._rulers(axis)]
-
-        return plot_nomogram(ax, rulers(self._axes), rulers(self._predictions), self._most)
-
-    def _rulers(self, axis: Axis) -> Iterator[Ruler]:
-        for ruler in _rulers(self._name(axis), axis):
-            marks = [(x, self._value(axis.variable, text)) for x, text in ruler.marks]
-            yield ruler._replace(marks=marks)
+    def _rulers(self, axes: Sequence[Axis]) -> Iterator[Ruler]:
+        for axis in axes:
+            name, are_levels = self._name(axis), bool(axis.input and axis.input.levels)
+            for part in _monotone_parts(axis) if axis.input and not are_levels else [axis]:
+                marks = [
+                    (points, self._value(axis.variable, _shown(value, axis.input)))
+                    for value, points in _marks(part)
+                ]
+                if marks:
+                    yield Ruler(name, (part.points.min(), part.points.max()), marks, are_levels)
+                    name = CONTINUED
 
     def _value(self, column: str, text: str) -> str:
         return self._values.get(column, {}).get(text, text)
@@ -281,19 +285,12 @@ def _shown(value: Level, of: Input | None = None) -> str:
     return (of or Input("", (), None, False)).shown(value, digits=10)
 
 
-def _rulers(name: str, axis: Axis) -> Iterator[Ruler]:
+def _monotone_parts(axis: Axis) -> Iterator[Axis]:
     """A curve that turns back continues on a line of its own."""
-    turns = [0, len(axis.points) - 1]
-    are_levels = bool(axis.input and axis.input.levels)
-    if axis.input and not are_levels:
-        moving = np.flatnonzero(np.abs(np.diff(axis.points)) > 1e-9)
-        turns[1:1] = moving[1:][np.diff(np.sign(np.diff(axis.points)[moving])) != 0].tolist()
-    for start, end in pairwise(turns):
+    moving = np.flatnonzero(np.abs(np.diff(axis.points)) > 1e-9)
+    turns = moving[1:][np.diff(np.sign(np.diff(axis.points)[moving])) != 0]
+    for start, end in pairwise([0, *turns, len(axis.points) - 1]):
         own = slice(start, end + 1)
-        part = replace(
+        yield replace(
             axis, values=axis.values[own], points=axis.points[own], is_marked=axis.is_marked[own]
         )
-        marks = [(points, _shown(value, axis.input)) for value, points in _marks(part)]
-        if marks:
-            yield Ruler(name, (part.points.min(), part.points.max()), marks, are_levels)
-            name = CONTINUED

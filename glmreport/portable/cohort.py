@@ -91,7 +91,7 @@ class Cohort(Fitted):
             earlier = replace(saved, description="These figures are not of the present cohort.")
             yield Exhibit("the saved validation", "validation", lambda: earlier)
         if can_update(self.model) and self.found and not self.found.is_apparent:
-            yield Exhibit("the tests of updating", "validation", lambda: Updating.on(self))
+            yield Exhibit("the tests of updating", "validation", lambda: Updating.of(self))
 
 
 def cohort_of(model: Standalone, new: object) -> Cohort:

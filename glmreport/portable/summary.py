@@ -9,7 +9,7 @@ from glmreport.display import numbers
 from glmreport.display.result import Block
 from glmreport.display.table import Row, Table, facts
 from glmreport.errors import check_fraction
-from glmreport.inference.hypotheses.methods import critical_values
+from glmreport.inference.hypotheses.methods import wald_columns
 from glmreport.model import Standalone
 
 MOST_ROWS = 60
@@ -18,10 +18,9 @@ MOST_ROWS = 60
 def coefficients(model: Standalone, level: float) -> pd.DataFrame:
     check_fraction("level", level)
     parameters = model.parameters
-    values, se = parameters.values, parameters.se()
-    reach = critical_values(level, parameters.covariance.df_of(np.eye(len(se)))) * se
-    columns = {"estimate": values, "se": se, "lower": values - reach, "upper": values + reach}
-    return pd.DataFrame(columns, pd.Index(parameters.labels))
+    df = parameters.covariance.df_of(np.eye(len(parameters)))
+    columns = wald_columns(parameters.values, parameters.se(), df, level)
+    return pd.DataFrame(columns, pd.Index(parameters.labels)).drop(columns=["statistic", "p"])
 
 
 def origin(model: Standalone) -> str:

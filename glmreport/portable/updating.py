@@ -57,11 +57,8 @@ class Updating(Result):
     notes: tuple[str, ...]
 
     @classmethod
-    def on(cls, cohort: Cohort) -> Self:
-        return cls.of(cohort, _fits(cohort))
-
-    @classmethod
-    def of(cls, cohort: Cohort, fits: dict[str, GlmFit]) -> Self:
+    def of(cls, cohort: Cohort, fits: dict[str, GlmFit] | None = None) -> Self:
+        fits = fits or _fits(cohort)
         found = inference.compare(list(fits.values()))
         table = found.table().set_axis(pd.Index(fits, name="step"))
         notes = []
@@ -131,30 +128,16 @@ def recalibrate(model: Standalone, new: object, method: str) -> tuple[Standalone
         examples = {**old.examples, **_ranges_of(cohort)}
     else:
         parameters, name, examples = _rescaled(cohort, fit), model.name, dict(old.examples)
-    predictor = GlmPredictor(
-        old.designs,
-        parameters,
-        old.outcome,
-        old.link,
-        examples,
-        family=fit.family,
-        filling=old.filling,
-    )
+    assert isinstance(old, GlmPredictor)
+    predictor = replace(old, parameters=parameters, examples=examples, shift=0.0, family=fit.family)
     assert cohort.found is not None
     signature = math.nan if parameters.separation else signature_of(cohort, predictor)
     note = f"{_NOTES[method]} on {numbers.counted(cohort.nobs, 'observation')}."
     earlier = f"Before that, the coefficients were {origin(model)}."
     notes = [note] if method == "refit" else [note, earlier]
-    updated = replace(
-        model,
-        recipe=cohort.recipe,
-        predictor=predictor,
-        name=name,
-        development=Development(
-            cohort.nobs, cohort.mean_outcome, signature, None, method != "refit"
-        ),
-        notes=tuple(notes),
-    )
+    development = Development(cohort.nobs, cohort.mean_outcome, signature, None, method != "refit")
+    updated = replace(model, recipe=cohort.recipe, predictor=predictor, name=name)
+    updated = replace(updated, development=development, notes=tuple(notes))
     steps = Updating.of(cohort, fits)
     remarks = [each for each in cohort.found.notes if each != NO_VALIDATION]
     return updated, replace(steps, notes=(*remarks, *steps.notes))

@@ -10,7 +10,7 @@ from support import dataset
 import glmreport as gr
 from glmreport.engine.links import LINKS
 from glmreport.kinds.mixed.averaging import averaged
-from glmreport.kinds.mixed.solving import curvature
+from glmreport.kinds.mixed.solving import curvature, objectives
 from glmreport.kinds.mixed.solving.search import maximise
 
 
@@ -160,6 +160,19 @@ def test_intervals_of_spreads_are_those_of_the_dense_profile():
                 assert found < 3.85
             else:
                 assert found == pytest.approx(stats.chi2.ppf(0.95, 1), abs=0.01)
+
+
+def test_a_profile_that_is_level_at_zero_ends_there_in_few_steps(monkeypatch):
+    rng, ward = np.random.default_rng(0), np.arange(120) % 12
+    x, z, noise = rng.normal(size=(3, 120))
+    y = x + rng.normal(size=12)[ward] + noise / 100
+    data = pd.DataFrame({"y": y, "x": x, "z": z, "ward": ward})
+    fit, calls = gr.glm("y ~ x + z + (x + z | ward)", data, family="gaussian"), []
+    evaluate = objectives.Normal.evaluate
+    monkeypatch.setattr(objectives.Normal, "evaluate", lambda *a: calls.append(1) or evaluate(*a))
+    table = fit.variances()
+    assert table.lower[["ward: sd(x)", "ward: sd(z)"]].tolist() == [0, 0]
+    assert len(calls) < 1000
 
 
 def test_a_search_that_starts_on_a_saddle_leaves_it():

@@ -90,8 +90,7 @@ class MixedPredictor(GlmPredictor):
 
     @property
     def _all_designs(self) -> Sequence[Design]:
-        own = () if self._is_plain else (term.design for term in self.random)
-        return [*self.designs.values(), *own]
+        return super().every_design if self._is_plain else self.every_design
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from glmreport.engine.newton import NotConverged
 from glmreport.kinds.mixed.solving.curvature import Curvature
 
 TOLERANCE = 1e-9  # on the last step's squared length in standard errors
-MOST_STEPS, MOST_RESTARTS = 300, 8
+MOST_EVALUATIONS, MOST_RESTARTS = 1_000, 8
 DIFFERENCE = 1e-4  # standard errors
 SADDLE, FLAT = -1e-3, 1e-8  # curvatures, where about 1 is expected
 FAR = 0.9  # a change in an SD, on the link's scale
@@ -113,8 +114,11 @@ def climb(
 ) -> Point:
     """To a stationary point."""
     first = _Bfgs(objective, start, objective.rough_root(start) if root is None else root, start.at)
+    evaluations = count()
 
     def point_at(thetas: Floats, which: Ints, last: _Bfgs | None) -> newton.Point:
+        if next(evaluations) > MOST_EVALUATIONS:  # halvings included
+            raise NotConverged
         try:
             here = last.moved_to(thetas[0]) if last else first
         except NotConverged:
@@ -125,7 +129,7 @@ def climb(
         is_last = np.array([here.slope @ here.slope < tolerance])
         return newton.Point(loss, rounding, here.step[None], is_last, here)
 
-    _, converged, last = newton.climb(point_at, start.at[None], MOST_STEPS)
+    _, converged, last = newton.climb(point_at, start.at[None], MOST_EVALUATIONS)
     if not converged[0]:
         raise NotConverged
     point: Point = last.memory.point
