@@ -50,6 +50,23 @@
     return found;
   };
 
+  // Adds rows of a root, each times its step's value, to `sum`.
+  const added = (sum, terms, found, slope = 1) => {
+    for (const [part, line] of terms) {
+      line.forEach((x, column) => (sum[column] = (sum[column] ?? 0) + slope * found[part] * x));
+    }
+    return sum;
+  };
+
+  // After imputation it rises with the share of a row's variance that lies between imputations.
+  const critical = (found) => {
+    const size = (terms) => hypot(...added([], terms, found));
+    const ratios = model.between.map((terms, at) => size(terms) / size(model.sources[at][1]) || 0);
+    const place = max(0, ...ratios) ** 2 * (model.critical.length - 1);
+    const [low, high] = model.critical.slice(floor(place)).map(Number);
+    return low + (place % 1) * (high - low);
+  };
+
   // By the delta method, on the scale where intervals are symmetric.
   const standardErrors = (row, found) => {
     const errors = model.linked.map(() => []);
@@ -57,21 +74,17 @@
       const step = 1e-5 + 1e-7 * abs(found[source]);
       const [up, down] = [step, -step].map((move) => run(row, source, found[source] + move));
       model.linked.forEach((at, which) => {
-        const slope = (up[at] - down[at]) / (2 * step);
-        const own = errors[which];
-        for (const [part, line] of terms) {
-          line.forEach((x, column) => (own[column] = (own[column] ?? 0) + slope * found[part] * x));
-        }
+        added(errors[which], terms, found, (up[at] - down[at]) / (2 * step));
       });
     }
     return errors.map((own) => (own.length ? hypot(...own) : NaN));
   };
 
-  const bounds = (row, centre, se) => {
+  const bounds = (row, centre, margin) => {
     const [argument, inverse] = model.inverse;
     const [lowest, highest] = model.range.map(Number);
     return [-1, 1]
-      .map((side) => centre + side * model.critical * se)
+      .map((side) => centre + side * margin)
       .map((end) => (model.breaksAtZero && end * centre < 0 ? 0 * centre : end))
       .map((end) => min(max(run(row, argument, end)[inverse], lowest), highest))
       .sort((a, b) => a - b);
@@ -108,7 +121,7 @@
     const lacking = means.includes(NaN) ? [...unreadable, ...empty] : [];
     form.querySelectorAll("output").forEach((output, which) => {
       const mean = means[which];
-      const ends = bounds(row, found[model.linked[which]], errors[which]);
+      const ends = bounds(row, found[model.linked[which]], critical(found) * errors[which]);
       const isKnown = Number.isFinite(mean);
       output.textContent = isKnown ? shown(mean) : "–";
       output.dataset.values = [mean, ...ends].join(" ");

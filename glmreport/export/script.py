@@ -5,10 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from glmreport.data.columns import Floats
 from glmreport.engine.expressions import Expr, as_expr, in_order, named, product_of
 from glmreport.export.program import Program
 from glmreport.inference.hypotheses.methods import critical_values
-from glmreport.model.predictor import matrices
+from glmreport.model.pooling import PooledCovariance
+
+_SHARES = np.linspace(0, 1, 1001)  # of a variance, that lie between imputations
+Rows = list[tuple[Expr, list[Any]]]  # of a root, each with its multiplier
 
 
 def to_script(program: Program, level: float = 0.95) -> dict[str, Any]:
@@ -16,7 +20,10 @@ def to_script(program: Program, level: float = 0.95) -> dict[str, Any]:
     written, covariance = program.written, program.predictor.parameters.covariance
     means = [program.checked(each) for each in written.means]
     sources = _sources_of_error(program) if covariance.exists else {}
-    multipliers = [each for own in sources.values() for each, _ in own]
+    between, df = [], np.full(2, covariance.df)
+    if isinstance(covariance, PooledCovariance):
+        between, df = _by_equation(program, covariance.between), covariance.barnard_rubin(_SHARES)
+    multipliers = [each for own in (*sources.values(), *between) for each, _ in own]
     # An interval's ends go through the link's inverse, in place of this argument.
     argument = named("end", as_expr(0))
     inverse = written.link.written(argument)
@@ -25,37 +32,40 @@ def to_script(program: Program, level: float = 0.95) -> dict[str, Any]:
     for e, plain in in_order([*means, *written.linked, *sources, *multipliers, inverse]):
         places[e] = len(steps)
         steps.append([plain.op, [places[each] for each in plain.args], _portable(plain.value)])
-    by_row = program.predictor.marginal.df(matrices(program.encode(program.probes)))
-    df = float(np.min(by_row) if np.size(by_row) else covariance.df)
+
+    def placed(rows: Rows) -> list[Any]:
+        return [[places[each], [*map(_portable, row)]] for each, row in rows]
+
     return {
         "steps": steps,
         "means": [places[each] for each in means],
         "linked": [places[each] for each in written.linked],
         "inverse": [places[argument], places[inverse]],
-        "sources": [
-            [places[source], [[places[each], row] for each, row in own]]
-            for source, own in sources.items()
-        ],
-        "critical": float(critical_values(level, df)) if df > 0 else "NaN",
+        "sources": [[places[source], placed(own)] for source, own in sources.items()],
+        "between": [*map(placed, between)],
+        "critical": [*map(_portable, critical_values(level, df).tolist())],
         "range": [*map(_portable, written.range)],
         "breaksAtZero": written.link.breaks_at_zero,
     }
 
 
-def _sources_of_error(program: Program) -> dict[Expr, list[tuple[Expr, list[Any]]]]:
+def _by_equation(program: Program, root: Floats) -> list[Rows]:
+    found = []
+    for expansion, span in zip(program.expansions, program.predictor.spans, strict=True):
+        rows = zip(expansion.products, expansion.weights(root[span]).tolist(), strict=True)
+        found.append([(product_of(parts), row) for parts, row in rows])
+    return found
+
+
+def _sources_of_error(program: Program) -> dict[Expr, Rows]:
     """The linear predictors and other estimates. Each one's error is a sum of rows of a root."""
-    predictor = program.predictor
-    root, sources = predictor.marginal.root, {}
-    for eta, expansion, span in zip(program.eta, program.expansions, predictor.spans, strict=True):
-        rows = zip(expansion.products, expansion.weights(root[span]), strict=True)
-        sources[eta] = [(product_of(parts), row) for parts, row in rows]
+    root = program.predictor.marginal.root
+    sources = dict(zip(program.eta, _by_equation(program, root), strict=True))
     for e, plain in in_order(program.written.linked):
         if plain.slopes:
-            sources[e] = [(as_expr(1), sum(slope * root[row] for row, slope in plain.slopes))]
-    return {
-        source: [(each, [*map(_portable, row.tolist())]) for each, row in own]
-        for source, own in sources.items()
-    }
+            rows, slopes = zip(*plain.slopes, strict=True)
+            sources[e] = [(as_expr(1), (np.array(slopes) @ root[list(rows)]).tolist())]
+    return sources
 
 
 def _portable(value: object) -> object:

@@ -24,12 +24,12 @@ class PooledCovariance(Covariance):
         return int(self.between.shape[1])
 
     def df_of(self, gradients: Floats) -> Floats:
-        return self._barnard_rubin(self._share_between(gradients))
+        return self.barnard_rubin(self._share_between(gradients))
 
     def missing_information(self, gradients: Floats) -> Floats:
         """The fraction of it in each estimate with such a gradient."""
         share = self._share_between(gradients)
-        return share + (1 - share) * 2 / (self._barnard_rubin(share) + 3)
+        return share + (1 - share) * 2 / (self.barnard_rubin(share) + 3)
 
     def _share_between(self, gradients: Floats) -> Floats:
         gradients = gradients[..., : len(self.root)]  # without those by any ancillary parameter
@@ -37,7 +37,7 @@ class PooledCovariance(Covariance):
         return np.asarray((between / np.where(total > 0, total, 1)) ** 2)
 
     @np.errstate(divide="ignore")
-    def _barnard_rubin(self, share: Floats) -> Floats:
+    def barnard_rubin(self, share: Floats) -> Floats:
         return np.asarray(1 / (share**2 / (self.imputations - 1) + 1 / self._observed_df(share)))
 
     def _observed_df(self, share: Floats | float) -> Floats:

@@ -38,11 +38,6 @@ def check(page, fit, data, typed):
     for found, own in zip(entered(page, typed), wanted, strict=True):
         if np.isnan(own[0]):
             assert found is None or found[0] == "NaN"
-        elif len(own) == 3 and fit in (fitted("imputed"), fitted("mixed linear")):
-            # Their df vary by row, and the calculator takes the fewest.
-            mean, lower, upper = map(float, found)
-            assert mean == pytest.approx(own[0])
-            assert 1 - 1e-6 < (upper - lower) / (own[2] - own[1]) < 1.15
         else:
             np.testing.assert_allclose(
                 np.array(found, float), own, rtol=1e-6, atol=1e-9, err_msg=fit.formula

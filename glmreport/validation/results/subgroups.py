@@ -57,13 +57,17 @@ class SubgroupPerformance(Result):
         sites = (part.evidence for part in self._parts.values())
         return summarise(measure, sites, self._whole.scoring.level)
 
-    def plot(self, ax: Axes | None = None, *, measure: str | None = None) -> Axes:
+    def plot(
+        self, ax: Axes | None = None, *, measure: str | None = None, label: str | None = None
+    ) -> Axes:
         """The forest plot of a measure; by default of the first."""
         name = next(iter(self._measures)) if measure is None else measure
         check_choice("measure", name, self._measures)
         chosen, lines = self._measures[name], self.table()[[name, f"{name}_lower", f"{name}_upper"]]
         summary, guide = np.array(self._summary(chosen)[1:6]), chosen.chance or chosen.ideal
-        return plot_sites(list(self._parts), lines.to_numpy(), summary, chosen.label, guide, ax)
+        return plot_sites(
+            list(self._parts), lines.to_numpy(), summary, chosen.label, guide, ax, label
+        )
 
     def measures_table(self, scale: ScaleLike = "academic") -> Table:
         """The measures, as printed."""

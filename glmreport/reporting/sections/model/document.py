@@ -55,7 +55,7 @@ def model_writers(analysis: Analysis) -> Writers[Analysis]:
 
 def _data(analysis: Analysis) -> Iterator[Block]:
     if cohort := analysis.cohort:
-        yield Heading("The new data")
+        yield Heading("The validation data")
         yield from data_section([cohort], [cohort.model])
         yield Heading("The development data")
     yield from data_section([analysis], [analysis.model])

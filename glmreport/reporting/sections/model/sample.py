@@ -134,7 +134,7 @@ def introduction(analysis: Analysis) -> list[str]:
         basis += ", allowing for an offset"
     text = f"The model estimates {analysis.modelled}{basis}. {sample_summary(analysis)}"
     if cohort := analysis.cohort:
-        tested = f"It is tested here on {cohort.size} of new data"
+        tested = f"It is tested here on {cohort.size} given as new data"
         text += f" {cohort.with_outcomes(tested)} The validated figures are of those."
     return [text, *filter(None, [model.about.building])]
 
