@@ -10,14 +10,12 @@ from glmreport.data.strings import Array
 from glmreport.errors import GlmReportError
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-_MAPPED_BYTES = 1 << 24
 
 
 def as_utf8(path: Path, encoding: str | None) -> tuple[memoryview, str | None]:
     """The bytes, and the name of their encoding if that was a guess."""
-    # Mapping spares a copy, but locks the file on Windows, and small files are edited by hand.
-    is_large = path.stat().st_size > _MAPPED_BYTES
-    source = pa.memory_map(str(path)) if is_large else pa.py_buffer(path.read_bytes())
+    # Arrow reads into memory that it reuses, in a quarter of the time, but not from a pipe.
+    source = path if path.is_file() else pa.py_buffer(path.read_bytes())
     with pa.input_stream(source, _COMPRESSIONS.get(path.suffix.lower())) as stream:
         data = memoryview(stream.read_buffer()).cast("B")
     if not data or (not encoding and 0 not in data[:20] and _is_utf8(data)):

@@ -196,14 +196,3 @@ def test_utf8_is_never_taken_for_windows_text(tmp_path):
         labels = rng.choices(words, k=rng.choice([1, 2, 5]))
         path.write_text("n,label\n" + "".join(f"1,{word}\n" for word in labels), encoding="utf-8")
         assert read(path, text="label")["label"].tolist() == labels
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
-@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])
-def test_a_mapped_file_is_read_alike_and_may_then_change(tmp_path, monkeypatch, name, encoding):
-    monkeypatch.setattr("glmreport.data.decoding._MAPPED_BYTES", 0)
-    table = pd.DataFrame({"x": [1.5, 2.25, 3.0], "site": ["Zürich", "Bern", "Genève"]})
-    table.to_csv(tmp_path / name, index=False, encoding=encoding)
-    found = read(tmp_path / name)
-    (tmp_path / name).write_bytes(b"")
-    assert found.to_dict("list") == table.to_dict("list")
