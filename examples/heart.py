@@ -1,6 +1,6 @@
 """One model: who has a second heart attack?
 
-The 20 patients come from Michael Brannick's teaching page on logistic regression.
+Other software credits these 20 patients to Michael Brannick's teaching page on logistic regression.
 """
 
 from pathlib import Path

@@ -1,6 +1,6 @@
 """A diagnostic test with no model: low thyroxine (T4) as a sign of hypothyroidism.
 
-The counts are from Goldstein and Mushlin, J Gen Intern Med 1987;2:20-24.
+The counts are attributed to Goldstein and Mushlin, J Gen Intern Med 1987;2:20-24.
 """
 
 from pathlib import Path

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
+from glmreport.data.cells.numerals import as_numbers
+from glmreport.data.cells.strings import Texts, among, examples, matching, replaced
 from glmreport.data.choices import Choices
 from glmreport.data.columns import Numbers, Span
-from glmreport.data.numerals import as_numbers
-from glmreport.data.strings import Texts, among, examples, matching, replaced
 from glmreport.errors import GlmReportError, quoted
 
 _NINES = [10**digits - 1 for digits in range(2, 10)]

@@ -13,13 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from glmreport.data.cells.strings import Array, Texts, cell_text, is_text, one_chunk
+from glmreport.data.cells.text import clean_text, codes_of
 from glmreport.data.choices import Choices
 from glmreport.data.columns import EXACT_IN_FLOAT, Column, Factor, Floats, Ints, Level, Numbers
 from glmreport.data.event import ANSWERS, as_level
 from glmreport.data.levels import level_order
 from glmreport.data.partitions import is_dask
-from glmreport.data.strings import Array, Texts, cell_text, is_text, one_chunk
-from glmreport.data.text import clean_text, codes_of
 from glmreport.errors import GlmReportError, NotOnPartitions, quoted
 
 _SCALARS = (str, Real, Decimal, np.bool_, datetime.date, np.datetime64, datetime.time)

@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from glmreport.data.cells.column_types import StrayLabels
+from glmreport.data.cells.numerals import as_numbers
+from glmreport.data.cells.strings import is_text
 from glmreport.data.choices import EITHER_MARK, Choices
 from glmreport.data.codes import check_codes, check_new_codes, without_labels
-from glmreport.data.column_types import StrayLabels
 from glmreport.data.columns import Column, Factor, Floats, Level, Numbers, SharedNumbers
 from glmreport.data.convert import (
     Converted,
@@ -25,13 +27,11 @@ from glmreport.data.convert import (
     respelled,
     to_arrow,
 )
-from glmreport.data.numerals import as_numbers
 from glmreport.data.origin import IN_MEMORY, Origin, origin_of
 from glmreport.data.partitions import is_partitioned
 from glmreport.data.reading import read, read_again
 from glmreport.data.settle import without_codes
 from glmreport.data.sources import Source, source_of
-from glmreport.data.strings import is_text
 from glmreport.errors import GlmReportError, NotOnPartitions, close_names, quoted
 
 OFFSET_ARRAY = "(offset)"  # the column that an array in offset= becomes

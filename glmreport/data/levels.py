@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from glmreport.data.cells.numerals import CURRENCY, as_numbers, loose_numbers
+from glmreport.data.cells.strings import Texts
 from glmreport.data.columns import Ints
-from glmreport.data.numerals import CURRENCY, as_numbers, loose_numbers
-from glmreport.data.strings import Texts
 
 _MOST_BANDS = 1000
 _BELOW = "<=?|≤|under|below|less than|fewer than|up to"

@@ -10,11 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from glmreport.data.cells.column_types import MISSING
+from glmreport.data.cells.numerals import as_numbers, loose_numbers
+from glmreport.data.cells.strings import among, trimmed
 from glmreport.data.choices import Choices
-from glmreport.data.column_types import MISSING
-from glmreport.data.numerals import as_numbers, loose_numbers
 from glmreport.data.settle import without_codes
-from glmreport.data.strings import among, trimmed
 from glmreport.errors import GlmReportError, close_names, quoted
 
 _BETWEEN_VALUES = r"[,;|]\s*|(?<=\d)\s+"

@@ -16,9 +16,10 @@ from python_calamine import CalamineError
 from glmreport.data.choices import Choices, Layout
 from glmreport.data.columns import Numbers
 from glmreport.data.convert import as_series, is_inexact, sorted_categorical
-from glmreport.data.delimited import read_delimited
 from glmreport.data.event import as_level
-from glmreport.data.labelled import READERS, read_labelled
+from glmreport.data.files.delimited import read_delimited
+from glmreport.data.files.labelled import READERS, read_labelled
+from glmreport.data.files.workbook import read_workbook
 from glmreport.data.options import check_column, check_names, idle_entries
 from glmreport.data.origin import Origin, origin_of
 from glmreport.data.partitions import (
@@ -29,7 +30,6 @@ from glmreport.data.partitions import (
 )
 from glmreport.data.settle import numbered, settle
 from glmreport.data.sources import source_of
-from glmreport.data.workbook import read_workbook
 from glmreport.errors import GlmReportError, check_choice, check_count, close_names
 
 Values = str | float | Iterable[str | float] | Mapping[str, Any]

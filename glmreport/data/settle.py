@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from glmreport.data.cells.column_types import Typed
+from glmreport.data.cells.numerals import as_numbers
+from glmreport.data.cells.strings import Texts, among, is_text, narrowed
+from glmreport.data.cells.text import clean_text
 from glmreport.data.choices import Choices
-from glmreport.data.column_types import Typed
 from glmreport.data.columns import EXACT_IN_FLOAT, Ints
 from glmreport.data.convert import sorted_categorical, to_arrow, widened
 from glmreport.data.event import as_level
-from glmreport.data.numerals import as_numbers
 from glmreport.data.origin import UNSETTLED, Origin, Unit
-from glmreport.data.strings import Texts, among, is_text, narrowed
-from glmreport.data.text import clean_text
 from glmreport.errors import GlmReportError, quoted
 from glmreport.immutable import snapshot
 

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from glmreport.data.cells.column_types import MISSING
+from glmreport.data.cells.strings import among, is_text, trimmed
 from glmreport.data.choices import Choices
-from glmreport.data.column_types import MISSING
 from glmreport.data.columns import Column, Factor, Ints, Numbers
 from glmreport.data.convert import (
     as_series,
@@ -21,7 +22,6 @@ from glmreport.data.convert import (
 )
 from glmreport.data.levels import sorted_levels
 from glmreport.data.settle import missing_note, without_codes
-from glmreport.data.strings import among, is_text, trimmed
 from glmreport.errors import GlmReportError
 from glmreport.formula import kind_of
 

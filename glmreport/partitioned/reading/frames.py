@@ -9,7 +9,7 @@ import pandas as pd
 from dask.tokenize import tokenize
 
 from glmreport.data import Frame, as_frame
-from glmreport.data.column_types import StrayLabels
+from glmreport.data.cells.column_types import StrayLabels
 from glmreport.data.columns import Column, Columns, Ints
 from glmreport.data.origin import IN_MEMORY, Tidying
 from glmreport.data.partitions import Partitions

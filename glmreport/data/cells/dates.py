@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from glmreport.data.cells.strings import Texts, examples, matching, replaced
 from glmreport.data.choices import Choices
 from glmreport.data.columns import Floats, Mask
-from glmreport.data.strings import Texts, examples, matching, replaced
 from glmreport.errors import GlmReportError
 
 Moments = NDArray[np.datetime64]

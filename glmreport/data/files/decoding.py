@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from glmreport.data.strings import Array
+from glmreport.data.cells.strings import Array
 from glmreport.errors import GlmReportError
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from glmreport.data.cells.numerals import loose_numbers
+from glmreport.data.cells.strings import is_text, matching, one_chunk, trimmed
 from glmreport.data.columns import Floats, Mask
-from glmreport.data.numerals import loose_numbers
-from glmreport.data.strings import is_text, matching, one_chunk, trimmed
 from glmreport.display.numbers import counted
 from glmreport.errors import GlmReportError, quoted
 

@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from glmreport.data.body import blank, tidy_table
+from glmreport.data.cells.strings import PADDING, Array, cell_text
 from glmreport.data.choices import Choices, Layout
-from glmreport.data.decoding import as_utf8, contains
-from glmreport.data.header import SAMPLE_ROWS, Header, filled, find_header, is_figure
+from glmreport.data.files.body import blank, tidy_table
+from glmreport.data.files.decoding import as_utf8, contains
+from glmreport.data.files.header import SAMPLE_ROWS, Header, filled, find_header, is_figure
+from glmreport.data.files.splitting import split_lines, split_ragged, split_regular
 from glmreport.data.origin import Origin
-from glmreport.data.splitting import split_lines, split_ragged, split_regular
-from glmreport.data.strings import PADDING, Array, cell_text
 from glmreport.errors import GlmReportError, quoted
 
 # Rarest first: a file with a semicolon and a comma on every line has decimal commas.

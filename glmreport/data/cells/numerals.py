@@ -7,9 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from glmreport.data.choices import EITHER_MARK, Choices
-from glmreport.data.columns import Floats, Mask
-from glmreport.data.strings import (
+from glmreport.data.cells.strings import (
     Array,
     Texts,
     as_mask,
@@ -20,6 +18,8 @@ from glmreport.data.strings import (
     replaced,
     trimmed,
 )
+from glmreport.data.choices import EITHER_MARK, Choices
+from glmreport.data.columns import Floats, Mask
 from glmreport.errors import GlmReportError
 
 

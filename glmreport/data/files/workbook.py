@@ -16,11 +16,11 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from glmreport.data.body import tidy_table
+from glmreport.data.cells.strings import Array, cell_text, narrowed
 from glmreport.data.choices import Choices, Layout
-from glmreport.data.header import SAMPLE_ROWS, filled, find_header
+from glmreport.data.files.body import tidy_table
+from glmreport.data.files.header import SAMPLE_ROWS, filled, find_header
 from glmreport.data.origin import Origin
-from glmreport.data.strings import Array, cell_text, narrowed
 from glmreport.errors import GlmReportError, quoted
 
 

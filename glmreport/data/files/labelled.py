@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmreport.data.cells.strings import cell_text
 from glmreport.data.choices import Choices, Layout
 from glmreport.data.convert import widened
 from glmreport.data.event import as_level
 from glmreport.data.options import idle_entries
 from glmreport.data.origin import Origin
 from glmreport.data.settle import without_codes
-from glmreport.data.strings import cell_text
 from glmreport.errors import GlmReportError
 
 READERS = {

@@ -7,12 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from glmreport.data.choices import Choices
-from glmreport.data.codes import without_labels
-from glmreport.data.columns import Floats, Mask
-from glmreport.data.dates import look_like_dates, parse_dates
-from glmreport.data.event import ANSWERS
-from glmreport.data.numerals import (
+from glmreport.data.cells.dates import look_like_dates, parse_dates
+from glmreport.data.cells.numerals import (
     CURRENCY,
     NUMERAL,
     PADDED,
@@ -22,7 +18,7 @@ from glmreport.data.numerals import (
     split_units,
     standardised,
 )
-from glmreport.data.strings import (
+from glmreport.data.cells.strings import (
     Array,
     Texts,
     among,
@@ -33,6 +29,10 @@ from glmreport.data.strings import (
     trimmed,
     unquoted,
 )
+from glmreport.data.choices import Choices
+from glmreport.data.codes import without_labels
+from glmreport.data.columns import Floats, Mask
+from glmreport.data.event import ANSWERS
 from glmreport.errors import GlmReportError, quoted
 
 # As Excel writes them in English, German, French, Spanish, Portuguese, Italian and Dutch.

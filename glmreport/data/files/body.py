@@ -5,13 +5,21 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from glmreport.data.cells.numerals import NUMERAL, decimal_marks, may_be_lists
+from glmreport.data.cells.strings import (
+    PADDING,
+    Array,
+    as_mask,
+    cell_text,
+    is_text,
+    matching,
+    trimmed,
+)
 from glmreport.data.choices import EITHER_MARK, Choices, Layout
 from glmreport.data.columns import Mask
-from glmreport.data.header import Header, filled, is_figure, is_word
-from glmreport.data.numerals import NUMERAL, decimal_marks, may_be_lists
+from glmreport.data.files.header import Header, filled, is_figure, is_word
+from glmreport.data.files.totals import without_summaries
 from glmreport.data.origin import Origin, Tidying
-from glmreport.data.strings import PADDING, Array, as_mask, cell_text, is_text, matching, trimmed
-from glmreport.data.totals import without_summaries
 from glmreport.display.numbers import counted
 from glmreport.errors import GlmReportError, quoted
 

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from glmreport.data.cells.column_types import Typed, infer_type
+from glmreport.data.cells.strings import Array, Texts, folded, matching, one_chunk
 from glmreport.data.choices import Choices
-from glmreport.data.column_types import Typed, infer_type
 from glmreport.data.columns import Ints
-from glmreport.data.strings import Array, Texts, folded, matching, one_chunk
 from glmreport.errors import quoted
 
 # A simulation meets the same few labels in every frame, and typing them costs more than its fit.

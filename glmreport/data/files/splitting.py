@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from glmreport.data.body import blank_rows
+from glmreport.data.cells.column_types import MOST_CODES
+from glmreport.data.cells.numerals import SURELY_DECIMAL
+from glmreport.data.cells.strings import Array, among, is_text, one_chunk
 from glmreport.data.codes import CODES
-from glmreport.data.column_types import MOST_CODES
-from glmreport.data.decoding import contains
-from glmreport.data.numerals import SURELY_DECIMAL
-from glmreport.data.strings import Array, among, is_text, one_chunk
+from glmreport.data.files.body import blank_rows
+from glmreport.data.files.decoding import contains
 from glmreport.display.numbers import counted
 from glmreport.errors import GlmReportError
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import pyarrow as pa
 
-from glmreport.data.column_types import MISSING, MISSING_OR_LABEL
-from glmreport.data.strings import PADDING, trimmed, unquoted
+from glmreport.data.cells.column_types import MISSING, MISSING_OR_LABEL
+from glmreport.data.cells.strings import PADDING, trimmed, unquoted
 from glmreport.errors import GlmReportError, quoted
 
 Row = Sequence[str]
