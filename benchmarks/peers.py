@@ -45,9 +45,9 @@ WORKLOADS = {
         ("scikit_learn_sparse", *GLUM, "R:fastglm"),
         4,
     ),
-    "small": Workload((500, 8), "our_fit", ("statsmodels",), 5, calls=200),
-    "small-r": Workload((500, 8), "our_fit", ("R:glm",), 1, calls=200),
-    "small-fastglm": Workload((500, 8), "our_fit", ("R:fastglm",), 2, calls=200),
+    "small": Workload((500, 8), "our_small_fit", ("statsmodels",), 5, calls=200),
+    "small-r": Workload((500, 8), "our_small_fit", ("R:glm",), 1, calls=200),
+    "small-fastglm": Workload((500, 8), "our_small_fit", ("R:fastglm",), 2, calls=200),
     # Folds and samples differ from the peers', and rms only approximates each step.
     "lasso": Workload((20_000, 100), "our_lasso", ("R:glmnet_cv",), 3, 5e-2),
     "selection": Workload((2_000, 15), "our_selection", ("R:rms_backward",), 3, 5e-3),
@@ -87,6 +87,7 @@ WORKLOADS = {
     "terms": Workload((100_000, 20), "our_term_tests", ("R:drop1",), 20),
     "profile": Workload((100_000, 20), "our_profile", ("R:confint",), 20),
     "auc": Workload((5_000_000, 1), "our_auc", ("scikit_learn_auc", "R:pROC"), 4),
+    "csv": Workload((1_000_000, 20), "our_csv", ("pandas_csv",), 1.5, make=workloads.make_csv),
 }
 
 

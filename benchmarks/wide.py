@@ -7,7 +7,6 @@ Times are in milliseconds, from the formula and the frame, after a first call th
 import argparse
 import subprocess
 import sys
-import tempfile
 import warnings
 from functools import cached_property
 from pathlib import Path
@@ -15,11 +14,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from measuring import measure
-from workloads import formula_for, make_data, make_sets
+from workloads import SCRATCH, formula_for, make_data, make_sets
 
 import glmreport as gr
 
-SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
 
 

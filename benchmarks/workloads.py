@@ -5,8 +5,15 @@ are checked against each other. Peers import their libraries when called, so tha
 one contender's process is its own.
 """
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
+
+SCRATCH = tempfile.TemporaryDirectory()
+# Ready made, as R's is, since listing a frame's names takes a twentieth of so small a fit.
+SMALL_FORMULA = "y ~ " + " + ".join(f"x{j}" for j in range(8))
 
 
 def make_data(rows, numeric, levels=(), seed=0):
@@ -55,14 +62,21 @@ def make_gaps(rows, numeric, incomplete):
     return data.assign(**{name: data[name].mask(rng.random(rows) < 0.1) for name in names})
 
 
+def make_csv(rows, numeric):
+    """A frame that holds the path of a file with four decimals."""
+    path = Path(SCRATCH.name, "data.csv")
+    make_data(rows, numeric).to_csv(path, index=False, float_format="%.4f")
+    return pd.DataFrame({"path": [str(path)]})
+
+
 def formula_for(data):
     return "y ~ " + " + ".join(data.columns[1:]).replace("set", "strata(set)")
 
 
-def fit(data, **options):
+def fit(data, formula=None, **options):
     import glmreport as gr
 
-    return gr.glm(formula_for(data), data, **options)
+    return gr.glm(formula or formula_for(data), data, **options)
 
 
 def design(data, **options):
@@ -82,6 +96,10 @@ def our_fit(data, **options):
     model = fit(data, **options)
     assert np.isfinite(model.se.to_numpy()).all()
     return model.coef.to_numpy()[:3]
+
+
+def our_small_fit(data):
+    return our_fit(data, formula=SMALL_FORMULA)
 
 
 def our_probit(data):
@@ -220,3 +238,13 @@ def scikit_learn_auc(data):
     from sklearn.metrics import roc_auc_score
 
     return [roc_auc_score(data.y, data.x0)]
+
+
+def our_csv(data):
+    import glmreport as gr
+
+    return gr.read(data.path[0]).iloc[-1]
+
+
+def pandas_csv(data):
+    return pd.read_csv(data.path[0]).iloc[-1]
