@@ -48,7 +48,7 @@ OPTIONS: dict[str, dict[str, dict[str, Any]]] = {
     "model building": {
         "imputations": {"type": int, "help": "how many (default: 20 or more)"},
         "auxiliary": {**MANY, "help": "a further column to impute from; repeatable"},
-        "iterations": {"type": int, "help": "of each imputation (default: until they settle)"},
+        "iterations": {"type": int, "help": "before each imputation (default: until settled)"},
         "imputation_seed": {"type": int, "help": "default 0"},
         "completed": {**MANY, "metavar": "FILE", "help": "another imputation of DATA; repeatable"},
         "penalty": {"help": "lasso, ridge or elastic_net"},
