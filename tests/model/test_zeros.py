@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.optimize import minimize
-from scipy.special import expit, gammaln
+from scipy.special import expit
 from support import assert_agrees, dataset, reference
 
 import glmreport as gr
@@ -294,8 +294,14 @@ def test_a_shape_of_zero_gives_the_logarithmic_series(papers, tmp_path):
     assert_agrees(
         fit.rootogram().table().expected.iloc[-1], share * own.sf(_last_bar(fit) - 1).sum()
     )
+    slopes = gradient(lambda v: share * series(v, papers).mean(), at)
+    variances = np.vecdot(slopes.T, np.linalg.solve(information, slopes).T)
+    se = np.sqrt(variances + mean**2 * (1 - share) / share / 915)
     fit.save(tmp_path / "a.json")
-    assert_agrees(gr.load(tmp_path / "a.json").predict(papers), mean)
+    for model in (fit, gr.load(tmp_path / "a.json")):
+        assert_agrees(model.predict(papers), mean)
+        assert_agrees(model.predict(papers, interval=True)["se"], se, 1e-4)
+    assert "divided by the shape" in fit._model.about.equation_note
     with pytest.raises(gr.GlmReportError, match="own mean is 0"):
         fit.predict(type="count")
 
@@ -327,52 +333,67 @@ def mixture(seed, count, zero):
     return gr.glm(f"y ~ {count}", data, family=family, zero_inflation=f"~ {zero}")
 
 
-@pytest.mark.parametrize(("seed", "zero"), [(1010, "b + g"), (1160, "b + g")])
-def test_no_start_leads_to_a_higher_maximum(seed, zero):
-    data, fit = small_study(seed), mixture(seed, "a + c + g", zero)
-    y, (x, z) = (
-        data.y.to_numpy(),
-        (data.assign(one=1)[["one", *v]].to_numpy() for v in ("acg", "bg")),
-    )
-
-    @np.errstate(all="ignore")
-    def deviance(values):
-        eta, zeta = x @ values[:4], z @ values[4:]
-        count = y * eta - np.exp(eta) - gammaln(y + 1)
-        either = np.where(y == 0, np.logaddexp(zeta, count), count)
-        return -2 * (either - np.logaddexp(0, zeta)).sum()
-
-    starts = np.random.default_rng(0).normal(size=(30, 7)) * [0.5, 0.5, 0.5, 0.5, 5, 5, 5]
-    peaks = np.array([minimize(deviance, start).fun for start in starts])
-    assert np.nanmax(peaks) > fit.deviance + 0.3
-    assert_agrees([fit.deviance, deviance(fit.coef.to_numpy())], [np.nanmin(peaks)] * 2)
+@pytest.mark.parametrize("name", reference("mixtures"))
+def test_among_several_maxima_the_fit_is_that_of_pscl(name):
+    known = reference("mixtures")[name]
+    rows = dataset(known["data"]).iloc[known["rows"]]
+    fit = gr.glm(known["formula"], rows, family="negative_binomial", zero_inflation=known["zero"])
+    assert not fit.separated
+    assert_agrees(fit.loglik, known["loglik"])
+    assert_agrees(fit.coef, known["coef"], 1e-4)
 
 
-def test_a_limit_that_beats_every_finite_maximum_is_found():
-    """At a limit, the zeros past the last count above zero are excess, and no others are."""
+def test_the_steps_of_pscl_reach_a_maximum_that_newtons_miss():
+    """The value is that of pscl's `zeroinfl`. Newton's steps end at 240.67."""
+    assert mixture(1171, "a + g", "b + g").deviance == pytest.approx(239.066, abs=1e-3)
+
+
+def test_a_limit_that_cuts_off_a_few_zeros_yields_to_a_finite_maximum():
+    """At that limit, the zeros past the last count above zero are excess, and no others are."""
     data, fit = small_study(1038), mixture(1038, "a + c + g", "b")
     rest = gr.glm("y ~ a + c + g", data[data.b >= data.b[data.y > 0].min()], family="poisson")
-    assert fit.coef["zero: b"] == -np.inf
-    assert f"is certain of one in {len(data) - rest.nobs} row" in fit.notes[0]
+    y, x = data.y.to_numpy(), data.assign(one=1)[["one", *"acg"]].to_numpy()
+
+    def loss(values):
+        chance = expit(values[4] + values[5] * data.b.to_numpy())
+        count = stats.poisson.pmf(y, np.exp(x @ values[:4]))
+        return -np.log(chance * (y == 0) + (1 - chance) * count).sum()
+
+    assert rest.loglik > fit.loglik
+    assert_agrees(fit.coef, minimize(loss, np.zeros(6), tol=1e-8).x, 1e-4)
+
+
+def test_a_true_threshold_is_a_limit():
+    data = few_zeros(3).assign(y=lambda rows: (rows.y + (rows.x > 0)) * (rows.x < 0.5))
+    fit = gr.glm("y ~ x", data, family="poisson", zero_inflation="~ x")
+    rest = gr.glm("y ~ x", data[data.x <= data.x[data.y > 0].max()], family="poisson")
+    assert fit.coef["zero: x"] == np.inf
+    assert f"is certain of one in {len(data) - rest.nobs} rows" in fit.notes[0]
     assert_agrees(fit.loglik, rest.loglik)
-    assert_agrees(fit.table()[:4], rest.table())
+    assert_agrees(fit.table()[:2], rest.table())
 
 
 @pytest.mark.parametrize(
-    ("seed", "small", "big"),
+    ("seed", "zero", "moved"),
     [
-        (1021, ("a + g", "b"), ("a + c + g", "b")),
-        (1179, ("a + g", "b + g"), ("a + c + g", "b + g")),
-        (1241, ("a + g", "a + b + g"), ("a + c + g", "a + b + g")),
+        (1021, "a + b + g", [False, True]),
+        (1179, "b + g", [False, True]),
+        (1100, "a + b + g", [True, False]),
+        (1211, "b + g", [True, False]),
+        (1155, "b + g", [False, False]),  # a limit would raise the larger one needlessly
     ],
 )
-def test_nested_mixtures_start_from_each_other(seed, small, big):
-    small, big = mixture(seed, *small), mixture(seed, *big)
-    table = gr.compare(small, big).table()
-    assert (table.deviance <= [small.deviance, big.deviance]).all()
-    assert table.statistic.iloc[1] > 0
-    assert_agrees(table.statistic.iloc[1], -table.deviance.diff().iloc[1])
-    assert (table.deviance.iloc[1] < big.deviance - 0.5) == (seed == 1241)
+def test_nested_mixtures_start_from_each_other(seed, zero, moved):
+    small, big = mixture(seed, "a + g", zero), mixture(seed, "a + c + g", zero)
+    found = gr.compare(small, big)
+    deviance, statistic = found.table().deviance.to_numpy(), found.table().statistic.iloc[1]
+    assert list(deviance < [small.deviance, big.deviance]) == moved
+    assert statistic > 0
+    assert_agrees(statistic, deviance[0] - deviance[1])
+    assert sum("refitted from another model's" in note for note in found.notes) == sum(moved)
+    assert not any("to match the others" in note for note in found.notes)
+    if not moved[1]:
+        assert_agrees(big.anova().table().statistic["c"], statistic, 1e-4)
 
 
 def test_a_refit_from_near_a_limit_obeys_its_hypothesis():

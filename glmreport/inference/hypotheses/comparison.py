@@ -165,11 +165,14 @@ def compare(models: Sequence[Fitted], test: str | None = None) -> Comparison:
     models = [model.comparable_with(plain) for model in plain]
     tests: list[Test | None] = [None]
     notes, names = list(refitted), model_names(models)
-    notes += (
-        f"{name} was refitted by {model.about.fitted_by}, to match the others."
-        for name, model, given in zip(names, models, plain, strict=True)
-        if model is not given
-    )
+    for name, model, given in zip(names, models, plain, strict=True):
+        if model.estimator is not given.estimator:
+            notes.append(f"{name} was refitted by {model.about.fitted_by}, to match the others.")
+        elif model is not given:
+            notes.append(
+                f"{name} was refitted from another model's estimates, which led to a higher "
+                "maximum than that of its own fit."
+            )
     for number in range(1, len(models)):
         pair = f"Models {number} and {number + 1}"
         if models[number].name:
@@ -204,8 +207,8 @@ def compare(models: Sequence[Fitted], test: str | None = None) -> Comparison:
             notes.append(f"{pair} are {cause}, so there is no test; {fix}.")
     if not refitted:
         notes += dropped_rows(models[0])
-    for name, model in zip(names, aligned, strict=True):
-        own = *aliasing(model), *separation(model), *model.about.caveats
+    for name, model, given in zip(names, models, aligned, strict=True):
+        own = *aliasing(given), *separation(model), *given.about.caveats
         notes += (f"{name}: {note}" for note in own)
     return Comparison(tuple(models), tuple(tests), tuple(dict.fromkeys(notes)))
 

@@ -82,14 +82,19 @@ def find_maximum(surface: Surface, basis: Coordinates, start: Floats | None = No
     raise NotConverged
 
 
-def highest(fit_from: Callable[[Floats], Maximum], starts: Iterable[Floats]) -> Maximum:
-    """Among equal maxima it is the first."""
+def maxima(fit_from: Callable[[Floats], Maximum], starts: Iterable[Floats]) -> list[Maximum]:
+    """From those starts that lead to one."""
     found = []
     for start in starts:
         with suppress(NotConverged, Separated):
             found.append(fit_from(start))
     if not found:
         raise NotConverged
+    return found
+
+
+def highest(found: list[Maximum]) -> Maximum:
+    """Among equal maxima it is the first."""
     least = min(each.deviance for each in found)
     return next(each for each in found if each.deviance <= least * (1 + SAME))
 

@@ -17,7 +17,7 @@ from glmreport.engine.newton import MOST_HALVINGS, NotConverged
 from glmreport.engine.threads import slices
 from glmreport.kinds.base.coordinates import WorkingFit
 from glmreport.kinds.base.loglik import Surface
-from glmreport.kinds.base.maximum import Maximum, find_maximum, highest
+from glmreport.kinds.base.maximum import Maximum, find_maximum, highest, maxima
 from glmreport.model import Fitted, Hypothesis, Likelihood
 from glmreport.model.capabilities import Constrained, Pin
 
@@ -184,7 +184,7 @@ class SummedLikelihood(Refits):
         starts = [theta] if self._is_concave else [theta, fit.loglik.start()]
         under = partial(self._under, self._working(hypothesis))
         try:
-            found = highest(lambda start: find_maximum(under(start), fit.basis), starts)
+            found = highest(maxima(lambda start: find_maximum(under(start), fit.basis), starts))
         except NotConverged:
             return Constrained(math.nan, fit.theta * np.nan)
         return Constrained(found.deviance, found.theta * (np.nan if found.separation else 1))

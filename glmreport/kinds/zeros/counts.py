@@ -1,7 +1,6 @@
 """The negative binomial's log probabilities, in a form that keeps its digits as far as Poisson's.
 
 Derivatives are by the log of the mean and by the log of the shape, which is None for Poisson's.
-For a stack of linear predictors it is a column.
 """
 
 from typing import NamedTuple
@@ -14,8 +13,6 @@ from glmreport.data.columns import Floats
 TABLED = 2_000  # counts up to this have their gamma functions as running sums
 EXTREME = 100.0  # a log past which nothing changes, and short of any overflow
 
-LogShape = Floats | float | None
-
 
 class Terms(NamedTuple):
     """Each row's log likelihood, and its derivatives by some linear predictors."""
@@ -25,7 +22,7 @@ class Terms(NamedTuple):
     second: dict[tuple[int, int], Floats]  # for pairs in order
 
 
-def log_chances(y: Floats, eta: Floats, log_shape: LogShape, order: int = 0) -> Terms:
+def log_chances(y: Floats, eta: Floats, log_shape: float | None, order: int = 0) -> Terms:
     """With derivatives up to `order`."""
     mean, first, second = np.exp(eta), [], {}
     if log_shape is None:
@@ -52,22 +49,22 @@ def _log_factorials(y: Floats) -> Floats:
     return np.asarray(special.gammaln(np.arange(top + 1) + 1.0)[y.astype(np.intp)])
 
 
-def _rising(y: Floats, shape: Floats, order: int) -> Floats:
+def _rising(y: Floats, shape: float, order: int) -> Floats:
     """The log of Γ(y + shape) / (Γ(shape) shape^y y!), and its derivatives by the log shape."""
     top = int(min(y.max(initial=0), TABLED))
     steps = np.arange(top)
     shares = steps / (shape + steps)
     parts = [np.log1p(steps / shape) - np.log1p(steps), -shares, shares * shape / (shape + steps)]
-    table = np.zeros((order + 1, *shares.shape[:-1], top + 1))
-    np.cumsum(parts[: order + 1], axis=-1, out=table[..., 1:])
-    found = table.take(np.minimum(y, top).astype(np.intp), axis=-1)
+    table = np.zeros((order + 1, top + 1))
+    np.cumsum(parts[: order + 1], axis=1, out=table[:, 1:])
+    found = table.take(np.minimum(y, top).astype(np.intp), axis=1)
     if top == TABLED:
         beyond = np.flatnonzero(y > top)
-        found[..., beyond] += (_tail(y[beyond], shape) - _tail(np.full(1, top), shape))[: order + 1]
+        found[:, beyond] += (_tail(y[beyond], shape) - _tail(np.full(1, top), shape))[: order + 1]
     return found
 
 
-def _tail(y: Floats, shape: Floats) -> Floats:
+def _tail(y: Floats, shape: float) -> Floats:
     """`_rising` of large counts but for a constant, by Stirling's series."""
     total, growth = y + shape, np.log1p(y / shape)
     share, last = y / total, shape / (12 * total**2)

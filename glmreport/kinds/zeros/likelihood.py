@@ -17,7 +17,7 @@ from glmreport.engine.matrix import Matrix
 from glmreport.engine.newton import Sweep
 from glmreport.engine.rows import Rows, Summable
 from glmreport.kinds.base.loglik import LogLikelihood, Surface
-from glmreport.kinds.zeros.counts import EXTREME, LogShape, Terms, log_chances
+from glmreport.kinds.zeros.counts import EXTREME, Terms, log_chances
 
 VANISHING = -8.0  # log odds of an excess zero, below which they may be on their way to none
 ENDLESS = 10.0  # a log shape, of either sign, that may be on its way to infinity
@@ -38,10 +38,10 @@ def _softplus(x: Floats) -> Floats:
     return np.asarray(np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))))
 
 
-def inflated(y: Floats, eta: Floats, zeta: Floats, log_shape: LogShape, order: int) -> Terms:
+def inflated(y: Floats, eta: Floats, zeta: Floats, log_shape: float | None, order: int) -> Terms:
     """`zeta` is the log odds of an excess zero."""
     count = log_chances(y, np.minimum(eta, EXTREME), log_shape, order)
-    zeros = ..., np.flatnonzero(y == 0)
+    zeros = np.flatnonzero(y == 0)
     of_zero, log_odds = count.value[zeros], zeta[zeros] - count.value[zeros]
     value = count.value - _softplus(zeta)
     value[zeros] = np.logaddexp(-_softplus(-zeta[zeros]), value[zeros])
@@ -62,7 +62,7 @@ def inflated(y: Floats, eta: Floats, zeta: Floats, log_shape: LogShape, order: i
     return Terms(value, first, second)
 
 
-def hurdled(y: Floats, eta: Floats, zeta: Floats, log_shape: LogShape, order: int) -> Terms:
+def hurdled(y: Floats, eta: Floats, zeta: Floats, log_shape: float | None, order: int) -> Terms:
     """`zeta` is the log odds of a count above zero."""
     crossed = y > 0
     if log_shape is not None and log_shape < NO_SHAPE:  # only the mean over the shape counts
@@ -113,24 +113,19 @@ class TwoParts(LogLikelihood):
 
     def parts(self, block: Rows, theta: Floats) -> tuple[Floats, Floats]:
         """The two equations' linear predictors."""
-        count, *_, zero = (theta[..., span] for span in self._spans)
+        count, *_, zero = (theta[span] for span in self._spans)
         return block.eta(count), cast(TwoDesigns, block).zero.eta(zero)
 
     def _terms(self, block: Rows, theta: Floats, order: int) -> Terms:
         eta, zeta = self.parts(block, theta)
         terms = hurdled if self.is_hurdle else inflated
-        return terms(block.y, eta, zeta, theta[..., -1:] if self.has_shape else None, order)
+        return terms(block.y, eta, zeta, theta[-1] if self.has_shape else None, order)
 
     def _score(self, block: Rows, terms: Terms) -> Floats:
-        score = np.empty((*terms.value.shape[:-1], len(self.origin)))
+        score = np.empty(len(self.origin))
         for span, x, first in zip(self._spans, self._columns(block), terms.first, strict=True):
-            score[..., span] = x.sums(block.weigh(first))
+            score[span] = x.sums(block.weigh(first))
         return score
-
-    def descent(self, block: Rows, thetas: Floats) -> tuple[Floats, Floats]:
-        """The deviances and scores of a stack of parameters."""
-        terms = self._terms(block, thetas, 1)
-        return -2 * block.weighted_sum(terms.value), self._score(block, terms)
 
     def start(self) -> Floats:
         return self.origin

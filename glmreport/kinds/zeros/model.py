@@ -15,23 +15,23 @@ from glmreport.engine.basis import Basis, find_basis
 from glmreport.engine.links import LINKS
 from glmreport.engine.matrix import Matrix
 from glmreport.engine.newton import NotConverged
-from glmreport.engine.rows import Rows, Summable
+from glmreport.engine.rows import Rows, Summable, in_memory
 from glmreport.errors import GlmReportError
 from glmreport.formula import Design, Encoded, Formula, learn, parse, second_equation, update
 from glmreport.kinds.base.coordinates import Coordinates
 from glmreport.kinds.base.fitted import SummedEstimator, SummedFit
-from glmreport.kinds.base.maximum import SAME, Maximum, find_maximum, highest
+from glmreport.kinds.base.maximum import FAR, SAME, Maximum, find_maximum, highest, maxima
 from glmreport.kinds.base.refits import SummedLikelihood
 from glmreport.kinds.zeros.diagnostics import ZerosDiagnostics
 from glmreport.kinds.zeros.likelihood import ENDLESS, TwoDesigns, TwoParts
 from glmreport.kinds.zeros.predictor import ZerosPredictor
 from glmreport.kinds.zeros.starts import (
-    SEARCHED_ROWS,
+    FEW_ROWS,
     SECOND_START_ROWS,
     constant,
-    further_starts,
     nearest,
     null_start,
+    starts,
 )
 from glmreport.model import (
     About,
@@ -48,6 +48,11 @@ from glmreport.model import (
 from glmreport.model.capabilities import Constrained, Pin
 from glmreport.model.preparation import prepare, usable_rows
 from glmreport.model.recipe import Change, Recipe
+
+RESTARTED_ROWS = 2_000
+# A limit that cuts off the outermost zeros exists whenever the outermost rows happen to be zeros.
+# Chance alone seldom gains it this much deviance over a finite maximum.
+CHANCE_GAIN = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +126,7 @@ class Zeros(SummedEstimator):
         one = 4e-3 + model.nrows * (5e-7 + 8e-10 * model.rank**2)
         if self.is_hurdle or model.nrows > SECOND_START_ROWS:
             return one
-        return 2 * one if model.nrows > SEARCHED_ROWS else 3 * one + 0.025 + 2e-5 * model.nrows
+        return 2 * one + (0.012 if model.nrows <= FEW_ROWS else 0.0)
 
     def estimate(self, rows: Summable, design: Design, outcome: Outcome) -> Maximum:
         assert isinstance(rows, TwoDesigns)
@@ -134,8 +139,7 @@ class Zeros(SummedEstimator):
         origin = np.pad(null_start(rows, ones, self.is_hurdle), (0, int(self.has_shape)))
         loglik = TwoParts(self.is_hurdle, (rows.ncols, rows.zero.ncols), origin)
         surface, basis = loglik.surface(rows), _without_shape(bases, self.has_shape)
-        starts = [origin, *further_starts(loglik, rows, bases)]
-        best = highest(partial(find_maximum, surface, basis), starts)
+        best = _best(maxima(partial(find_maximum, surface, basis), starts(loglik, rows, bases)))
         if not (self.has_shape and np.ravel(best.far)[-1] < -1):
             return best
         # The shape and the means go to 0 together, so their ratio is reported for the means.
@@ -147,6 +151,21 @@ class Zeros(SummedEstimator):
         matrix = basis.matrix.copy()
         matrix[:, -1] = -matrix[:, : rows.ncols] @ ones[0]
         return find_maximum(surface, replace(basis, matrix=matrix))
+
+
+def _best(found: list[Maximum]) -> Maximum:
+    """The highest; but a limit that cuts off zeros must beat a first that does not by some way."""
+    if len(found) > 1 and not _cuts_off_zeros(found[0]):
+        needed = found[0].deviance - CHANCE_GAIN
+        found = [each for each in found if each.deviance < needed or not _cuts_off_zeros(each)]
+    return highest(found)
+
+
+def _cuts_off_zeros(fit: Maximum) -> bool:
+    if not fit.separation:
+        return False
+    zeta = fit.loglik.linear(in_memory(fit.summable), np.atleast_2d(fit.far))[0, -1]
+    return bool(zeta.max() > FAR / 2)
 
 
 def _as_learnt(design: Design, sample: Sample, keep: Mask | None) -> tuple[Design, Encoded]:
@@ -218,6 +237,7 @@ class ZerosFit(SummedFit):
         else:
             name, zero, method = f"zero-inflated {counts}", "an excess zero", "zero-inflated"
             parts = f"Other counts follow a {counts} distribution with a log link"
+        own = "its own mean" if self._shape else "its own mean divided by the shape"
         formula = self.estimator.arguments[self.estimator.option]
         return About(
             title=f"{name[0].upper()}{name[1:]} model",
@@ -227,8 +247,8 @@ class ZerosFit(SummedFit):
             method=method,
             ratio=Ratio.RATE_OR_ODDS,
             methods=f"The zero part ({formula}) is a logistic regression for {zero}. {parts}.",
-            equation_note=f"The count part gives the log of its own mean. The zero part gives the "
-            f"log odds of {zero}.",
+            equation_note=f"The count part gives the log of {own}. The zero part gives the log "
+            f"odds of {zero}.",
             facts=(("Zero part", f"{formula}, for the odds of {zero}"),),
             effects={"count": (Ratio.RATE, "rate"), "zero": (Ratio.ODDS, f"odds of {zero}")},
             separation=self._limit(),
@@ -287,7 +307,7 @@ class ZerosFit(SummedFit):
     @property
     def likelihood(self) -> Likelihood | None:
         plain = super().likelihood
-        is_small_mixture = not self.estimator.is_hurdle and self.nrows <= SEARCHED_ROWS
+        is_small_mixture = not self.estimator.is_hurdle and self.nrows <= RESTARTED_ROWS
         return _Restarted(self) if plain and is_small_mixture else plain
 
     @property
@@ -306,16 +326,25 @@ class ZerosFit(SummedFit):
         return self.contains(replace(small, estimator=replace(small.estimator, recipe=self.recipe)))
 
     def comparable_with(self, models: Sequence[Fitted]) -> Self:
-        """At any higher maximum that another mixture's estimates lead to, or lead back to."""
+        """At any higher maximum that a nested mixture's estimates lead to.
+
+        A larger model moves only if it fits worse than a smaller: a needless limit inflates a test.
+        """
         best = self
         for other in models:
-            if isinstance(other, ZerosFit) and other is not self:
-                best = best._started_from(other._started_from(best))
+            if not isinstance(other, ZerosFit) or other is self or self.estimator.is_hurdle:
+                continue
+            if other._nests(self):
+                best = best._started_from(other)
+            elif self._nests(other):
+                small = other._started_from(best)
+                best = best._started_from(small) if small.deviance < best.deviance else best
         return best
 
+    def _nests(self, small: Fitted) -> bool:
+        return self.contains(small) or self.contains_on_boundary(small)
+
     def _started_from(self, other: "ZerosFit") -> Self:
-        if self.estimator.is_hurdle or other.estimator.is_hurdle:
-            return self
         fit, rows, theirs = self.estimate, cast(TwoDesigns, self.rows), other.estimate.near_limit
         count, zero = cast(TwoParts, other.estimate.loglik).parts(other.rows, theirs)
         shape = theirs[-1:] if other.estimator.has_shape else [ENDLESS]

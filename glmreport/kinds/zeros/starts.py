@@ -1,4 +1,4 @@
-"""Where to start. In few rows a mixture can have several maxima, so it gets many starts."""
+"""Where to start. A mixture can have several maxima, so it gets pscl's start as well."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,12 +17,8 @@ from glmreport.kinds.glm.families import choose_family
 from glmreport.kinds.glm.solving.estimate import estimate
 from glmreport.kinds.zeros.likelihood import TwoDesigns, TwoParts
 
-SECOND_START_ROWS, SEARCHED_ROWS = 30_000, 2_000
-FEWEST_STARTS, MOST_STARTS, SEARCHED_CELLS = 9, 48, 8_000  # the last is of starts by rows
-DIRECTIONS = 16  # drawn for each start
-# Of the zero part's log odds, for a standard deviation along a direction.
-GENTLE, STEEP = (1.0, 3.0, 9.0), 60.0
-MOST_TRIALS, MOST_PEAKS = 100, 3
+SECOND_START_ROWS, FEW_ROWS = 30_000, 500
+MOST_STEPS = 300
 POISSON, LOGISTIC = choose_family("poisson", None), choose_family("binomial", None)
 
 
@@ -50,85 +46,45 @@ def null_start(rows: TwoDesigns, constants: Sequence[Floats], is_hurdle: bool) -
     return np.append(constants[0] * np.log(above @ rows.y / exposure), constants[1] * zeta)
 
 
-def further_starts(loglik: TwoParts, rows: TwoDesigns, bases: Sequence[Basis]) -> list[Floats]:
-    """pscl's start; and in few rows, the best places that a search from many more leads to."""
+def starts(loglik: TwoParts, rows: TwoDesigns, bases: Sequence[Basis]) -> list[Floats]:
+    """pscl's start, or in few rows where its steps lead from it; and the fit without predictors.
+
+    More starts would find higher maxima, but nearly all of those only cut off a few outlying zeros.
+    """
     if loglik.is_hurdle or rows.nrows > SECOND_START_ROWS:
-        return []
-    start, shape = loglik.origin.copy(), np.eye(int(loglik.has_shape))
+        return [loglik.origin]
+    start = loglik.origin.copy()
     with suppress(GlmReportError):
         zeros = replace(rows.zero, y=1 - np.sign(rows.y))
         fits = estimate(rows, POISSON), estimate(zeros, LOGISTIC)
         start[: sum(loglik.widths)] = np.concatenate([f.basis.to_design(f.theta) for f in fits])
-    if rows.nrows > SEARCHED_ROWS:
-        return [start]
-    thetas = np.vstack([start, _scattered(loglik, rows, np.exp(rows.eta(start[: rows.ncols])))])
-    root = block_diag(whitener(rows), 3 * whitener(rows.zero), 3 * shape / np.sqrt(rows.weight()))
-    inverses = np.array([root @ root.T] * len(thetas))
-    # From its own start, pscl steps in the user's columns. Doing so finds the maxima that it does.
-    axes = block_diag(*(basis.to_working for basis in bases), shape)
-    inverses[0] = axes @ axes.T
-    deviances = _search(loglik, rows, thetas, inverses)
-    distinct = np.unique(deviances.round(2), return_index=True)[1]
-    return [start, *thetas[distinct[:MOST_PEAKS]]]
-
-
-def _scattered(loglik: TwoParts, rows: TwoDesigns, means: Floats) -> Floats:
-    """Starts that differ in which zeros are the excess ones.
-
-    In each the zero part rises along a random direction, and passes even odds near the last count
-    above zero. A third are steep, in the directions that leave the most surprising zeros past that
-    count. They are drawn in orthonormal columns, so that order and units play no part.
-    """
-    size = min(max(SEARCHED_CELLS // rows.nrows, FEWEST_STARTS), MOST_STARTS)
-    zero, random = replace(rows.zero, offset=None), np.random.default_rng(0)
-
-    def drawn(part: Rows, count: int) -> Floats:
-        """Their linear predictors have a mean square of 1."""
-        draws = random.normal(size=(count, part.ncols)) * np.sqrt(rows.weight())
-        return np.asarray(draws @ whitener(part).T / np.sqrt(max(part.ncols, 1)))
-
-    directions, one = drawn(zero, DIRECTIONS * size), constant(zero, False)
-    eta = zero.eta(directions)
-    edges = eta[:, rows.y > 0].max(axis=1, keepdims=True)
-    centred = eta - rows.weighted_sum(eta)[:, None] / rows.weight()
-    spreads = np.sqrt(rows.weighted_sum(centred**2) / rows.weight())
-    directions = (directions - edges * one) / np.fmax(spreads, 1e-3)[:, None]
-    gains = rows.weighted_sum((eta > edges) * np.log1p(means)).round(6)
-    steep = STEEP * directions[np.unique(-gains, return_index=True)[1][: size // 3]]
-    rest = size - len(steep)
-    gentle = (directions[:rest] + random.uniform(0, 1.5, (rest, 1)) * one) * np.resize(
-        GENTLE, (rest, 1)
-    )
-
-    starts = np.tile(loglik.origin, (size, 1))
-    starts[:, : rows.ncols] += 0.3 * drawn(rows, size)
-    starts[:, rows.ncols : sum(loglik.widths)] = np.vstack([steep, gentle])
-    return starts
+    if rows.nrows <= FEW_ROWS:
+        axes = block_diag(*(basis.to_working for basis in bases), np.eye(int(loglik.has_shape)))
+        start = _quasi_newton(loglik, rows, start, axes @ axes.T)
+    return [start, loglik.origin]
 
 
 @np.errstate(all="ignore")
-def _search(loglik: TwoParts, rows: TwoDesigns, thetas: Floats, first: Floats) -> Floats:
-    """Move a stack of starts by BFGS, each from its `first` inverse information, to new deviances.
+def _quasi_newton(loglik: TwoParts, rows: TwoDesigns, theta: Floats, first: Floats) -> Floats:
+    """BFGS with backtracking, from a `first` inverse information: 1 in the user's own columns.
 
-    Its bold early steps find maxima that Newton's cautious ones pass by.
+    Its bold early steps find maxima that Newton's cautious ones pass by, and that R's users see.
+    SciPy's line search is more careful, and misses some of them.
     """
-    deviances, scores = loglik.descent(rows, thetas)
-    inverses, lengths, going = first.copy(), np.ones(len(thetas)), np.arange(len(thetas))
-    for _ in range(MOST_TRIALS):
-        steps = lengths[going, None] * (inverses[going] @ scores[going, :, None])[..., 0]
-        reached, slopes = loglik.descent(rows, thetas[going] + steps)
-        promised = np.vecdot(steps, scores[going])
-        is_taken = deviances[going] - reached >= 2e-4 * promised
-        lengths[going] = np.where(is_taken, 1.0, lengths[going] / 5)
-        moved, steps, falls = going[is_taken], steps[is_taken], (scores[going] - slopes)[is_taken]
-        thetas[moved] += steps
-        deviances[moved], scores[moved] = reached[is_taken], slopes[is_taken]
-        curvatures = np.vecdot(steps, falls)[:, None, None]
-        shears = np.eye(thetas.shape[1]) - steps[..., None] * falls[:, None] / curvatures
-        updated = (
-            shears @ inverses[moved] @ shears.mT + steps[..., None] * steps[:, None] / curvatures
-        )
-        inverses[moved] = np.where(curvatures > 0, updated, first[moved])
-        if not len(going := going[promised > 1e-5]):
+    size, restarted, inverse = len(theta), 0, first
+    loss, score = loglik.deviance(rows, theta) / 2, loglik.score(rows, theta)
+    for number in range(MOST_STEPS):
+        for length in 0.2 ** np.arange(22):
+            step = length * inverse @ score
+            if (fall := loss - loglik.deviance(rows, theta + step) / 2) >= 1e-4 * step @ score:
+                break
+        if not fall > 1e-9 * loss:
             break
-    return deviances
+        theta, loss, before = theta + step, loss - fall, score
+        score = loglik.score(rows, theta)
+        if (curvature := step @ (before - score)) > 0 and number - restarted < 2 * size:
+            shear = np.eye(size) - np.outer(step, before - score) / curvature
+            inverse = shear @ inverse @ shear.T + np.outer(step, step) / curvature
+        else:
+            inverse, restarted = first, number
+    return theta
