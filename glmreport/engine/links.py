@@ -105,7 +105,7 @@ def _probit_hazards(eta: Floats) -> tuple[Floats, Floats]:
 
 def _cloglog_logs(eta: Floats) -> tuple[Floats, Floats]:
     rate = _exp(eta)
-    return eta + np.log(special.exprel(-rate)), -rate
+    return np.minimum(eta, LARGEST_EXPONENT) + np.log(special.exprel(-rate)), -rate
 
 
 def _cloglog_hazards(eta: Floats) -> tuple[Floats, Floats]:

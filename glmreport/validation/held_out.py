@@ -75,10 +75,8 @@ class HeldOut:
         def taken(values: Floats) -> Floats:
             return values[..., entries].reshape(values.shape[:-1] + (shape or (-1,)))
 
-        (y, cutoffs), weights = (
-            map(taken, self._by_entry),
-            None if self.mass is None else taken(self.mass),
-        )
+        y, cutoffs = map(taken, self._by_entry)
+        weights = None if self.mass is None else taken(self.mass)
         return self.scoring.kind(self.scoring, y, taken(self.scores), weights, cutoffs)
 
     def in_rows(self, rows: Ints) -> "HeldOut | None":

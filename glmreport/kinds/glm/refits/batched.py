@@ -91,10 +91,8 @@ class GlmRefits(Refits):
         if model.estimate.separation or self.is_firth:
             scores, fallbacks, solved = super().batched(shares)
         else:
-            (thetas, solved), fallbacks = (
-                self._nearby.solve(shares),
-                np.zeros(len(shares), np.uint8),
-            )
+            thetas, solved = self._nearby.solve(shares)
+            fallbacks = np.zeros(len(shares), np.uint8)
             scores = model.predictor.scores(self._rows.eta(thetas)[None])
             if family != LOGIT:  # whose log odds are always in range
                 solved &= np.isfinite(scores.sum(axis=1))

@@ -118,6 +118,8 @@ def _closest(rows: Rows, family: Family, eta: Floats) -> Floats:
 def persist(rows: Summable, family: Family, theta: Floats) -> Solution:
     """Finish a fit that is known not to be separated."""
     if not family.has_boundary:
+        # A wild value or weight can throw the first steps too far to come back.
+        theta = solver.best_start(rows, family, [theta])
         try:
             return solver.newton(rows, family, theta, MOST_STEPS)
         except NotConverged as stopped:

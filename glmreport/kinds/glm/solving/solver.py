@@ -108,14 +108,14 @@ def first_step(rows: Summable, family: Family, check_columns: bool = False) -> F
     if check_columns and not is_well_conditioned(information, root, growth_limits(rows)):
         raise IllConditioned
     if root is None or not np.isfinite(target).all():
-        return _best_start(rows, family, [])
+        return best_start(rows, family, [])
     theta = root @ (target @ root)
     if family.has_boundary or isinstance(family, Continuous):
-        return _best_start(rows, family, [theta])  # the step may leave the link's domain
+        return best_start(rows, family, [theta])  # the step may leave the link's domain
     return theta
 
 
-def _best_start(rows: Summable, family: Family, candidates: list[Floats]) -> Floats:
+def best_start(rows: Summable, family: Family, candidates: list[Floats]) -> Floats:
     """The best of the candidates and of a constant mean, shifted to allow for any offset."""
 
     def sums(block: Rows) -> tuple[Floats, Floats, float, float, list[float]]:
@@ -188,7 +188,7 @@ def from_inside(rows: Summable, family: Family, start: Floats | None = None) -> 
     def soften(amount: float, part: Rows) -> Rows:
         return replace(part, y=family.softened(part.y, amount))
 
-    theta = _best_start(rows, family, []) if start is None else start
+    theta = best_start(rows, family, []) if start is None else start
     for amount in 10.0 ** -np.arange(1, 11):
         softened = rows.map(partial(soften, amount))
         try:
