@@ -10,7 +10,7 @@ from support import dataset
 import glmreport as gr
 from glmreport.engine.links import LINKS
 from glmreport.kinds.mixed.averaging import averaged
-from glmreport.kinds.mixed.solving import curvature, objectives
+from glmreport.kinds.mixed.solving import curvature, objectives, profile
 from glmreport.kinds.mixed.solving.search import maximise
 
 
@@ -162,6 +162,25 @@ def test_intervals_of_spreads_are_those_of_the_dense_profile():
                 assert found == pytest.approx(stats.chi2.ppf(0.95, 1), abs=0.01)
 
 
+@pytest.mark.parametrize("seed", [0, 1, 4, 18, 37])
+def test_a_profile_with_two_ridges_follows_the_higher(seed):
+    """A large share of variance can be put down to either factor."""
+    rng, size = np.random.default_rng(seed), 20
+    g, h, y = np.arange(size) % 6, rng.integers(3, size=size), rng.normal(size=size)
+    fit = gr.glm("y ~ (1 | g) + (1 | h)", pd.DataFrame({"y": y, "g": g, "h": h}), family="gaussian")
+
+    def criterion(share, split):
+        between = split * np.equal.outer(g, g) + (1 - split) * np.equal.outer(h, h)
+        inverse = np.linalg.inv(share * between + (1 - share) * np.eye(size))
+        left = y - inverse.sum(axis=0) @ y / inverse.sum()
+        logs = np.log(inverse.sum()) - np.linalg.slogdet(inverse)[1]
+        return logs + (size - 1) * np.log(left @ inverse @ left)
+
+    estimate, _, upper = fit.intraclass().loc["All factors: icc"]
+    top, end = (min(criterion(at, s) for s in np.linspace(0, 1, 201)) for at in (estimate, upper))
+    assert end - top == pytest.approx(stats.chi2.ppf(0.95, 1), abs=0.01)
+
+
 def test_a_profile_that_is_level_at_zero_ends_there_in_few_steps(monkeypatch):
     rng, ward = np.random.default_rng(0), np.arange(120) % 12
     x, z, noise = rng.normal(size=(3, 120))
@@ -169,6 +188,7 @@ def test_a_profile_that_is_level_at_zero_ends_there_in_few_steps(monkeypatch):
     data = pd.DataFrame({"y": y, "x": x, "z": z, "ward": ward})
     fit, calls = gr.glm("y ~ x + z + (x + z | ward)", data, family="gaussian"), []
     evaluate = objectives.Normal.evaluate
+    monkeypatch.setattr(profile, "FEW_GROUPS", 0)  # counts the steps along one ridge
     monkeypatch.setattr(objectives.Normal, "evaluate", lambda *a: calls.append(1) or evaluate(*a))
     table = fit.variances()
     assert table.lower[["ward: sd(x)", "ward: sd(z)"]].tolist() == [0, 0]

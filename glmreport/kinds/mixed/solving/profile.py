@@ -7,7 +7,8 @@ hold exactly, and knows no end to their range.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +16,7 @@ import numpy as np
 from glmreport.data.columns import Floats
 from glmreport.engine.newton import NotConverged
 from glmreport.engine.threads import serial_blas
-from glmreport.kinds.mixed.solving.estimate import MixedEstimate
+from glmreport.kinds.mixed.solving.estimate import FEW_ROWS, MixedEstimate
 from glmreport.kinds.mixed.solving.search import Objective, Point, climb
 
 STIFFNESS = 10.0  # of the penalty, against the curvature of the profile
@@ -23,6 +24,7 @@ MOST_TRIALS = 40
 NEAR_END = 0.05  # in standard errors
 TOLERANCE = 0.01  # on the root of the statistic, before a last Newton step
 LARGE_SAMPLE = 0.025  # the relative error of an SD, below which its log is as good as normal
+FEW_GROUPS = 15  # of a factor; among so few, a profile can have several ridges
 
 
 @dataclass(frozen=True)
@@ -93,9 +95,46 @@ def interval(estimate: MixedEstimate, quantity: Quantity, critical: float) -> tu
 def _bound(
     estimate: MixedEstimate, quantity: Quantity, end: float, se: float, critical: float
 ) -> float:
-    """Towards one end of the range, which is the answer unless the likelihood rules it out."""
-    top = near = estimate.point
-    inside, outside = quantity.of(top.at), end
+    """Towards one end of the range, which is the answer unless the likelihood rules it out.
+
+    The ridge that leads away from the maximum need not stay the highest: a large share of variance
+    can be put down to either of two factors, or to a correlation of either sign.
+    """
+    bound = _follow(estimate, estimate.point, quantity, end, se, critical)
+    lowest = estimate.point.value - (critical - TOLERANCE) ** 2 / 2
+    for start in _other_starts(estimate):
+        if bound == end:
+            break
+        scale = min(se, abs(end - bound)) / STIFFNESS
+        objective = _Penalised(estimate.objective, quantity, bound, scale)
+        with suppress(NotConverged):
+            found = climb(objective, objective.evaluate(start, None), tolerance=1e-3)
+            is_beyond = (quantity.of(found.at) - bound) * (end - bound) > -scale
+            if is_beyond and found.value > lowest:
+                further = _follow(estimate, found, quantity, end, se, critical)
+                bound = max(bound, further) if end > bound else min(bound, further)
+    return bound
+
+
+def _other_starts(estimate: MixedEstimate) -> Iterator[Floats]:
+    """In a small sample, each effect with nearly all the variance, and each pair as one."""
+    effects = estimate.effects
+    fewest = min(each.count for each in effects.groupings)
+    if effects.width == 1 or fewest > FEW_GROUPS or len(estimate.point.eta) > FEW_ROWS:
+        return
+    for row, column in zip(*effects.free, strict=True):
+        for sign in (1,) if row == column else (1, -1):
+            start, factor = estimate.point.at.copy(), np.eye(effects.width) / 10
+            factor[column, column], factor[row, column] = 1, sign
+            start[estimate.theta_span] = factor[effects.free]
+            yield start
+
+
+def _follow(
+    estimate: MixedEstimate, near: Point, quantity: Quantity, end: float, se: float, critical: float
+) -> float:
+    """The ridge through `near`, until it has fallen too far or the range ends."""
+    top, inside, outside = estimate.point, quantity.of(near.at), end
     sign = math.copysign(1, end - inside)
     if abs(end - inside) < NEAR_END * se:
         return end
