@@ -7,16 +7,15 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import betainc, chdtr
+from scipy.special import betainc, chdtr, chdtrc
 
 from glmreport.data.columns import Column, Columns, Factor, Floats, Ints, Mask, Numbers
 
 PROBED_ROWS = 2000
 DIGITS = 7  # that single precision keeps
 SIGNIFICANCE = 1e-6  # the most that fresh rows may risk of being taken for fitted ones
-FEWEST_TURNS = (
-    14  # of the outcome among labelled rows; chance repeats each half of the time at best
-)
+FEWEST_TURNS = 14  # of the outcome among labelled rows; chance repeats at most half of them
+FEW_PATTERNS = 6  # of predictors, among which two small studies can come out alike by chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +84,10 @@ def are_same_rows(variables: list[Paired], outcome: Paired) -> bool:
         each.agree(ordered(each.old, outcome.old), ordered(each.new, outcome.new)).all()
         for each in variables
     )
+
+
+def can_agree_by_chance(predictors: list[Paired]) -> bool:
+    return math.prod(len(pd.unique(each.new[:PROBED_ROWS])) for each in predictors) <= FEW_PATTERNS
 
 
 def share_of_copies(predictors: list[Paired], outcomes: list[Paired], residuals: Floats) -> float:
@@ -194,7 +197,17 @@ class Tally:
     @property
     def is_doubtful(self) -> bool:
         """Whether half could be fitted ones, or a tenth more than fitted ones repeat each other."""
-        return self.most_shared >= min(0.5, 0.1 + self.old[self.old > 1].sum() / self.old.sum())
+        if self.most_shared >= 0.1 + self.old[self.old > 1].sum() / self.old.sum():
+            return True
+        is_nested = (self.new <= self.old).all() or (self.old <= self.new).all()
+        return self.most_shared >= 0.5 and bool(is_nested or self._chance_if_half_shared() > 1e-4)
+
+    def _chance_if_half_shared(self) -> float:
+        """Of counts so unlike. So many copies would leave `1 - share` of the gaps' variance."""
+        both = self.old + self.new
+        share, df = self.new.sum() / both.sum(), both.sum() ** 2 / (both @ both)
+        gaps = self.new - both * share
+        return float(chdtrc(df, df * (gaps @ gaps) / (both.sum() * share * (1 - share) ** 2)))
 
     def is_subset(self) -> bool:
         """Whether no new count is above the fitted one, and chance cannot explain that."""

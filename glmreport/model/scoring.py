@@ -24,6 +24,7 @@ from glmreport.model.overlap import (
     Paired,
     Tally,
     are_same_rows,
+    can_agree_by_chance,
     may_share_rows,
     pair_columns,
     patterns_of,
@@ -41,8 +42,8 @@ NO_VALIDATION = "These are the data that the model was fitted to, so this is no 
 MOST_OTHER_COLUMNS = 30
 MAY_BE_FITTED = Caution(
     "These observations cannot be told from those that the model was fitted to, since their "
-    "values occur there too. The figures are a validation only if they are new. An identifier "
-    "column in both sets of data would settle it."
+    "values occur there too. The figures are a validation only if they are new. To show that, "
+    "give both sets a column that tells them apart: the study, or an identifier that is not reused."
 )
 UNDETERMINED = (
     "the fitted data do not determine a prediction there, because of aliased or separated terms "
@@ -156,12 +157,15 @@ def _overlap(
     # Raw values show how they were rounded, but a yes/no outcome can be written in many ways.
     outcomes = [each for name, each in paired.items() if name not in formula.predictor_columns]
     if model.outcome.is_binary or not outcomes:
-        outcomes = [outcome]
+        outcomes = [Paired(_events(model.rows), _events(rows))]
     predictors = [paired[name] for name in formula.predictor_columns]
     counts = Paired(model.rows.individuals(), rows.individuals())
     if model.rows.freq is not None and rows.freq is None:  # scored without their counts
         counts = Paired(model.rows.trial_counts(), rows.trial_counts())
-    if are_same_rows([*outcomes, *predictors, counts], outcome):
+    if are_same_rows([*outcomes, *predictors, counts], outcome) and (
+        not can_agree_by_chance(predictors)
+        or are_same_rows([*_other_columns(model, sample)], outcome)
+    ):
         return 1.0, False
     if (share := share_of_copies(predictors, outcomes, model.rows.y - model.means()[0])) >= NOTABLE:
         return share, False
@@ -173,11 +177,16 @@ def _overlap(
     )
 
 
+def _events(rows: Rows) -> Floats:
+    """A share of trials, such as 0.1, would be taken for a rounded number."""
+    return rows.y if rows.trials is None else np.rint(rows.y * rows.trials)
+
+
 def _overlap_of_repeats(
     model: Fitted, sample: Sample, rows: Rows, patterns: Ints, contents: Ints
 ) -> tuple[float, bool]:
     """Where many rows share their predictors, labels, other columns and counts can still tell."""
-    fitted, positions = model.nrows, sample.positions_of(None)
+    fitted = model.nrows
     old, new = observations_of(model, model.rows), observations_of(model, rows)
     residuals = old.y - old.of_cells(model.means()[0])
 
@@ -187,9 +196,11 @@ def _overlap_of_repeats(
 
     if (narrow := tally(patterns)).most_shared < NOTABLE:
         return 0.0, False
-    labels = [*_other_columns(model, sample.frame, positions)]
-    wide = tally(patterns_of((each for each in labels if not _counts_rows(each.new)), patterns))
-    index = model.frame.index[model.positions].append(sample.frame.index[positions])
+    labels = [*_other_columns(model, sample)]
+    wide = tally(
+        patterns_of((each for each in labels if not _restarts(each.old, each.new)), patterns)
+    )
+    index = model.frame.index[model.positions].append(sample.frame.index[sample.positions_of(None)])
     names = pd.factorize(index.to_flat_index(), use_na_sentinel=False)[0]
     codes = [names, *(patterns_of([each], np.zeros_like(patterns)) for each in labels)]
     share = max(share_by_label(each, patterns, contents, fitted) for each in codes)
@@ -198,16 +209,23 @@ def _overlap_of_repeats(
     if share >= NOTABLE:
         return share, False
     # Both parts of a split keep their labels. Numbering that starts again shows nothing.
-    are_apart = names[fitted:].min() > names[:fitted].max() and not _counts_rows(sample.frame.index)
-    return 0.0, wide.is_doubtful and not are_apart
+    are_apart = names[fitted:].min() > names[:fitted].max()
+    is_split = are_apart and not _restarts(model.frame.index, sample.frame.index)
+    return 0.0, wide.is_doubtful and not is_split
 
 
-def _counts_rows(labels: "Floats | pd.Index[Any]") -> bool:
-    return any(np.array_equal(labels, np.arange(len(labels)) + first) for first in (0, 1))
+def _restarts(old: "Floats | pd.Index[Any]", new: "Floats | pd.Index[Any]") -> bool:
+    """Whether the new labels only number their rows, and the fitted ones do not carry on."""
+
+    def counts_from(first: int, labels: "Floats | pd.Index[Any]") -> bool:
+        return np.array_equal(labels, np.arange(len(labels)) + first)
+
+    return any(counts_from(at, new) and not counts_from(at + len(new), old) for at in (0, 1))
 
 
-def _other_columns(model: Fitted, frame: Dataset, positions: Ints) -> Iterator[Paired]:
+def _other_columns(model: Fitted, sample: Sample) -> Iterator[Paired]:
     """Those of both sets of data that the model does not use, and that can be read."""
+    frame, positions = sample.frame, sample.positions_of(None)
     if not (isinstance(model.frame, Frame) and isinstance(frame, Frame)):
         return
     # Reading a copy keeps these columns out of any pickle of the model.

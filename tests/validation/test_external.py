@@ -221,3 +221,45 @@ def test_fresh_rows_of_repeated_patterns_are_never_refused(levels, order):
     for rows in [20, 60, 280, 300] * 5:
         curve = fit.roc(study(rows))
         assert curve.kind == "validated" and "repeat ones" not in " ".join(curve.notes)
+
+
+@pytest.mark.parametrize("with_identifier", [False, True])
+def test_the_first_rows_of_a_file_are_new_to_a_model_of_the_rest(with_identifier):
+    data = factors(600, np.random.default_rng(0))
+    old, new = data[200:], data[:200]
+    if with_identifier:
+        old, new = (each.reset_index(names="id") for each in (old, new))
+    assert not gr.glm(FACTORS, old).validate(new).notes
+
+
+def test_counts_that_rule_out_many_copies_need_no_caution():
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        data = factors(5000, rng, levels=16)
+        fit = gr.glm("y ~ g + h", data[:3000])
+        assert not fit.roc(data[3000:].reset_index(drop=True)).notes
+        for rows in (data[2000:4000], data):
+            assert fit.roc(rows.sample(frac=1, random_state=0, ignore_index=True)).notes
+
+
+def test_small_studies_that_come_out_alike_are_told_apart_by_other_columns():
+    table = pd.DataFrame({"x": [0, 0, 1, 1], "y": [0, 1, 0, 1]})
+    rows = table.loc[table.index.repeat([12, 6, 4, 9])].reset_index(drop=True)
+    rng = np.random.default_rng(0)
+    old, new = (rows.assign(age=rng.integers(20, 90, len(rows))) for _ in range(2))
+    fit = gr.glm("y ~ x", old)
+    assert fit.roc(new).kind == "validated" and fit.roc(old[::-1]).kind == "apparent"
+
+
+def test_shares_of_trials_are_not_taken_for_rounded_numbers():
+    old = pd.DataFrame({"dose": range(6), "dead": [2, 2, 10, 14, 18, 18]})
+    new = old.assign(dead=[1, 2, 10, 13, 17, 19])
+    fit = gr.glm("cbind(dead, 20 - dead) ~ dose", old)
+    assert fit.roc(new).kind == "validated" and fit.roc(old[::-1]).kind == "apparent"
+
+
+def test_a_column_that_names_the_study_settles_a_doubt():
+    rng = np.random.default_rng(0)
+    old, new = factors(600, rng, levels=2), factors(200, rng, levels=2)
+    assert "cannot be told" in gr.glm(FACTORS, old).validate(new).notes[0]
+    assert not gr.glm(FACTORS, old.assign(study="A")).validate(new.assign(study="B")).notes
