@@ -39,6 +39,12 @@ class ModelTerm(Term):
     design: Design
     parameters: tuple[int, ...]
 
+    @property
+    def columns(self) -> list[str]:
+        """The data columns that it reads."""
+        variables = (self.design.variables[text] for text in self.variables)
+        return list(dict.fromkeys(name for variable in variables for name in variable.columns))
+
 
 @dataclass(frozen=True)
 class Written:
@@ -226,6 +232,15 @@ class Predictor(ABC):
         """Of every equation, by their text."""
         return {k: v for design in self.designs.values() for k, v in design.variables.items()}
 
+    @cached_property
+    def terms_by_column(self) -> dict[str, list[ModelTerm]]:
+        """The terms that read each data column, both in the formula's order."""
+        found: dict[str, list[ModelTerm]] = {}
+        for term in self.terms:
+            for name in term.columns:
+                found.setdefault(name, []).append(term)
+        return found
+
     def equations_of(self, term: ModelTerm) -> list[str]:
         """In the order of the term's parameters."""
         return [name for name, design in self.designs.items() if design is term.design]
@@ -237,13 +252,14 @@ class Predictor(ABC):
 
     def containing(self, term: ModelTerm) -> list[ModelTerm]:
         """The interactions that include all of a term."""
+        candidates = self.terms_by_column[term.columns[0]] if term.columns else self.terms
         return [
             other
-            for other in self.terms
+            for other in candidates
             if other.design is term.design and set(term.variables) < set(other.variables)
         ]
 
-    @property
+    @cached_property
     def baselines(self) -> Mask:
         """The parameters that are levels, not differences.
 

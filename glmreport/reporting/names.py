@@ -144,7 +144,7 @@ def attributed(remarks: Mapping[str, Iterable[str]]) -> list[str]:
     """Each remark once, after the names of those that it is about, unless that is all of them."""
     about: dict[str, list[str]] = {}
     for name, texts in remarks.items():
-        for text in dict.fromkeys(texts):
+        for text in dict.fromkeys(filter(None, texts)):
             about.setdefault(text, []).append(name)
     return [
         text if len(names) == len(remarks) else f"{listed(names)}: {text}"

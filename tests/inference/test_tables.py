@@ -70,7 +70,7 @@ def test_the_printed_table():
     assert "age, mean (SD) 50.7 (10.4) 51.4 (11.0) 48.6 (10.0) 0.27" in lines
     assert "m 44 (10.5%) 21 (13.3%) 15 (9.7%)" in lines
     assert "Missing 134 18 10" in lines
-    assert "Note: 106 rows with no value of by= in the overall column only." in lines
+    assert "Note: 106 rows of unknown group: in the overall column only." in lines
 
 
 def test_extreme_columns():

@@ -53,8 +53,13 @@ class ProportionalOdds(TermTests):
         footnote = "A small p says that the term's effect differs between thresholds."
         return [self._printed(f"Score tests of {name}", footnote)]
 
-    def plot(self, ax: Axes | None = None, term: str | None = None) -> Axes:
-        """Each threshold's slopes: of one term, or of those with the smallest p."""
+    def plot(
+        self, ax: Axes | None = None, term: str | None = None, *, label: str | None = None
+    ) -> Axes:
+        """Each threshold's slopes: of one term, or of those with the smallest p.
+
+        A `label` joins the name of each line, so that another fit's lines can follow on `ax`.
+        """
         model, terms = self._model, {each.label: each for each in self._model.terms}
         if term is not None and term not in terms:
             raise GlmReportError(f"The model has no term {term!r}. It has {quoted(terms, 12)}.")
@@ -66,7 +71,8 @@ class ProportionalOdds(TermTests):
         thresholds = table.index.unique("threshold").tolist()
         values = table.to_numpy().reshape(len(labels), -1, 3) * sds[:, None, None]
         common = model.parameters.values[columns] * sds
-        return plot_slopes_by_threshold(ax, labels, thresholds, values, common)
+        names = [f"{label}: {name}" if label else name for name in labels]
+        return plot_slopes_by_threshold(ax, names, thresholds, values, common)
 
 
 @serial_blas

@@ -52,6 +52,7 @@ def crude_table(
     tables: Collection[CrossTable],
     label: Callable[[str], str] = str,
     classes: tuple[str, str] = CLASSES,
+    risk_heading: str = "Risk",
 ) -> Table:
     rows = []
     for table in tables:
@@ -63,7 +64,7 @@ def crude_table(
             cells = [str(level), count(events), count(others), percent(risk)]
             rows.append(Row([*cells, significant(odds, 3 if odds >= 1 else 2), *crude], "nested"))
     interval = f"{numbers.confidence(table.level)} CI"
-    header = ["Predictor", *classes, "Risk", "Odds", "Crude odds ratio", interval]
+    header = ["Predictor", *classes, risk_heading, "Odds", "Crude odds ratio", interval]
     footnote = "A crude odds ratio takes no account of the other predictors."
     return Table("The outcome by each binary predictor", header, rows, footnote=footnote)
 

@@ -10,7 +10,7 @@ import pandas as pd
 from glmreport.data import as_frame
 from glmreport.data.columns import Column, Columns, Factor, Floats, Ints, Level, Numbers
 from glmreport.display.hints import with_hints
-from glmreport.display.numbers import MISSING, count, counted, fixed, p_value, percent
+from glmreport.display.numbers import MISSING, count, counted, fixed, joined, p_value
 from glmreport.display.result import Block, Result
 from glmreport.display.table import Row, Table
 from glmreport.errors import GlmReportError, check_choice, check_count, quoted
@@ -24,7 +24,13 @@ from glmreport.inference.description.characteristics import (
     of_quantity,
     suitable_summary,
 )
-from glmreport.inference.description.tables import SAMPLING_NOTE, date_text, on_scale
+from glmreport.inference.description.tables import (
+    SAMPLING_NOTE,
+    count_and_share,
+    date_text,
+    mean_and_sd,
+    on_scale,
+)
 from glmreport.inference.effects.covariates import predictor_names
 from glmreport.model import Fitted
 from glmreport.model.sample import Dataset, read_per_row
@@ -116,7 +122,7 @@ class TableOne(Result):
 def _level_rows(variable: Characteristic, text: Callable[[str, object], str]) -> Iterator[Row]:
     for level, *own in zip(variable.levels, *variable.statistics.values(), strict=True):
         pairs = zip(*own, strict=True)
-        cells = [MISSING if math.isnan(s) else f"{count(n)} ({percent(s)})" for n, s in pairs]
+        cells = [MISSING if math.isnan(s) else count_and_share(n, s) for n, s in pairs]
         yield Row([text(variable.name, level), *cells], "nested")
 
 
@@ -130,9 +136,9 @@ def _cells(variable: Characteristic) -> Iterator[str]:
         if not size:
             yield MISSING
         elif variable.summary == "median":
-            yield "{} ({} to {})".format(*map(text, quartiles))
+            yield joined("{} ({} to {})", *map(text, quartiles))
         else:
-            yield f"{text(mean)} ({f'{fixed(sd, 0)} days' if variable.is_date else text(sd)})"
+            yield mean_and_sd(mean, sd, scale, variable.is_date, 0)
 
 
 @with_hints
@@ -309,9 +315,7 @@ def _tabulate(
         else:
             raise GlmReportError(f"{name} holds categories, which have no {kind}. Use 'levels'.")
     if rows.labels and (ungrouped := rows.copies[rows.codes < 0].sum()):
-        notes.append(
-            f"{counted(ungrouped, 'row')} with no value of by= in the overall column only."
-        )
+        notes.append(f"{counted(ungrouped, 'row')} of unknown group: in the overall column only.")
     if rows.sampling is not None:
         notes.append(SAMPLING_NOTE)
     groups = ("Overall", *rows.labels)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from glmreport.display.numbers import count, fixed, percent, significant
+from glmreport.display.numbers import count, fixed, joined, percent, showing, significant
 from glmreport.display.table import Row, Table
 from glmreport.inference.description.crude import CLASSES
 
@@ -29,26 +29,33 @@ def variables_table(
     is_whole = len(found.sizes) == 1
     outcome = [str(n) for n in found.means.index[:1] if is_whole and n not in found.variables]
     rows = []
+    means, sds = (each.T.to_dict("list") for each in (found.means, found.sds))
     for name in (*outcome, *found.variables):
         if name not in found.counts:
-            rows.append(Row([with_unit(name), *_means(found, name)]))
+            rows.append(
+                Row([with_unit(name), *_means(means[name], sds[name], name in found.dates)])
+            )
             continue
         rows.append(Row([label(name)], "group"))
         counts, shares = found.counts[name].itertuples(), found.shares[name].to_numpy()
         for (level, *own), parts in zip(counts, shares, strict=True):
-            cells = [f"{count(n)} ({percent(s)})" for n, s in zip(own, parts, strict=True)]
-            rows.append(Row([str(level), *cells], "nested"))
+            rows.append(Row([str(level), *map(count_and_share, own, parts)], "nested"))
     title = "The variables" if is_whole else "The variables by outcome"
     return Table(title, header, rows, footnote="Mean (SD), or number (share of the column).")
 
 
-def _means(found: "Description", name: str) -> Iterator[str]:
-    means, sds = (frame.loc[[name]].to_numpy()[0].tolist() for frame in (found.means, found.sds))
-    for mean, sd in zip(means, sds, strict=True):
-        if name in found.dates:
-            yield f"{date_text(mean)} ({fixed(sd, 0)} days)"
-        else:
-            yield f"{on_scale(mean, sds[0])} ({on_scale(sd, sds[0])})"
+def _means(means: list[float], sds: list[float], is_date: bool) -> Iterator[str]:
+    return (mean_and_sd(mean, sd, sds[0], is_date) for mean, sd in zip(means, sds, strict=True))
+
+
+def count_and_share(size: float, share: float) -> str:
+    return joined("{} ({})", count(size), percent(share))
+
+
+def mean_and_sd(mean: float, sd: float, spread: float, is_date: bool, decimals: int = 2) -> str:
+    if is_date:
+        return joined("{} ({} days)", date_text(mean), fixed(sd, 0))
+    return joined("{} ({})", on_scale(mean, spread, decimals), on_scale(sd, spread, decimals))
 
 
 def on_scale(value: float, spread: float, least_decimals: int = 2) -> str:
@@ -60,7 +67,9 @@ def on_scale(value: float, spread: float, least_decimals: int = 2) -> str:
 
 
 def date_text(days: float) -> str:
-    return str(np.datetime64(round(float(days)), "D")) if math.isfinite(days) else fixed(days)
+    if not math.isfinite(days):
+        return fixed(days)
+    return showing(str(np.datetime64(round(float(days)), "D")), days)
 
 
 def correlations_table(found: "Description", label: Callable[[str], str] = str) -> Table:

@@ -18,7 +18,7 @@ from glmreport.errors import GlmReportError, NotOffered, quoted
 from glmreport.formula import as_factor
 from glmreport.inference.effects.covariates import covariate
 from glmreport.inference.effects.strata import Stratum
-from glmreport.inference.estimates.terms import columns_of, terms_using
+from glmreport.inference.estimates.terms import terms_using
 from glmreport.model import Fitted, OutcomeType, Predictor
 from glmreport.model.predictor import Encoding, matrices
 
@@ -146,7 +146,7 @@ class Averager:
 
     def _is_additive(self, names: Collection[str], known: Collection[str] = ()) -> bool:
         """Whether these columns' terms are the same in all rows that share the `known` columns."""
-        read = {name for term in terms_using(self.model, *names) for name in columns_of(term)}
+        read = {name for term in terms_using(self.model, *names) for name in term.columns}
         return read <= {*names, *known} and offset_columns(self.model).isdisjoint(names)
 
     def own_parameters(self, names: Collection[str]) -> Mask | None:

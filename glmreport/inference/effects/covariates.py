@@ -9,7 +9,7 @@ from glmreport.accuracy import counts
 from glmreport.data.columns import Column, Columns, Factor, Floats, Ints, Level, Numbers
 from glmreport.errors import GlmReportError, close_names, quoted
 from glmreport.formula import Call, Name, Variable, as_factor, evaluate, level_positions
-from glmreport.inference.estimates.terms import columns_of, terms_using
+from glmreport.inference.estimates.terms import terms_using
 from glmreport.model import Fitted
 
 # The functions that make a level of each value that they are given.
@@ -58,20 +58,21 @@ class Covariate:
 
 def predictor_names(model: Fitted) -> list[str]:
     """In the formula's order. A column that is only in an offset is no predictor."""
-    return list(dict.fromkeys(name for term in model.terms for name in columns_of(term)))
+    return list(model.predictor.terms_by_column)
 
 
 def covariate(model: Fitted, name: str, examples: Columns | None = None) -> Covariate:
     """`examples` stand in for rows that stay in partitions."""
     columns = examples or model.completed.columns
-    known = model.predictor.columns
-    if name not in known:
+    designs = model.predictor.designs.values()
+    if not any(name in design.uses for design in designs):
+        known = model.predictor.columns
         close = close_names(str(name), known)
         fix = f"Did you mean {quoted(close)}?" if close else f"It uses {quoted(known) or 'none'}."
         raise GlmReportError(f"The model has no predictor column {name!r}. {fix}")
     column = in_fitted_rows(model, columns[name])
     readers = tuple(each for each in model.predictor.variables.values() if name in each.columns)
-    read = dict.fromkeys(each for term in terms_using(model, name) for each in columns_of(term))
+    read = dict.fromkeys(each for term in terms_using(model, name) for each in term.columns)
     partners = tuple(each for each in read if each != name)
     return Covariate(
         name, column, readers, _groups(model, columns, name, column, readers), partners

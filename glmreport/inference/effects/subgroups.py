@@ -9,7 +9,7 @@ import pandas as pd
 
 from glmreport.data import as_frame
 from glmreport.data.columns import Factor, Numbers
-from glmreport.display.numbers import confidence, count, p_value
+from glmreport.display.numbers import confidence, count, joined, p_value
 from glmreport.display.progress import progress
 from glmreport.display.result import Block
 from glmreport.display.table import Row, Table
@@ -82,7 +82,7 @@ class Subgroups(Effects):
 
 
 def counts_text(events: float, n: float) -> str:
-    return count(n) if math.isnan(events) else f"{count(events)}/{count(n)}"
+    return count(n) if math.isnan(events) else joined("{}/{}", count(events), count(n))
 
 
 @serial_blas

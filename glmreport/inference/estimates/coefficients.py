@@ -24,7 +24,7 @@ from glmreport.inference.effects.covariates import covariate
 from glmreport.inference.effects.curves import contrasts_at_medians, percentile_contrasts
 from glmreport.inference.estimates.moments import column_sds
 from glmreport.inference.estimates.profile import profile
-from glmreport.inference.estimates.terms import Units, columns_of, curved_columns, terms_using
+from glmreport.inference.estimates.terms import Units, curved_columns, terms_using
 from glmreport.inference.estimates.unadjusted import with_crude
 from glmreport.inference.hypotheses.methods import wald_columns, why_wald_only
 from glmreport.inference.hypotheses.variables import overall_tests
@@ -149,13 +149,13 @@ def readable_effects(
     curves = curved_columns(model)
     # The columns that interact with a curve follow it.
     names = list(
-        dict.fromkeys([*curves, *(n for t in terms_using(model, *curves) for n in columns_of(t))])
+        dict.fromkeys([*curves, *(n for t in terms_using(model, *curves) for n in t.columns)])
     )
     steps = {}
     if isinstance(per, Mapping):
         steps = {name: _step(model, name, per[name]) for name in names if name in per}
         per = {label: unit for label, unit in per.items() if label not in steps}
-    alone = [term for term in terms_using(model, *names) if len(columns_of(term)) == 1]
+    alone = [term for term in terms_using(model, *names) if len(term.columns) == 1]
     replaced = model.predictor.parameters_of([*terms_using(model, *curves), *alone])
     units = units_of(model, per)
     if wrong := [label for label in per or () if replaced[model.parameters.position(label)]]:

@@ -129,23 +129,21 @@ def estimates_table(model: Fitted, coefficients: pd.DataFrame, method: str | Non
     if not model.parameters.covariance.exists:
         rows = [Row([label, significant(value)]) for label, value, *_ in coefficients.itertuples()]
         return Table("Coefficients", ["Coefficient", "Estimate"], rows)
-    rows = [
-        Row([label, significant(estimate), significant(se), fixed(statistic), p_value(p)])
-        for label, estimate, se, statistic, p, *_ in coefficients.itertuples()
-    ]
     covariance = model.parameters.covariance
-    header = ["Coefficient", "Estimate", "SE", f"t ({count(covariance.df)} df)", "p"]
+    dfs: list[list[str]] = [[]] * len(coefficients)
+    statistic_headings = ["z" if math.isinf(covariance.df) else f"t ({count(covariance.df)} df)"]
     if (method or method_to_show(model)) == "profile":
-        header[3] = "Chi-square"
+        statistic_headings = ["Chi-square"]
     elif covariance.df_varies or covariance.imputations > 1:
-        header[3:4] = "t", "df"
-        each = np.where(model.parameters.aliased, np.nan, covariance.df_of(np.eye(len(rows))))
-        rows = [
-            Row([*row.cells[:4], df_text(df), row.cells[4]])
-            for row, df in zip(rows, each.tolist(), strict=True)
-        ]
-    elif math.isinf(covariance.df):
-        header[3] = "z"
+        statistic_headings = ["t", "df"]
+        each = np.where(model.parameters.aliased, np.nan, covariance.df_of(np.eye(len(dfs))))
+        dfs = [[df_text(df)] for df in each.tolist()]
+    lines = zip(coefficients.itertuples(), dfs, strict=True)
+    rows = [
+        Row([label, significant(estimate), significant(se), fixed(statistic), *df, p_value(p)])
+        for (label, estimate, se, statistic, p, *_), df in lines
+    ]
+    header = ["Coefficient", "Estimate", "SE", *statistic_headings, "p"]
     return Table("Coefficients", header, rows)
 
 

@@ -26,16 +26,18 @@ def term_kind(model: Fitted, term: ModelTerm) -> TermKind:
         return "baseline"
     if any(is_joint(model, design.variables[text]) for text in term.variables):
         return "joint"
-    present = {frozenset(each.variables) for each in design.terms}
-    margins = combinations(term.variables, len(term.variables) - 1)
     if len(term.variables) == 1:
         return "simple"
+    related = (each for each in terms_using(model, *term.columns) if each.design is design)
+    present = {frozenset(each.variables) for each in related}
+    margins = combinations(term.variables, len(term.variables) - 1)
     return "interaction" if all(frozenset(each) in present for each in margins) else "joint"
 
 
 def is_joint(model: Fitted, variable: Variable) -> bool:
     """Whether one of its coefficients cannot be read as a change in it alone."""
-    in_terms = {text for term in model.terms for text in term.variables} - {variable.text}
+    related = terms_using(model, *variable.columns)
+    in_terms = {text for term in related for text in term.variables} - {variable.text}
     others = {name for text in in_terms for name in model.predictor.variables[text].columns}
     is_recoded = variable.levels is not None and not (
         variable.is_dummies(reduced=True) and variable.width == len(variable.levels) - 1
@@ -45,14 +47,11 @@ def is_joint(model: Fitted, variable: Variable) -> bool:
     return is_recoded or variable.numbers > 1 or is_poly or not others.isdisjoint(variable.columns)
 
 
-def columns_of(term: ModelTerm) -> list[str]:
-    """The data columns that a term reads."""
-    variables = (term.design.variables[text] for text in term.variables)
-    return list(dict.fromkeys(name for variable in variables for name in variable.columns))
-
-
 def terms_using(model: Fitted, *names: str) -> list[ModelTerm]:
-    return [term for term in model.terms if not set(names).isdisjoint(columns_of(term))]
+    """In the formula's order."""
+    using = model.predictor.terms_by_column
+    found = {term.label: term for name in names for term in using.get(name, ())}
+    return sorted(found.values(), key=lambda term: term.parameters)
 
 
 def curved_columns(model: Fitted) -> list[str]:
@@ -60,7 +59,7 @@ def curved_columns(model: Fitted) -> list[str]:
     found = (
         name
         for term in model.terms
-        for name in columns_of(term)
+        for name in term.columns
         for text in term.design.uses[name].curves
         if text in term.variables and term.design.variables[text].columns == (name,)
     )
@@ -73,12 +72,12 @@ def why_not_estimable(model: Fitted, effects: Floats, names: Collection[str]) ->
     directions = parameters.aliasing.null[parameters.aliased_along(effects).any(axis=0)]
     moved = np.asarray(directions.any(axis=0))
     tied = [term for term in model.terms if moved[list(term.parameters)].any()]
-    crossed = [term for term in tied if term in own and len(columns_of(term)) > 1]
-    within = {name for term in crossed for name in columns_of(term)}.union(names)
-    if others := [term.label for term in tied if not within.issuperset(columns_of(term))]:
+    crossed = [term for term in tied if term in own and len(term.columns) > 1]
+    within = {name for term in crossed for name in term.columns}.union(names)
+    if others := [term.label for term in tied if not within.issuperset(term.columns)]:
         return f"the data cannot tell it apart from {', '.join(others[:MOST_NAMED])}"
     if crossed or np.isnan(effects).any():
-        crossed = crossed or [term for term in own if len(columns_of(term)) > 1] or own
+        crossed = crossed or [term for term in own if len(term.columns) > 1] or own
         return f"the data lack some combinations of values in {crossed[-1].label}"
     if model.predictor.is_relative:
         return "it does not vary enough within the matched sets"

@@ -9,7 +9,7 @@ import pandas as pd
 from glmreport.display.progress import progress
 from glmreport.errors import GlmReportError, GlmReportWarning, NotOffered, quoted
 from glmreport.formula import Formula
-from glmreport.inference.estimates.terms import Units, columns_of
+from glmreport.inference.estimates.terms import Units
 from glmreport.model import Fitted
 
 COLUMNS = {"estimate": "crude", "p": "crude_p", "lower": "crude_lower", "upper": "crude_upper"}
@@ -23,7 +23,7 @@ def with_crude(
     adjusted = ratios(model, per)
     crude = pd.DataFrame(index=adjusted.index, columns=list(COLUMNS), dtype=float)
     single = (term for term in model.terms if len(term.variables) == 1)
-    predictors = dict.fromkeys(frozenset(columns_of(term)) for term in single)
+    predictors = dict.fromkeys(frozenset(term.columns) for term in single)
     with progress(len(predictors), "Crude ratios") as tick:
         for columns in predictors:
             try:

@@ -106,7 +106,8 @@ def _beyond(model: Fitted, hypothesis: Hypothesis, given: Hypothesis | None) -> 
 
 def df_text(df: float) -> str:
     """Satterthwaite's need not be whole."""
-    return fixed(df, 1).removesuffix(".0") if math.isnan(df) or df < 100 else count(round(df))
+    is_whole = df >= 100 or round(float(df), 1).is_integer()
+    return fixed(df, 0 if is_whole else 1)
 
 
 def choose_method(model: Fitted, test: str | None) -> Method:

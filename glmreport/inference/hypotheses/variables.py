@@ -15,7 +15,7 @@ from glmreport.display.table import Row
 from glmreport.engine.threads import serial_blas
 from glmreport.formula import Call, Formula, Node
 from glmreport.inference.effects.covariates import predictor_names
-from glmreport.inference.estimates.terms import columns_of, terms_using
+from glmreport.inference.estimates.terms import terms_using
 from glmreport.inference.hypotheses.anova import TermTests, notes_on_tests, step_tests
 from glmreport.inference.hypotheses.methods import Method, Test, choose_method
 from glmreport.model import Fitted, ModelTerm
@@ -55,7 +55,7 @@ def variable_tests(
     method, names, chosen = choose_method(model, test), predictor_names(model), {}
     for name in names:
         terms = terms_using(model, name)
-        crossed = [term for term in terms if len(columns_of(term)) > 1 and len(term.variables) > 1]
+        crossed = [term for term in terms if len(term.columns) > 1 and len(term.variables) > 1]
         chosen[name, "overall"] = model.predictor.parameters_of(terms)
         chosen[name, "nonlinear"] = _nonlinear(model, name)
         chosen[name, "interactions"] = model.predictor.parameters_of(crossed)

@@ -15,7 +15,7 @@ from glmreport.reporting.inputs import ReportInputs
 from glmreport.reporting.options import Options
 from glmreport.reporting.sections import calibration, cutoffs, grades
 from glmreport.reporting.sections.checklists import with_tripod
-from glmreport.reporting.sections.model.analysis import Analysis, measure_figure
+from glmreport.reporting.sections.model.analysis import Analysis, lead_sentence, measure_figure
 from glmreport.reporting.sections.model.methods import software, versions
 from glmreport.reporting.sections.model.predictions import equation_section
 from glmreport.reporting.sections.model.sample import data_section
@@ -54,7 +54,7 @@ def _summary(validation: Validation, analysis: Analysis) -> Iterator[Block]:
     model, grade, is_new = analysis.model, analysis.grade, validation.kind == "validated"
     measures = [measure_figure(validation, name) for name in validation.measures]
     figures, findings = measures[:1], [(label, f"{x} ({ci}).") for label, x, ci in measures]
-    headline = f"On these data the model's {figures[0][0].lower()} is {figures[0][1]}."
+    headline = lead_sentence(validation)
     cautions = blocks.for_page_one(model.own_rows.notes if model.own_rows else (), analysis.options)
     if grade:
         figures, findings = grades.grade_figures(grade, "AUC"), [*analysis.performance()]

@@ -1,16 +1,14 @@
 """An AUC and its grade in words, for every kind of report."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 from glmreport.accuracy import Grade, Roc, grade_table
 from glmreport.accuracy.grades import format_aucs
-from glmreport.display.numbers import confidence, count, fixed, interval, percent
+from glmreport.display.numbers import confidence, fixed, interval, percent
 from glmreport.display.table import Table
 from glmreport.display.typesetting import signs
 from glmreport.display.words import spaced, upper_first
 from glmreport.reporting.blocks import KeyFigure
-from glmreport.reporting.options import Options
 
 USEFUL_AUC = 0.7  # below which discrimination is weak on both of our scales
 AUC_MEANING = (
@@ -57,11 +55,10 @@ def scale_table(grades: dict[str, Grade]) -> Table:
     return replace(table, header=("AUC", "Grade", "Result"), rows=rows, footnote=footnote)
 
 
-def grade_clause(grade: Grade, subject: str, sizes: Iterable[float], options: Options) -> str:
-    """`sizes` are of the classes that were judged."""
+def grade_clause(grade: Grade, subject: str, sample: str) -> str:
+    """`sample` is what the grade rests on: `20 patients`."""
     assert grade.interval is not None
     if grade.includes_chance and grade.interval[1] >= USEFUL_AUC:
-        sample = f"{count(sum(sizes))} {options.subjects}"
         return f"{sample} are too few to show how well {subject} predicts"
     if grade.includes_chance:
         return f"{subject} predicts little or no better than chance"

@@ -9,6 +9,7 @@ from glmreport.accuracy import Roc
 from glmreport.display import numbers
 from glmreport.display.table import Row, Table
 from glmreport.display.words import listed, spaced
+from glmreport.inference.hypotheses.alignment import on_shared_rows
 from glmreport.inference.hypotheses.labels import model_names
 from glmreport.plots.panel import SMALL_SQUARE, WIDE
 from glmreport.plots.risks import plot_decision_curve
@@ -28,6 +29,7 @@ from glmreport.reporting.blocks import (
     write_sections,
 )
 from glmreport.reporting.inputs import ReportInputs
+from glmreport.reporting.names import attributed
 from glmreport.reporting.options import Options
 from glmreport.reporting.sections import calibration
 from glmreport.reporting.sections.checklists import with_tripod
@@ -43,9 +45,11 @@ from glmreport.validation import Validation, ValidationComparison
 
 def models_document(inputs: ReportInputs, options: Options) -> Document:
     comparison = inference.compare(inputs.models)
+    # Not the comparison's own models, which have shed steps that a validation must repeat.
+    models, _ = on_shared_rows(inputs.models)
     analyses = {
         name: analyse(model, options)
-        for name, model in zip(model_names(comparison.models), comparison.models, strict=True)
+        for name, model in zip(model_names(models), models, strict=True)
     }
     compared = ModelComparison(inputs, options, comparison, analyses)
     writers: Writers[ModelComparison] = {
@@ -61,7 +65,7 @@ def models_document(inputs: ReportInputs, options: Options) -> Document:
         writers |= {"roc": _discrimination, "cutoffs": _cutoffs, "calibration": _calibration}
     if options.purpose == "predict":
         writers |= {name: partial(_of_each, own) for name, own in development.OF_A_MODEL.items()}
-    kinds = listed(dict.fromkeys(model.about.name for model in comparison.models))
+    kinds = listed(dict.fromkeys(model.about.name for model in models))
     title = options.title or f"Models of {compared.first.outcome} compared"
     subtitle = f"{len(analyses)} models: {kinds}"
     sections = with_tripod(write_sections(writers, compared, options), options, None)
@@ -175,11 +179,12 @@ def _methods(compared: ModelComparison) -> Iterator[Block]:
     sentences = [
         f"We compared {len(compared.analyses)} models of {first.modelled} on "
         f"the same {first.size}: {described}.",
+        *attributed({name: [each.model.about.methods] for name, each in compared.analyses.items()}),
         *methods.sample_sentences(first.model),
         f"Nested models were compared by the {tests} test." if tests else "",
     ]
     yield spaced(*sentences)
     validation = compared.validations.get(compared.name(1))
-    yield " ".join(methods.validation_sentences(validation, first))
+    yield " ".join(methods.validation_sentences(validation, compared.analyses))
     has_validation = compared.inputs.validation is not None
     yield from methods.reproduction(compared.inputs.models, compared.options, has_validation)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 from glmreport import inference
@@ -21,7 +21,11 @@ from glmreport.reporting.sections.grades import (
     graded_text,
 )
 from glmreport.reporting.sections.model import sample
-from glmreport.reporting.sections.model.analysis import Analysis, lead_measure, resampling
+from glmreport.reporting.sections.model.analysis import (
+    Analysis,
+    lead_measure,
+    resampling,
+)
 from glmreport.reporting.sections.model.cautions import (
     estimate_cautions,
     rate_cautions,
@@ -56,7 +60,7 @@ class ModelComparison:
     @cached_property
     def attempted(self) -> ValidationComparison | str:
         """The validation, or why there is none."""
-        given, models = self.inputs.validation, self.comparison.models
+        given, models = self.inputs.validation, [each.model for each in self.analyses.values()]
         if isinstance(given, ValidationComparison):
             return given.named_as(models)
         call = partial(cross_validate_together, models, **resampling(self.options))
@@ -117,8 +121,9 @@ def _headline(compared: ModelComparison) -> str:
         return "Without validation, the models can be compared only by their fit to these data."
     if grades and all(grade.includes_chance for grade in grades.values()):
         best_grade = max(grades.values(), key=lambda each: each.auc)
-        sizes = found.validations[0].sizes
-        return sentence(grade_clause(best_grade, "even the best model", sizes, compared.options))
+        grouped = next((a for a in compared.analyses.values() if a.grouping), compared.first)
+        judged = grouped.judged(found.validations[0])
+        return sentence(grade_clause(best_grade, "even the best model", judged))
     lead = lead_measure(found.validations[0])
     # Only a measure of ranking has a value that chance gives. The others are losses.
     sign, verb = (-1, "predicts") if lead.chance is None else (1, "discriminates")
@@ -148,17 +153,21 @@ def _models(compared: ModelComparison, places: list[int]) -> str:
 def _finding(compared: ModelComparison, place: int) -> str:
     name, analysis = list(compared.analyses.items())[place]
     model, found, names = analysis.model, compared.validations.get(name), analysis.names
-    predictors = listed(names.in_sentence(names.term(term)) for term in model.terms)
+    terms = dict.fromkeys(map(names.term, analysis.active_terms))
+    predictors = listed(map(names.in_sentence, terms))
     none = "an offset alone" if model.recipe.formula.offsets else "no predictors"
     sentences = [f"{upper_first(model.about.name)} on {predictors or none}."]
+    sentences += filter(None, [model.about.building])
     if grade := compared.grades.get(name):
         apparent = "" if model.is_given else f"; apparent AUC {compared.risks[name].apparent_auc}"
         sentences.append(f"Validated {graded_text(grade)}{apparent}.")
     elif found and not compared.risks:
-        sentences += [text for _, text in replace(analysis, given=found).performance()]
+        sentences.append(analysis.comparison_sentence(found))
     test = compared.comparison.tests[place]
     if test and not math.isnan(test.p):
-        is_larger = model.rank > compared.comparison.models[place - 1].rank
+        # A shape or a variance makes a model larger, with no more coefficients.
+        previous, tested = compared.comparison.models[place - 1 : place + 1]
+        is_larger = (tested.rank, tested.df_loglik) > (previous.rank, previous.df_loglik)
         fits = "better" if is_larger else "worse"
         is_clear = test.p < compared.options.alpha
         clearly = f"fits these data {fits}" if is_clear else f"is not shown to fit {fits}"

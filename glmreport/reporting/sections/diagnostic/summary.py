@@ -74,7 +74,8 @@ def _headline(tests: Sequence[CurveAnalysis], compared: RocSet | str) -> str:
         )
     if len(tests) == 1:
         (only,) = tests
-        return sentence(grade_clause(only.grade, "the test", only.curve.sample.sizes, only.options))
+        sample = f"{count(sum(only.curve.sample.sizes))} {only.options.subjects}"
+        return sentence(grade_clause(only.grade, "the test", sample))
     if all(each.grade.includes_chance for each in tests):
         return "These data cannot tell any of the curves from chance."
     # Turned round, such a curve could be the best, so ranking them would mislead.

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from glmreport import inference
 from glmreport.display.numbers import p_phrase
 from glmreport.display.table import Row, Table
 from glmreport.display.words import upper_first
 from glmreport.inference.estimates.terms import terms_using
+from glmreport.inference.hypotheses.alignment import on_shared_rows
 from glmreport.inference.hypotheses.anova import step_tests
 from glmreport.inference.hypotheses.methods import choose_method
 from glmreport.reporting import blocks
@@ -21,7 +21,7 @@ from glmreport.reporting.sections.model import methods, sample
 from glmreport.reporting.sections.model.analysis import Analysis
 from glmreport.reporting.sections.model.coefficients import raw_table
 from glmreport.reporting.sections.model.document import model_writers
-from glmreport.reporting.sections.model.findings import Estimate
+from glmreport.reporting.sections.model.findings import REVERSED, Estimate
 
 UNINTERPRETED = (
     "The other coefficients are listed so that the model can be checked. They are not effects: "
@@ -32,7 +32,7 @@ UNINTERPRETED = (
 def exposure_document(inputs: ReportInputs, options: Options) -> Document:
     """The last model is the main one."""
     given = inputs.models
-    models = inference.compare(given).models if len(given) > 1 else given
+    models = on_shared_rows(given)[0] if len(given) > 1 else given
     found, why_no_crude = adjustments(models, options)
     main, own = found[-1], found[-len(models) :]
     analysis = main.analysis
@@ -97,6 +97,8 @@ def _qualifications(main: Adjustment) -> Iterator[str]:
     if main.analysis.has_errors:
         is_contrast = any(term.kind == "curve" for term in main.terms)
         yield f"{upper_first('Wald' if is_contrast else main.analysis.interval_method)} intervals."
+    if main.model.predictor.link.is_falling:
+        yield REVERSED
     for term in main.terms:
         if term.why_open:
             yield f"It is not wholly estimable: {term.why_open}."
@@ -125,11 +127,14 @@ def _forest(main: Adjustment, estimates: Mapping[str, Estimate], kind: str, foot
 def _linearity(main: Adjustment) -> Iterator[Block]:
     """For a quantity that enters as a straight line, by adding its square."""
     model, analysis = main.model, main.analysis
-    is_line = len(main.terms) == 1 and main.terms[0].kind == "simple" and main.terms[0].steps
+    is_line = main.terms and all(each.kind == "simple" and each.steps for each in main.terms)
     if not (is_line and analysis.has_errors) or model.about.chooses_terms:
         return
-    text = model.recipe.formula.nodes[main.terms[0].term.variables[0]].text
-    wider = model.with_formula(f". ~ . + I(({text})^2)")
+    term = main.terms[0].term
+    change = f". ~ . + I(({term.design.formula.nodes[term.variables[0]].text})^2)"
+    wider = model.with_formula(
+        lambda formula: change if term.variables[0] in formula.nodes else ". ~ ."
+    )
     known = {term.label for term in model.terms}
     added = [term for term in terms_using(wider, main.exposure) if term.label not in known]
     step = wider.predictor.parameters_of([]), wider.predictor.parameters_of(added)

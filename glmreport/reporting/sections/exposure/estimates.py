@@ -9,11 +9,10 @@ from glmreport.display.words import spaced
 from glmreport.errors import GlmReportError, close_names, offered, quoted
 from glmreport.inference.effects.covariates import Covariate, covariate
 from glmreport.inference.effects.measures import Measure, choose_measure
-from glmreport.inference.estimates.terms import columns_of
 from glmreport.inference.estimates.unadjusted import leaving
 from glmreport.inference.hypotheses.labels import model_names
 from glmreport.model import Fitted
-from glmreport.reporting.blocks import or_reason
+from glmreport.reporting.blocks import Effect, or_reason
 from glmreport.reporting.options import Options
 from glmreport.reporting.sections.model.analysis import Analysis
 from glmreport.reporting.sections.model.coefficients import effect_name
@@ -65,11 +64,7 @@ class Adjustment:
             equation = each.equation and f"{each.equation}:"
             if equation and model.outcome.levels:
                 equation = analysis.at_level(equation)
-            for effect in each.effects:
-                against = f"vs {each.reference}" if each.reference else ""
-                held = f"at {each.holds_at}" if each.holds_at else ""
-                parts = equation, each.contrast or each.per, effect.label, against, held
-                effects.append(replace(effect, label=spaced(*parts)))
+            effects += _labelled(each, equation)
         name = effect_name(model)
         if model.predictor.link.is_identity and self.terms:
             name = f"{quantity_of(analysis, self.terms[0]).name} difference"
@@ -79,6 +74,28 @@ class Adjustment:
         first = self.terms[0] if self.terms else None
         is_per = first and first.steps and not first.equation
         return Estimate(name, effects, per=first.per if first and is_per else "")
+
+    @property
+    def by_part(self) -> list[Estimate]:
+        """The same, apart for each equation where each has its own kind of ratio."""
+        ratios = self.model.about.effects
+        if not all(each.equation in ratios for each in self.terms) or not self.terms:
+            return [self.conditional]
+        return [
+            Estimate(
+                f"{each.equation} part's {ratios[each.equation][0]}", _labelled(each), per=each.per
+            )
+            for each in self.terms
+        ]
+
+    @property
+    def leading(self) -> Estimate:
+        """For the headline: on the outcome's scale, where no one coefficient can be read on it."""
+        about, link = self.model.about, self.model.predictor.link
+        is_readable = (about.ratio or link.is_identity) and not about.effects
+        if is_readable or not self.marginal or self.model.outcome.levels or self.subject.partners:
+            return self.conditional
+        return self.marginal[0]
 
     @cached_property
     def marginal(self) -> list[Estimate]:
@@ -105,6 +122,15 @@ class Adjustment:
         if is_share:
             return Estimate("difference in probability", [e.times(100) for e in effects], POINTS)
         return Estimate(measure.name, effects, "per unit of offset" if measure.is_rate else "")
+
+
+def _labelled(term: TermEffects, equation: str = "") -> list[Effect]:
+    against = f"vs {term.reference}" if term.reference else ""
+    held = f"at {term.holds_at}" if term.holds_at else ""
+    return [
+        replace(each, label=spaced(equation, term.contrast or term.per, each.label, against, held))
+        for each in term.effects
+    ]
 
 
 def adjustments(models: Sequence[Fitted], options: Options) -> tuple[list[Adjustment], str]:
@@ -140,6 +166,6 @@ def _check_exposure(model: Fitted, exposure: str) -> None:
 
 
 def _alone(model: Fitted, exposure: str) -> Fitted:
-    if not any(columns_of(term) == [exposure] for term in model.terms):
+    if not any(term.columns == [exposure] for term in model.terms):
         raise GlmReportError(f"{exposure} has no term of its own in the formula. Add one.")
     return model.candidates.with_formula(partial(leaving, frozenset([exposure])))

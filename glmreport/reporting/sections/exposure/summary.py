@@ -15,7 +15,9 @@ from glmreport.reporting.sections.exposure.subgroups import subgroups_finding
 from glmreport.reporting.sections.model import cautions, predictions
 from glmreport.reporting.sections.model.findings import (
     POINTS,
+    REVERSED,
     Estimate,
+    Quantity,
     interval_meaning,
     quantity_of,
 )
@@ -38,13 +40,14 @@ def summary(
     findings = [*_observed(main)]
     for each in found:
         adjusted = f" This allows for {each.covariates_text}." if each.covariates else ""
-        findings.append((each.name, _stated(each, each.conditional) + adjusted))
+        findings.append((each.name, " ".join(_stated(each, e) for e in each.by_part) + adjusted))
     if main.marginal and not main.model.outcome.levels:
         findings.append(("In absolute terms", _absolute(main)))
     if subgroups:
         findings.append(("Subgroups", subgroups_finding(main, subgroups)))
     small_print = [
         analysis.effects_note(),
+        REVERSED if main.model.predictor.link.is_falling else "",
         f"The {scope} comparison is given." if (scope := main.model.about.ratio_scope) else "",
         "An association is a causal effect only if the exposure was randomised, or nothing left "
         "out of the model confounds it.",
@@ -60,13 +63,13 @@ def summary(
         findings_title=f"The effect of {exposure}",
         findings=findings,
         footnote=spaced(*small_print),
-        cautions=[*_cautions(found, given)],
+        cautions=[*dict.fromkeys(_cautions(found, given))],
         figure=_figure(main),
     )
 
 
 def _headline(main: Adjustment) -> str:
-    analysis, estimate = main.analysis, main.conditional
+    analysis, estimate = main.analysis, main.leading
     exposure, outcome = analysis.names.phrase(main.exposure), analysis.outcome
     if not analysis.has_errors:
         return f"This fit gives no test of whether {exposure} is associated with {outcome}."
@@ -81,15 +84,18 @@ def _headline(main: Adjustment) -> str:
     subject = f"{adjusted}{exposure} ({effect.label})"
     if not effect.is_clear:
         return upper_first(f"{subject} shows no clear association with {outcome}: {figures}.")
-    is_higher = (effect.estimate > effect.null) != main.model.predictor.link.is_falling
-    change = quantity_of(analysis, main.terms[0]).that_is("higher" if is_higher else "lower")
+    quantity, is_higher = Quantity(analysis.scale, None), effect.estimate > effect.null
+    if estimate is main.conditional:
+        quantity = quantity_of(analysis, main.terms[0])
+        is_higher ^= main.model.predictor.link.is_falling
+    change = quantity.that_is("higher" if is_higher else "lower")
     text = f"{subject} is associated with {change} of {analysis.target}: {figures}."
     return upper_first(text) if adjusted else text
 
 
 def _whole(main: Adjustment, estimate: Estimate) -> Effect | None:
     """The one figure that gives the effect, unless it holds only for some."""
-    is_partial = estimate is main.conditional and any(term.holds_at for term in main.terms)
+    is_partial = estimate not in main.marginal and any(term.holds_at for term in main.terms)
     return estimate.effects[0] if len(estimate.effects) == 1 and not is_partial else None
 
 
@@ -138,7 +144,7 @@ def _observed(main: Adjustment) -> Iterator[tuple[str, str]]:
 
 
 def _key_figures(main: Adjustment) -> Iterator[KeyFigure]:
-    for estimate in (main.conditional, *main.marginal[:1]):
+    for estimate in (*main.by_part[:2], *main.marginal[:1]):
         if (effect := _whole(main, estimate)) and not math.isnan(effect.estimate):
             value, bounds = effect.cells()
             name = f"adjusted {estimate.measure}" if main.covariates else estimate.measure
@@ -154,7 +160,8 @@ def _cautions(found: Sequence[Adjustment], given: Fitted) -> Iterator[str]:
     yield from attributed({e.name: cautions.estimate_cautions(e.analysis) for e in own})
     yield from cautions.sample_cautions(main.model, given)
     yield from main.analysis.cautions()
-    yield from main.model.about.caveats if main.analysis.has_errors else [NO_INTERVALS]
+    if not main.analysis.has_errors:
+        yield NO_INTERVALS
     if main.analysis.options.prevalence is not None:
         yield "The sample's event rate is not the population's, so no absolute effect is given."
 

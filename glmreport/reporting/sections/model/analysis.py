@@ -11,12 +11,11 @@ import pandas as pd
 
 from glmreport import inference
 from glmreport.accuracy import Grade
-from glmreport.display.numbers import confidence, count, interval, p_phrase
+from glmreport.display.numbers import confidence, count, counted, interval, p_phrase
 from glmreport.display.typesetting import signs
 from glmreport.display.words import upper_first
 from glmreport.errors import offered
 from glmreport.formula import Call, Name
-from glmreport.inference.estimates.terms import columns_of
 from glmreport.inference.hypotheses.variables import overall_tests
 from glmreport.model import Fitted, ModelTerm
 from glmreport.reporting.blocks import Figure, KeyFigure, Writers, or_reason
@@ -72,7 +71,7 @@ class Analysis(ABC):
 
     @property
     def active_predictors(self) -> list[str]:
-        return list(dict.fromkeys(name for term in self.active_terms for name in columns_of(term)))
+        return list(dict.fromkeys(name for term in self.active_terms for name in term.columns))
 
     @cached_property
     def description(self) -> inference.Description:
@@ -95,7 +94,14 @@ class Analysis(ABC):
 
     @property
     def subtitle(self) -> str:
-        return f"{upper_first(self.model.about.name)}: {self.model.recipe.formula.expanded}"
+        return f"{upper_first(self.model.about.name)}: {self.formulas}"
+
+    @property
+    def formulas(self) -> str:
+        """With that of any part which has its own."""
+        parts = [*self.model.predictor.designs.items()][1:] if self.model.about.effects else []
+        others = (f"{name} part: {design.formula.expanded}" for name, design in parts)
+        return "; ".join([self.model.recipe.formula.expanded, *others])
 
     @property
     def subjects(self) -> str:
@@ -108,6 +114,23 @@ class Analysis(ABC):
         """`20 patients`."""
         return f"{count(self.model.nrows)} {self.subjects}"
 
+    @property
+    def grouping(self) -> str:
+        """`, in 20 clusters`, where the rows are not independent."""
+        model, parts = self.model, []
+        if clusters := model.parameters.covariance.clusters:
+            parts.append(counted(clusters, "cluster"))
+        if random := model.random_effects:
+            parts += (f"{counted(size, 'group')} by {name}" for name, size in random.sizes.items())
+        return f", in {' and '.join(parts)}" if parts else ""
+
+    def judged(self, validation: Validation) -> str:
+        """The sample that a validation rests on. Few groups make it small, whatever their size."""
+        size = f"{count(sum(validation.sizes))} {self.options.subjects}"
+        return (
+            f"{size}{self.grouping}," if self.grouping and not validation.is_on_new_data else size
+        )
+
     @cached_property
     def term_tests(self) -> inference.Anova | None:
         return offered(inference.anova, self.model)
@@ -116,18 +139,9 @@ class Analysis(ABC):
         return self.term_tests.tests[term.label].p if self.term_tests else math.nan
 
     @cached_property
-    def terms_using(self) -> dict[str, list[ModelTerm]]:
-        """By predictor, in one pass: a search for each would take seconds among hundreds."""
-        found: dict[str, list[ModelTerm]] = {}
-        for term in self.model.terms:
-            for name in columns_of(term):
-                found.setdefault(name, []).append(term)
-        return found
-
-    @cached_property
     def column_tests(self) -> dict[str, float]:
         """Each data column's p-value through all its terms, interactions included."""
-        model, terms = self.model, self.terms_using
+        model, terms = self.model, self.model.predictor.terms_by_column
         alone = {n: self.p(own[0]) for n, own in terms.items() if len(own) == 1}
         rest = [name for name in terms if name not in alone]
         tests = overall_tests(model, rest) if rest and self.term_tests else {}
@@ -258,7 +272,11 @@ class Analysis(ABC):
     def performance(self) -> Iterable[tuple[str, str]]:
         """Page one's findings on how well the model predicts."""
         if found := self.validation:
-            yield "On new cases", "{} {} ({}).".format(*lead_figure(found))
+            yield "Discrimination", lead_sentence(found)
+
+    def comparison_sentence(self, validation: Validation) -> str:
+        """With the leading measure, by which several models are ranked."""
+        return lead_sentence(validation)
 
     def performance_figures(self) -> list[Figure]:
         return [*filter(None, [self.leading_figure()])]
@@ -308,6 +326,15 @@ def measure_figure(validation: Validation, name: str) -> KeyFigure:
     estimate, *ends = (signs(validation.measures[name].format(value)) for value in values)
     bounds = f"{confidence(validation.level)} CI {interval(*ends)}"
     return validation.measures[name].label, estimate, bounds
+
+
+def lead_sentence(validation: Validation) -> str:
+    lead = lead_measure(validation)
+    text = "{} is {} ({}) on new cases".format(*lead_figure(validation))
+    lower, upper = validation.ci(measure=lead.name)
+    if lead.chance is not None and lower <= lead.chance:
+        text += ", which is worse than chance" if upper < lead.chance else ", which may be chance"
+    return f"{text}."
 
 
 def lead_figure(validation: Validation) -> KeyFigure:

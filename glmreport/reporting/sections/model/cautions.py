@@ -73,7 +73,7 @@ def estimate_cautions(analysis: Analysis) -> Iterator[str]:
             others = "the matched sets or the other terms"
         named = listed(labels[aliased], 4)
         yield f"There is no estimate for {named}: the data cannot tell it apart from {others}."
-    yield from model.cautions()
+    yield from dict.fromkeys([*model.cautions(), *model.about.caveats])
     yield from _too_little_data(model)
     yield from _collinearity(analysis)
     found = analysis.overdispersion

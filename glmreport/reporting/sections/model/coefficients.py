@@ -1,5 +1,6 @@
 """The section on the estimates: effects by variable, the tests of terms, and raw coefficients."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from glmreport.model import Fitted, OutcomeType
 from glmreport.reporting.blocks import Block, Forest, Note, notes
 from glmreport.reporting.sections.model.analysis import Analysis
 from glmreport.reporting.sections.model.effects import MOST_LISTED, TermEffects, term_name
-from glmreport.reporting.sections.model.findings import Averages, Estimates
+from glmreport.reporting.sections.model.findings import REVERSED, Averages, Estimates
 
 MOST_EXPLAINED = 6  # terms that are not estimable
 MOST_COEFFICIENTS = 500
@@ -81,6 +82,8 @@ def effect_footnotes(analysis: Analysis, terms: Sequence[TermEffects]) -> Iterat
         yield "§ Its coefficients mean something only together, or are too many to list here."
     if any(each.kind == "curve" for each in shown):
         yield _CONTRASTS
+    if model.predictor.link.is_falling:
+        yield REVERSED
     if scope := model.about.ratio_scope:
         yield f"These are {scope} {model.about.ratio}s."
     for each in list({e.name: e for e in terms if e.why_open}.values())[:MOST_EXPLAINED]:
@@ -137,7 +140,7 @@ def _averages_table(analysis: Analysis, averages: Averages) -> Table:
         for column, found in averages.items()
         for effect in found.effects
     ]
-    is_risk = analysis.model.outcome.has_events
+    is_risk = analysis.scale == "probability"
     title = "Average differences in " + (
         "probability, in percentage points" if is_risk else "the mean"
     )
@@ -154,7 +157,8 @@ def tests_table(analysis: Analysis, tests: inference.Anova, title: str) -> Table
     """Terms that the report would call the same keep their labels in the formula."""
     names = [term_name(analysis, term) for term in analysis.model.terms]
     pairs = zip(names, tests.tests.items(), strict=True)
-    named = {name if names.count(name) == 1 else label: test for name, (label, test) in pairs}
+    times = Counter(names)
+    named = {name if times[name] == 1 else label: test for name, (label, test) in pairs}
     (table,) = (replace(tests, tests=named) if len(named) == len(names) else tests).blocks()
     assert isinstance(table, Table)
     return replace(table, title=title, footnote=f"{table.title}. {table.footnote}")

@@ -68,8 +68,8 @@ def _building(analysis: Analysis) -> Iterator[Block]:
     """A procedure adds its own tables."""
     if not analysis.model.steps:
         yield (
-            "Every term of the formula was kept. There was no selection, penalty, shrinkage or "
-            "tuning, and no resampling to balance the outcomes."
+            f"Every term of the formula was kept, and fitted by {analysis.model.about.fitted_by}. "
+            "There was no selection or tuning, and no resampling to balance the outcomes."
         )
 
 

@@ -31,7 +31,7 @@ def model_document(inputs: ReportInputs, options: Options) -> Document:
     if options.purpose == "predict":
         writers |= {**development.writers(analysis), "summary": _predicting_summary}
     title = options.title or f"{upper_first(model.about.name)} of {analysis.outcome}"
-    subtitle = analysis.subtitle if options.title else model.recipe.formula.expanded
+    subtitle = analysis.subtitle if options.title else analysis.formulas
     sections = blocks.write_sections(writers, analysis, options, [*model.exhibits()])
     return Document(title, subtitle, with_tripod(sections, options, analysis.validation))
 
@@ -104,6 +104,8 @@ def _headline(analysis: Analysis) -> str:
     model, performance = analysis.model, analysis.performance_clause()
     if not model.terms and not model.recipe.formula.offsets:
         return "The model has no predictors, so it makes the same prediction for everyone."
+    if performance and not analysis.has_errors:
+        return sentence(performance)
     association = association_clause(analysis)
     if not performance:
         return f"{association}."

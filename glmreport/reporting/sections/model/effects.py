@@ -12,7 +12,7 @@ from glmreport.errors import GlmReportError
 from glmreport.formula import Cell, Variable
 from glmreport.inference.effects.covariates import covariate
 from glmreport.inference.effects.measures import conditional_measure
-from glmreport.inference.estimates.terms import TermKind, columns_of, term_kind, why_not_estimable
+from glmreport.inference.estimates.terms import TermKind, term_kind, terms_using, why_not_estimable
 from glmreport.model import ModelTerm
 from glmreport.reporting.blocks import Effect
 from glmreport.reporting.sections.model.analysis import Analysis
@@ -67,7 +67,7 @@ def term_effects(analysis: Analysis) -> list[TermEffects]:
     contrasted = dict(_contrasted(analysis))
     found, pending = [], dict(contrasted)
     for term in model.terms:
-        columns = columns_of(term)
+        columns = term.columns
         found += [pending.pop(name) for name in columns if name in pending]
         if len(columns) == 1 and columns[0] in contrasted:
             continue
@@ -90,7 +90,7 @@ def term_name(analysis: Analysis, term: ModelTerm) -> str:
 def _contrasted(analysis: Analysis) -> Iterator[tuple[str, TermEffects]]:
     """The columns that no one coefficient speaks for: curves, and those in interactions."""
     model = analysis.model
-    for column, terms in () if model.is_partitioned else analysis.terms_using.items():
+    for column, terms in () if model.is_partitioned else model.predictor.terms_by_column.items():
         kinds = {term_kind(model, term) for term in terms}
         variables = [term.design.variables[text] for term in terms for text in term.variables]
         has_own = any(each.columns == (column,) for each in variables)
@@ -115,7 +115,7 @@ def _is_transformed(analysis: Analysis, variables: list[Variable]) -> bool:
 
 def column_effects(analysis: Analysis, column: str) -> TermEffects:
     model, subject = analysis.model, covariate(analysis.model, column)
-    values, terms = compared(analysis, subject), analysis.terms_using[column]
+    values, terms = compared(analysis, subject), terms_using(model, column)
     by, contrast = modifiers(analysis, subject), ""
     if by and not values.step and len(values.labels) == 1:  # say it once, not in every line
         contrast, values = values.labels[0], values._replace(labels=[""])
@@ -144,7 +144,7 @@ def _of_term(
     analysis: Analysis, term: ModelTerm, steps: dict[str, Step], values: list[list[float]]
 ) -> TermEffects:
     model, is_ratio = analysis.model, analysis.model.about.ratio is not None
-    variables, columns = [model.predictor.variables[v] for v in term.variables], columns_of(term)
+    variables, columns = [model.predictor.variables[v] for v in term.variables], term.columns
     effects = tuple(
         Effect(" × ".join(_levels(analysis, variables, cells)), estimate, lower, upper, p, is_ratio)
         for cells, (estimate, lower, upper, p) in zip(term.cells, values, strict=True)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import pandas as pd
@@ -12,7 +12,7 @@ from glmreport.display.numbers import p_phrase, percent, significant
 from glmreport.display.words import listed, spaced, upper_first
 from glmreport.errors import GlmReportError, GlmReportWarning, ignoring_warnings
 from glmreport.inference.effects.covariates import covariate
-from glmreport.inference.estimates.terms import columns_of
+from glmreport.inference.estimates.terms import terms_using
 from glmreport.model import Ratio
 from glmreport.reporting.blocks import Block, Effect, left_out
 from glmreport.reporting.names import group, quoted_level
@@ -21,6 +21,7 @@ from glmreport.reporting.sections.model.effects import TermEffects, term_effects
 from glmreport.reporting.sections.model.steps import column_step, indicator_levels
 
 POINTS = "percentage points"
+REVERSED = "Under this link, a negative coefficient means a higher mean."
 MOST_FINDINGS = 5
 MOST_CONTRASTS = 3
 MOST_SIMPLE_EFFECTS = 4
@@ -100,7 +101,7 @@ def _average_effects(analysis: Analysis, terms: Sequence[TermEffects]) -> Averag
 
 def _average(analysis: Analysis, column: str, table: pd.DataFrame) -> Estimate:
     measure, unit, scale = "average difference in probability", POINTS, 100.0
-    if not analysis.model.outcome.has_events:
+    if analysis.scale != "probability":
         measure, unit, scale = "average difference", "", 1.0
     per, reference, levels = "", "", [""]
     if groups := covariate(analysis.model, column).groups:
@@ -117,8 +118,8 @@ def _average(analysis: Analysis, column: str, table: pd.DataFrame) -> Estimate:
 
 
 def _is_crossed(analysis: Analysis, each: TermEffects) -> bool:
-    terms = analysis.terms_using.get(each.column, ())
-    return any(len(columns_of(term)) > 1 and len(term.variables) > 1 for term in terms)
+    terms = terms_using(analysis.model, each.column)
+    return any(len(term.columns) > 1 and len(term.variables) > 1 for term in terms)
 
 
 def _averaged_column(analysis: Analysis, each: TermEffects) -> str | None:
@@ -142,7 +143,7 @@ def findings(analysis: Analysis, estimates: Estimates) -> tuple[list[tuple[str, 
         each.column if each.column and each.kind != "simple" else each.term.label: each
         for each in estimates.terms
     }
-    found = [_finding(analysis, each, estimates.averages) for each in terms.values()]
+    found = [_finding(analysis, each, estimates) for each in terms.values()]
     small_print = [analysis.effects_note(), "These are associations, and need not be causes."]
     if len(inference.predictor_names(analysis.model)) > 1:
         small_print.insert(0, "Each finding is adjusted for the other predictors.")
@@ -187,7 +188,7 @@ def association_clause(analysis: Analysis) -> str:
     return f"{subject} {'is' if len(clear) == 1 else 'are'} associated with {outcome}"
 
 
-def _finding(analysis: Analysis, each: TermEffects, averages: Averages) -> Finding:
+def _finding(analysis: Analysis, each: TermEffects, estimates: Estimates) -> Finding:
     p = each.p
     if each.kind == "baseline":
         return Finding(each.name, "Each level has its own baseline, as there is no intercept.", 1.0)
@@ -205,13 +206,14 @@ def _finding(analysis: Analysis, each: TermEffects, averages: Averages) -> Findi
     if len(analysis.model.predictor.designs) > 1 and not analysis.model.about.effects:
         # No one coefficient acts on the outcome itself
         verdict = analysis.evidence(p, "it is associated with the outcome")
-        return Finding(term_name(analysis, each.term), f"{verdict}.", p)
+        by_level = _by_level(analysis, [e for e in estimates.terms if e.term is each.term])
+        return Finding(term_name(analysis, each.term), spaced(f"{verdict}.", by_level), p)
     if each.is_open:
         return Finding(
             each.name, "These data do not determine its estimate, given the other terms.", p
         )
     columns = analysis.model.predictor.variables[each.term.variables[0]].columns
-    stated = _stated(analysis, each, averages.get(columns[0]) if columns else None)
+    stated = _stated(analysis, each, estimates.averages.get(columns[0]) if columns else None)
     if len(each.effects) > 1:
         return Finding(each.name, _factor_finding(analysis, each, stated), p)
     (effect,) = each.effects
@@ -224,6 +226,23 @@ def _finding(analysis: Analysis, each: TermEffects, averages: Averages) -> Findi
         says = "does find an association" if p < analysis.options.alpha else "is less sure"
         text += f" The {analysis.test_name} test {says} ({p_phrase(p)})."
     return Finding(each.name, text, p)
+
+
+def _by_level(analysis: Analysis, equations: Sequence[TermEffects]) -> str:
+    """A term's one effect on each level of a nominal outcome, if they fit a sentence."""
+    first, outcome, ci = equations[0], analysis.model.outcome, analysis.options.ci
+    stated = [_stated(analysis, each) for each in equations]
+    if len(first.effects) > 1 or len(stated) > MOST_CONTRASTS:
+        return ""
+    if not all(each.is_known for each in stated):
+        return ""
+    contrast = replace(stated[0], reference=first.reference).contrast(first.effects[0])
+    reference, *levels = (
+        quoted_level(analysis.names.level(outcome.name, x)) for x in outcome.levels
+    )
+    pairs = zip(stated, levels, strict=True)
+    parts = listed(f"{each.effects[0].amount(ci)} for {level}" for each, level in pairs)
+    return f"{upper_first(contrast)}, the {stated[0].measure} is {parts}, each against {reference}."
 
 
 class Quantity(NamedTuple):
@@ -305,12 +324,13 @@ def _curve_finding(analysis: Analysis, each: TermEffects) -> str:
         return f"{text} No single figure gives the association; see the table of effects."
     link = "" if each.per else "for"
     parts = listed(spaced(e.amount(analysis.options.ci), link, e.label) for e in stated.effects)
-    return f"{text} The {spaced(stated.measure, each.per)} is {parts}."
+    sign = REVERSED if analysis.model.predictor.link.is_falling else ""
+    return spaced(text, f"The {spaced(stated.measure, each.per)} is {parts}.", sign)
 
 
 def _interaction(analysis: Analysis, each: TermEffects) -> str:
     model, names = analysis.model, analysis.names
-    first, *others = [*map(names.phrase, columns_of(each.term))]
+    first, *others = [*map(names.phrase, each.term.columns)]
     present = {frozenset(term.variables) for term in model.terms}
     whole = frozenset(each.term.variables)
     claim = f"the association with {first} varies with {listed(others)}"

@@ -2,7 +2,7 @@
 
 import json
 import platform
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 
 from glmreport.display.words import listed, lower_first
@@ -11,6 +11,7 @@ from glmreport.inference.hypotheses.methods import sandwich_name
 from glmreport.model import Fitted
 from glmreport.model.survey import IDENTIFIERS
 from glmreport.reporting.blocks import Block, Code, Note
+from glmreport.reporting.names import attributed
 from glmreport.reporting.options import Options
 from glmreport.reporting.sections.model.analysis import Analysis
 from glmreport.validation import Validation
@@ -31,7 +32,7 @@ def methods_section(analysis: Analysis) -> Iterator[Block]:
             "p-values are two-sided and not adjusted for multiplicity."
         )
     yield " ".join([*sentences, *model.about.caveats])
-    yield " ".join(validation_sentences(validation, analysis))
+    yield " ".join(validation_sentences(validation, {"": analysis}))
     yield from reproduction([model], analysis.options, analysis.accepted is not None)
 
 
@@ -64,21 +65,28 @@ def sample_sentences(model: Fitted) -> Iterator[str]:
             yield _WEIGHTS[option] + (f" ({column})." if column else ".")
 
 
-def validation_sentences(validation: Validation | None, analysis: Analysis) -> Iterator[str]:
+def validation_sentences(
+    validation: Validation | None, analyses: Mapping[str, Analysis]
+) -> Iterator[str]:
     if validation is None:
         yield "Performance was not validated."
     else:
         how = validation.description
         yield f"Performance on new data was estimated by {lower_first(how)}"
-        if analysis.model.steps and not validation.is_on_new_data:
-            yield "Each refit repeated every step of model building."
-        if not (validation.is_on_new_data or analysis.model.about.chooses_terms):
-            yield (
-                "Each refit used the same formula, so the validation takes the predictors as "
-                "chosen beforehand; if they were chosen on these data, it is too hopeful."
-            )
-    yield from analysis.methods(validation)
+        if not validation.is_on_new_data:
+            yield from attributed({name: _refits(each.model) for name, each in analyses.items()})
+    yield from next(iter(analyses.values())).methods(validation)
     yield software()
+
+
+def _refits(model: Fitted) -> Iterator[str]:
+    if model.steps:
+        yield "Each refit repeated every step of model building."
+    if not model.about.chooses_terms:
+        yield (
+            "Each refit used the same formula, so the validation takes the predictors as "
+            "chosen beforehand; if they were chosen on these data, it is too hopeful."
+        )
 
 
 def _fitting_call(model: Fitted) -> str:

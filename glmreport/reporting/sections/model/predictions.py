@@ -10,7 +10,6 @@ from glmreport.display.numbers import percent, significant
 from glmreport.display.words import listed
 from glmreport.errors import GlmReportError, NotOffered, offered
 from glmreport.export import Equation
-from glmreport.inference.estimates.terms import columns_of
 from glmreport.model import Standalone
 from glmreport.plots.panel import WIDE
 from glmreport.reporting.blocks import Block, Figure, Formulas, Heading, Note, Panels, notes
@@ -90,7 +89,7 @@ def _choose(analysis: Analysis) -> tuple[list[tuple[str, str | None]], list[str]
     evidence: dict[str, float] = {}
     partners: dict[str, str] = {}
     for term in analysis.active_terms:
-        columns = columns_of(term)
+        columns = term.columns
         for column in columns:
             evidence[column] = min(1.0, analysis.column_tests[column])
             for other in columns:
@@ -124,7 +123,7 @@ def curve_figure(analysis: Analysis, found: inference.AdjustedPredictions) -> Fi
         caption += f" and {quartiles}{names.phrase(found.by)}"
     show = percent if found.is_risk else significant
     ends = [f"from {show(c.estimate[0])} to {show(c.estimate[-1])}" for c in found.curves]
-    has_others = len(analysis.terms_using) > 1
+    has_others = len(analysis.model.predictor.terms_by_column) > 1
     if analysis.options.exposure and has_others:
         caption += ", adjusted for the covariates"  # it stands beside the crude rates
     # Crude means beside a curve that allows for something else would look like misfit.

@@ -147,11 +147,7 @@ def sample_summary(analysis: Analysis) -> str:
         text += f" from {model.frame.path.name}"
     if "freq" in model.recipe.per_row:
         text += f" that stand for {counted(model.nobs, 'observation')}"
-    if clusters := model.parameters.covariance.clusters:
-        text += f", in {counted(clusters, 'cluster')}"
-    if random := model.random_effects:
-        sizes = [f"{counted(size, 'group')} by {name}" for name, size in random.sizes.items()]
-        text += f", in {' and '.join(sizes)}"
+    text += analysis.grouping
     weighted = " The estimates use sampling weights." if model.recipe.is_sampled else ""
     return analysis.with_outcomes(text) + weighted
 
@@ -177,8 +173,7 @@ def _description(analyses: Sequence[Analysis]) -> Iterator[Block]:
             replace(each, levels=tuple(names.level(name, level) for level in each.levels))
             for name, each in found.cross_tables.items()
         ]
-        table = crude_table(crude, names.label, classes)
-        table = replace(table, header=[*table.header[:3], "Share", *table.header[4:]])
+        table = crude_table(crude, names.label, classes, "Share")
         if first.options.prevalence is not None:
             table = table.with_footnote("Shares and odds are the sample's, not the population's.")
         yield table

@@ -64,7 +64,8 @@ def validation_section(analysis: Analysis) -> Iterator[Block]:
         size = WIDE[0], SITE_HEIGHT * (len(validation.subgroups) + 2)
         if len(validation.subgroups) <= MOST_SITES_DRAWN:
             yield Panels([Figure(sites.plot, caption, f"Forest plot. {caption}", size)])
-    if refitted.is_bootstrap and analysis.model.terms and not analysis.model.outcome.levels:
+    has_one_mean = not (analysis.model.outcome.levels or analysis.model.predictor.is_relative)
+    if refitted.is_bootstrap and analysis.model.terms and has_one_mean:
         instability = refitted.instability()
         caption = f"Instability of the predictions. {instability.sentence()}"
         yield Panels([Figure(instability.plot, caption, caption, SMALL_SQUARE)])

@@ -1,6 +1,7 @@
 """What a report says of each type of outcome. A new type adds a file, and an entry here."""
 
 from glmreport.errors import GlmReportError, check_fraction
+from glmreport.inference.effects.averages import has_exposure
 from glmreport.inference.hypotheses.methods import why_wald_only
 from glmreport.model import Fitted, OutcomeType
 from glmreport.reporting.options import Options
@@ -36,7 +37,8 @@ def analyse(model: Fitted, options: Options, given: Validation | None = None) ->
         raise GlmReportError("thresholds= is for a binomial model's decision curve. Leave it out.")
     if options.intervals == "profile" and model.likelihood is None:
         raise GlmReportError(f"A profile {why_wald_only(model)}. Leave intervals= out.")
-    if chosen is MeanAnalysis and model.outcome.has_events:
+    # Over an exposure, a 0 or 1 is a count, whose mean is no probability.
+    if chosen is MeanAnalysis and model.outcome.has_events and not has_exposure(model):
         chosen = EventAnalysis
     analysis = chosen(model, options, given)
     check_per(analysis)

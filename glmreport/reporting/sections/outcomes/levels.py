@@ -83,10 +83,6 @@ class NominalAnalysis(LevelAnalysis):
     )
     events = "for each level against the rest"
 
-    @property
-    def modelled(self) -> str:
-        return f"{super().modelled} (against the reference, {self.levels[0]})"
-
     def cautions(self) -> Iterator[str]:
         levels, counts = self.levels, self.model.level_counts
         if counts.min() < FEW_PER_SLOPE * self.model.df_model / (len(levels) - 1):

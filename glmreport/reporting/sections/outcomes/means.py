@@ -25,7 +25,8 @@ class MeanAnalysis(Analysis):
         figures = []
         if self.model.design.has_intercept and self.model.terms and "deviance" in self.r_squared:
             explained = percent(round(self.r_squared["deviance"], 12), 0)
-            figures.append(("Deviance explained", explained, "apparent"))
+            remark = "development data" if self.cohort else "apparent"
+            figures.append(("Deviance explained", explained, remark))
         if self.validation:
             apparent, error, *_ = self.validation.table().loc[["rmse"]].to_numpy()[0]
             remark = f"root mean square; apparent {significant(apparent, 3)}"
@@ -38,7 +39,16 @@ class MeanAnalysis(Analysis):
             estimate, lower, upper = found.to_numpy()[0].tolist()
             value, bounds = Effect("", estimate, lower, upper, math.nan, is_ratio=False).cells()
             error = f"{value} ({confidence(self.validation.level)} CI {bounds})"
-            yield "Error", f"On new cases the root mean squared error is {error}."
+            text = f"On new cases the root mean squared error is {error}"
+            # An error in the outcome's units says nothing without a yardstick.
+            if tested := self.cohort if self.validation.is_on_new_data else self:
+                spread = significant(tested.description.sds["all"].iloc[0], 3)
+                text += f", where the outcome's standard deviation is {spread}"
+            yield "Error", f"{text}."
+
+    def comparison_sentence(self, validation: Validation) -> str:
+        error = significant(validation.table()["estimate"]["rmse"], 3)
+        return f"{super().comparison_sentence(validation)} The root mean squared error is {error}."
 
     def leading_figure(self) -> Figure | None:
         if self.validation is None or not (self.model.terms or self.model.is_given):

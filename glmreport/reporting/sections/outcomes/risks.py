@@ -7,6 +7,7 @@ from typing import Self
 
 from glmreport.accuracy import Cutoff, Roc, format_auc, model_roc
 from glmreport.display.numbers import percent, rate
+from glmreport.display.words import spaced
 from glmreport.plots.panel import SQUARE
 from glmreport.plots.roc import RocLine, plot_roc
 from glmreport.reporting.blocks import (
@@ -43,7 +44,7 @@ class RiskAnalysis(EventAnalysis):
         if self.grade is None:
             return "the model has no validated AUC, so it has no grade"
         assert self.validation is not None
-        return grades.grade_clause(self.grade, "the model", self.validation.sizes, self.options)
+        return grades.grade_clause(self.grade, "the model", self.judged(self.validation))
 
     @property
     def predicts_well(self) -> bool:
@@ -59,7 +60,10 @@ class RiskAnalysis(EventAnalysis):
                     "Calibration",
                     calibration.agreement(self.validation, self.validation.calibration()),
                 )
-                yield "Net benefit", calibration.decision(self.validation, self.options).sentence()
+                benefit = calibration.decision(self.validation, self.options)
+                is_doubtful = self.grade.includes_chance and benefit.useful_range
+                doubt = "Like the AUC, that may be chance." if is_doubtful else ""
+                yield "Net benefit", spaced(benefit.sentence(), doubt)
 
     def performance_figures(self) -> list[Figure]:
         figures = [self.leading_figure()]
