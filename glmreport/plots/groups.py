@@ -9,6 +9,13 @@ from glmreport.plots import Axes, style
 
 MOST_NAMED, MOST_DRAWN = 30, 300
 LABEL_WIDTH = 14  # characters
+_NAMED = "named-groups"
+
+
+def hide_group_names(ax: Axes) -> None:
+    """A group is often a patient, whom a report must not name."""
+    if ax.xaxis.get_gid() == _NAMED:
+        ax.set_xticks([])
 
 
 def plot_caterpillar(
@@ -33,5 +40,6 @@ def plot_caterpillar(
         names = [style.clipped(name, LABEL_WIDTH) for name in labels]
         is_crowded = count * (max(map(len, names)) + 1) > 45
         ax.set_xticks(ranks + 1, names, rotation=90 if is_crowded else 0)
+        ax.xaxis.set_gid(_NAMED)
     ax.grid(False, axis="x")
     return ax

@@ -18,6 +18,7 @@ from glmreport.errors import GlmReportError, NotOffered, NotOnPartitions
 from glmreport.model import Exhibit
 from glmreport.plots import Axes
 from glmreport.plots.forest import plot_forest
+from glmreport.plots.groups import hide_group_names
 from glmreport.plots.panel import SQUARE, WIDE
 from glmreport.reporting.options import SECTIONS, Options
 
@@ -217,7 +218,7 @@ def shown(result: Result, caption: str = "", size: tuple[int, int] = WIDE) -> It
     yield from (own := result.blocks())
     if caption and hasattr(result, "plot"):
         alt = spaced(caption, *(each for each in own if isinstance(each, str)))
-        yield Panels([Figure(result.plot, caption, alt, size)])
+        yield Panels([Figure(overlaid([result.plot, hide_group_names]), caption, alt, size)])
     yield from notes(result.notes)
 
 

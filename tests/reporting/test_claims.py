@@ -131,6 +131,21 @@ def test_a_count_of_0_or_1_over_an_exposure_is_no_probability(data, write):
     assert "probability" not in write(fit, sections=["summary", "coefficients"]).text
 
 
+def test_a_mixed_models_report_names_no_group(data, write):
+    mixed = gr.glm("y ~ x + (1 | clinic)", data)
+    ticks = mixed.group_effects().plot(detached_axes(4, 3)).get_xticklabels()
+    assert "SECRET" in ticks[0].get_text()
+    page = write(mixed, sections=["coefficients"])
+    assert "How each group of clinic departs" in page.text
+    assert "SECRET" not in page.html
+
+
+def test_only_a_mixed_models_ratios_are_called_within_group(data, write):
+    fits = gr.glm("y ~ x + (1 | clinic)", data), gr.glm("y ~ x", data)
+    for order, name in ((fits, "Model 1"), (fits[::-1], "Model 2")):
+        assert f"{name}: These are within-group" in write(*order, sections=["coefficients"]).text
+
+
 def test_every_cell_that_shows_a_number_carries_it(data, heart, t4, monkeypatch, tmp_path):
     tables = []
 

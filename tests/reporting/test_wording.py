@@ -121,7 +121,7 @@ def test_the_level_reaches_the_calculator(heart, write):
     reach = 1.2815516 * np.sqrt(row @ heart.vcov.to_numpy() @ row)
     lower, upper = 100 / (1 + np.exp(-eta + np.array([reach, -reach])))
     assert f"({lower:.1f}% to {upper:.1f}%)" in page.text
-    assert '"critical": 1.28155' in page.html
+    assert re.search(r'"critical": \[?1\.28155', page.html)
     assert "95%" not in page.text
 
 

@@ -7,6 +7,7 @@ from glmreport.display.numbers import MISSING, joined, significant
 from glmreport.display.table import Row, Table
 from glmreport.display.words import listed, spaced, upper_first
 from glmreport.reporting.blocks import Block, Note
+from glmreport.reporting.names import attributed
 from glmreport.reporting.sections.model.analysis import Analysis
 from glmreport.reporting.sections.model.coefficients import (
     MOST_COEFFICIENTS,
@@ -14,6 +15,7 @@ from glmreport.reporting.sections.model.coefficients import (
     effect_footnotes,
     effect_name,
     is_listed,
+    scale_footnotes,
     term_heading,
 )
 from glmreport.reporting.sections.model.effects import TermEffects, term_effects
@@ -62,11 +64,12 @@ def _effects(analyses: Mapping[str, Analysis]) -> Table:
     methods = [each.interval_method for each in analyses.values() if each.has_errors]
     intervals = f"{upper_first(listed(dict.fromkeys(methods)))} intervals." if methods else ""
     footnotes = effect_footnotes(first, [each for own in terms.values() for each in own])
+    scales = attributed({name: scale_footnotes(each.model) for name, each in analyses.items()})
     return Table(
         f"{upper_first(listed(f'{kind}s' for kind in dict.fromkeys(kinds)))}, side by side",
         ["Predictor", *header],
         rows,
-        footnote=spaced(intervals, *footnotes),
+        footnote=spaced(intervals, *footnotes, *scales),
     )
 
 

@@ -19,9 +19,9 @@ from glmreport.reporting.sections.exposure.subgroups import find_subgroups, subg
 from glmreport.reporting.sections.exposure.summary import summary
 from glmreport.reporting.sections.model import methods, sample
 from glmreport.reporting.sections.model.analysis import Analysis
-from glmreport.reporting.sections.model.coefficients import raw_table
+from glmreport.reporting.sections.model.coefficients import raw_table, scale_footnotes
 from glmreport.reporting.sections.model.document import model_writers
-from glmreport.reporting.sections.model.findings import REVERSED, Estimate
+from glmreport.reporting.sections.model.findings import Estimate
 
 UNINTERPRETED = (
     "The other coefficients are listed so that the model can be checked. They are not effects: "
@@ -97,8 +97,7 @@ def _qualifications(main: Adjustment) -> Iterator[str]:
     if main.analysis.has_errors:
         is_contrast = any(term.kind == "curve" for term in main.terms)
         yield f"{upper_first('Wald' if is_contrast else main.analysis.interval_method)} intervals."
-    if main.model.predictor.link.is_falling:
-        yield REVERSED
+    yield from scale_footnotes(main.model)
     for term in main.terms:
         if term.why_open:
             yield f"It is not wholly estimable: {term.why_open}."

@@ -82,21 +82,24 @@ def effect_footnotes(analysis: Analysis, terms: Sequence[TermEffects]) -> Iterat
         yield "§ Its coefficients mean something only together, or are too many to list here."
     if any(each.kind == "curve" for each in shown):
         yield _CONTRASTS
-    if model.predictor.link.is_falling:
-        yield REVERSED
-    if scope := model.about.ratio_scope:
-        yield f"These are {scope} {model.about.ratio}s."
     for each in list({e.name: e for e in terms if e.why_open}.values())[:MOST_EXPLAINED]:
         name, extent = names.in_sentence(each.name), "not" if each.is_open else "partly not"
         yield f"The effect of {name} is {extent} estimable: {each.why_open}."
 
 
+def scale_footnotes(model: Fitted) -> Iterator[str]:
+    if model.predictor.link.is_falling:
+        yield REVERSED
+    if scope := model.about.ratio_scope:
+        yield f"These are {scope} {model.about.ratio}s."
+
+
 def _effects_table(analysis: Analysis, terms: Sequence[TermEffects]) -> Block:
     model, name = analysis.model, effect_name(analysis.model)
     rows = [row for each in terms for row in _rows(each, analysis.has_errors)]
+    remarks = spaced(*effect_footnotes(analysis, terms), *scale_footnotes(model))
     if not analysis.has_errors:
-        footnote = spaced(*effect_footnotes(analysis, terms))
-        return Table(f"{upper_first(name)}s", ["Predictor", upper_first(name)], rows, 1, footnote)
+        return Table(f"{upper_first(name)}s", ["Predictor", upper_first(name)], rows, 1, remarks)
     footnote = f"{upper_first(analysis.interval_method)} intervals and their p-values."
     if model.outcome.type is OutcomeType.NOMINAL:
         reference = analysis.names.level(model.outcome.name, model.outcome.levels[0])
@@ -111,7 +114,7 @@ def _effects_table(analysis: Analysis, terms: Sequence[TermEffects]) -> Block:
         f"{upper_first(name)}s, with a forest plot",
         ["Predictor", upper_first(name), analysis.options.ci, "p"],
         rows,
-        footnote=spaced(footnote, *effect_footnotes(analysis, terms)),
+        footnote=spaced(footnote, remarks),
     )
     if not any(is_listed(each) and each.effects for each in terms):
         return replace(table, title=f"{upper_first(name)}s")
