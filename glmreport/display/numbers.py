@@ -89,19 +89,20 @@ def rate(share: float) -> str:
 @_keeping_number
 def p_value(p: float, decimals: int = 3) -> str:
     """A p-value that is never zero, and never rounded up to 0.05 from below."""
-    if math.isnan(p):
-        return MISSING
-    if p < 10.0**-decimals:
-        return f"<{fixed(10.0**-decimals, decimals)}"
-    if p < 0.05 <= round(p, decimals):
-        return f"<{fixed(0.05, decimals)}"
-    return fixed(p, decimals)
+    bound = _shown_as_below(p, decimals)
+    return f"<{fixed(bound, decimals)}" if bound else fixed(p, decimals)
 
 
 def p_phrase(p: float) -> str:
     """`p = 0.174` or `p < 0.001`, for a sentence."""
-    text = p_value(p)
-    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+    bound = _shown_as_below(p, 3)
+    return f"p < {fixed(bound, 3)}" if bound else f"p = {fixed(p, 3)}"
+
+
+def _shown_as_below(p: float, decimals: int) -> float | None:
+    if p < 10.0**-decimals:
+        return 10.0**-decimals
+    return 0.05 if p < 0.05 <= round(p, decimals) else None
 
 
 def interval(lower: str, upper: str) -> str:

@@ -105,7 +105,8 @@ class Effect:
         if math.isnan(self.estimate):
             return "not estimable"
         estimate, bounds = self.cells()
-        return spaced(estimate, unit, ci and f"({ci} {bounds})")
+        has_bounds = ci and not (math.isnan(self.lower) and math.isnan(self.upper))
+        return spaced(estimate, unit, f"({ci} {bounds})" if has_bounds else "")
 
     def times(self, factor: float) -> "Effect":
         estimate, lower, upper = (factor * x for x in (self.estimate, self.lower, self.upper))

@@ -1,5 +1,6 @@
 """What the report calls things."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
@@ -8,8 +9,9 @@ from glmreport.data.columns import Level
 from glmreport.display.words import listed
 from glmreport.formula import Call, Formula, Name, Variable
 from glmreport.inference.description.crude import CLASSES
+from glmreport.inference.effects.covariates import AS_LEVELS, is_logical
 from glmreport.inference.effects.strata import value_text
-from glmreport.model import ModelTerm
+from glmreport.model import ModelTerm, Predictor
 from glmreport.reporting.options import Options
 
 LONGEST_HEADING = 32  # characters of a name that a column's heading or a legend can carry
@@ -39,6 +41,23 @@ class Names:
         }
         labels = {**from_file, **options.labels}
         return cls(labels, {**units, **options.units}, options.value_labels, calls)
+
+    def with_conditions(self, predictor: Predictor) -> "Names":
+        """Beside its column's name, the True of `I(dose == 0)` would read as a dose."""
+        values = dict(self.values)
+        readers = Counter(name for each in predictor.variables.values() for name in each.columns)
+        for design in predictor.designs.values():
+            for variable in filter(_is_condition, design.variables.values()):
+                node = design.formula.nodes[variable.text]
+                while isinstance(node, Call) and node.function in ("I", *AS_LEVELS):
+                    node = node.arguments[0]
+                if isinstance(node, Name):
+                    continue
+                texts = values.setdefault(variable.text, {"True": node.text, "False": "other"})
+                column, *others = variable.columns
+                if not (others or readers[column] > 1 or is_logical(predictor.examples[column])):
+                    values[column] = {**texts, **values.get(column, {})}
+        return replace(self, values=values)
 
     def label(self, name: str) -> str:
         return self.labels.get(name) or name
@@ -82,10 +101,9 @@ class Names:
         if variable.text in self.labels or len(variable.columns) != 1:
             return self.label(variable.text)
         (column,) = variable.columns
-        if variable.is_column or variable.levels is not None or variable.numbers > 1:
-            is_condition = variable.levels == (False, True) and not variable.is_column
-            if not is_condition:
-                return self.label(column)
+        is_recoded = variable.is_column or variable.levels is not None or variable.numbers > 1
+        if is_recoded and not _is_condition(variable):
+            return self.label(column)
         call = self.calls.get(variable.text)
         return f"{call}({self.label(column)})" if call else variable.text
 
@@ -138,6 +156,10 @@ class Names:
         is_rating = set(texts) == set(map(str, ratings))
         is_rating = is_rating and set((curve.sign * curve.counts.scores).tolist()) <= set(ratings)
         return tuple(texts[str(rating)] for rating in ratings) if is_rating else ()
+
+
+def _is_condition(variable: Variable) -> bool:
+    return variable.levels == (False, True) and not variable.is_column
 
 
 def attributed(remarks: Mapping[str, Iterable[str]]) -> list[str]:

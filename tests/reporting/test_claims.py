@@ -146,6 +146,28 @@ def test_only_a_mixed_models_ratios_are_called_within_group(data, write):
         assert f"{name}: These are within-group" in write(*order, sections=["coefficients"]).text
 
 
+def test_an_exposure_in_a_condition_says_which_group_is_which(data, write):
+    low, high = (data.query(each)["y"] for each in ("x < 0", "x >= 0"))
+    ratio = low.mean() / (1 - low.mean()) / (high.mean() / (1 - high.mean()))
+    text = write(gr.glm("y ~ I(x < 0)", data), exposure="x").text
+    assert (
+        f"x (x < 0 vs other) is associated with lower odds of “y” (coded 1): odds ratio {ratio:.2f}"
+        in text
+    )
+    assert "True" not in text
+    own = data.query("g == 'a'")["y"]
+    text = write(gr.glm("y ~ I(g == 'a')", data), exposure="g").text
+    assert re.search(rf"{own.sum()} of {len(own)} \S+ in the “g == .a.” group", text)
+
+
+def test_a_negated_column_keeps_its_own_counts(data, write):
+    fit = gr.glm("y ~ I(!flag)", data.assign(flag=data["g"] == "a"))
+    own = data.query("g == 'a'")["y"]
+    assert fit.describe().counts["flag"]["all"].to_dict()[True] == len(own)
+    text = write(fit, exposure="flag").text
+    assert re.search(rf"{own.sum()} of {len(own)} \S+ in the “True” group", text)
+
+
 def test_every_cell_that_shows_a_number_carries_it(data, heart, t4, monkeypatch, tmp_path):
     tables = []
 

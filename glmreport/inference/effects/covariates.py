@@ -13,7 +13,7 @@ from glmreport.inference.estimates.terms import terms_using
 from glmreport.model import Fitted
 
 # The functions that make a level of each value that they are given.
-_AS_LEVELS = ("factor", "as.factor", "as.character", "C", "relevel", "interaction", "addNA")
+AS_LEVELS = ("factor", "as.factor", "as.character", "C", "relevel", "interaction", "addNA")
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +97,9 @@ def quantiles(
 def _groups(
     model: Fitted, columns: Columns, name: str, column: Column, readers: tuple[Variable, ...]
 ) -> Groups | None:
-    if len(readers) == 1 and (variable := readers[0]).levels and variable.columns == (name,):
+    # The True of `I(!smokes)` must not pass for the column's own.
+    is_alone = len(readers) == 1 and not (is_logical(column) and readers[0].levels == (False, True))
+    if is_alone and (variable := readers[0]).levels and variable.columns == (name,):
         made = column
         if not variable.is_column:
             whole = evaluate(model.recipe.formula, variable.text, columns)
@@ -116,11 +118,15 @@ def _groups(
     return two_values(name, column) if column.values.min() == 0 == column.values.max() - 1 else None
 
 
+def is_logical(column: Column) -> bool:
+    return isinstance(column, Factor) and all(isinstance(each, bool) for each in column.levels)
+
+
 def _is_read_as_levels(model: Fitted, name: str) -> bool:
     """If so, as in `interaction(race, smoke)`, the model knows only the values that it has met."""
     return any(
         isinstance(node, Call)
-        and node.function in _AS_LEVELS
+        and node.function in AS_LEVELS
         and Name(name).text in (each.text for each in node.arguments)
         for term in terms_using(model, name)
         for text in term.variables

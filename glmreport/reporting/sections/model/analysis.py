@@ -52,7 +52,8 @@ class Analysis(ABC):
     def names(self) -> Names:
         model = self.model
         formulas = [design.formula for design in model.predictor.designs.values()]
-        return Names.of(model.column_labels, self.options, model.column_units, formulas)
+        names = Names.of(model.column_labels, self.options, model.column_units, formulas)
+        return names.with_conditions(model.predictor)
 
     @property
     def is_large(self) -> bool:

@@ -39,7 +39,7 @@ def compared(analysis: Analysis, subject: Covariate) -> Compared:
     first, *others = subject.readers
     if subject.groups or indicator_levels(analysis, first):
         grid = values_to_compare(model, subject)
-        reference, *texts = (names.level_of(first, each) for each in grid.labels)
+        reference, *texts = (names.level(name, each) for each in grid.labels)
         return Compared(grid, [f"{text} vs {reference}" for text in texts], None)
     median, *ends = quantiles(model, subject, [0.5, 0.1, 0.9], subject.has_steps).tolist()
     if not others and (first.is_column or is_logarithm(analysis, first)):

@@ -232,7 +232,7 @@ def _by_level(analysis: Analysis, equations: Sequence[TermEffects]) -> str:
     """A term's one effect on each level of a nominal outcome, if they fit a sentence."""
     first, outcome, ci = equations[0], analysis.model.outcome, analysis.options.ci
     stated = [_stated(analysis, each) for each in equations]
-    if len(first.effects) > 1 or len(stated) > MOST_CONTRASTS:
+    if not outcome.levels or len(first.effects) > 1 or len(stated) > MOST_CONTRASTS:
         return ""
     if not all(each.is_known for each in stated):
         return ""
