@@ -154,7 +154,7 @@ def test_an_exposure_in_a_condition_says_which_group_is_which(data, write):
         f"x (x < 0 vs other) is associated with lower odds of “y” (coded 1): odds ratio {ratio:.2f}"
         in text
     )
-    assert "True" not in text
+    assert "True vs" not in text
     own = data.query("g == 'a'")["y"]
     text = write(gr.glm("y ~ I(g == 'a')", data), exposure="g").text
     assert re.search(rf"{own.sum()} of {len(own)} \S+ in the “g == .a.” group", text)
@@ -166,6 +166,10 @@ def test_a_negated_column_keeps_its_own_counts(data, write):
     assert fit.describe().counts["flag"]["all"].to_dict()[True] == len(own)
     text = write(fit, exposure="flag").text
     assert re.search(rf"{own.sum()} of {len(own)} \S+ in the “True” group", text)
+    probit = gr.glm("y ~ I(!flag)", data.assign(flag=data["x"] > 0), link="probit")
+    text = write(probit, sections=["summary"]).text
+    assert data.groupby(data["x"] > 0)["y"].mean().is_monotonic_increasing
+    assert "The “True” group has a higher probability than the “False” group" in text
 
 
 def test_every_cell_that_shows_a_number_carries_it(data, heart, t4, monkeypatch, tmp_path):

@@ -236,7 +236,7 @@ def test_the_same_input_gives_the_same_page(heart, heart_page, write):
         ("y ~ x", {"event": 0}, "% lower odds"),
         ("y ~ x", {"event": 0}, "the probability of y being 0 from x"),
         ("y ~ x", {}, "the probability of “y” (coded 1) from x"),
-        ("y ~ I(x > 0)", {}, "times the odds of the “False” group"),
+        ("y ~ I(x > 0)", {}, "times the odds of the “other” group"),
         ("noise ~ b", {}, "coded 1 may have lower or higher odds than the group coded 0"),
         ("y ~ x", {"sampling_weights": "w"}, "The estimates use sampling weights."),
         ("size ~ 0 + g", {"family": "gaussian"}, "The model has no intercept"),

@@ -269,7 +269,8 @@ def quantity_of(analysis: Analysis, each: TermEffects) -> Quantity:
 
 def _single(analysis: Analysis, each: TermEffects, stated: Estimate) -> str:
     quantity, (effect,), ci = quantity_of(analysis, each), stated.effects, analysis.options.ci
-    level, reference, figures = group(effect.label), group(each.reference), stated.clause(ci)
+    level, reference = group(effect.label), group(stated.reference or each.reference)
+    figures = stated.clause(ci)
     if not effect.is_clear:
         either, lead = quantity.that_is("lower or higher"), "The direction is uncertain"
         if each.reference:
