@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 EITHER_MARK = "either"
 
 
-class Layout(NamedTuple):
+class Parsing(NamedTuple):
     """The options of `read` that say how to parse a file."""
 
     sheet: str | int | None = None

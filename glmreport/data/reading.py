@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError
 
-from glmreport.data.choices import Choices, Layout
+from glmreport.data.choices import Choices, Parsing
 from glmreport.data.columns import Numbers
 from glmreport.data.convert import as_series, is_inexact, sorted_categorical
 from glmreport.data.event import as_level
@@ -101,7 +101,7 @@ def read(
         decimal=decimal,
         dates=dates,
     )
-    layout = Layout(sheet, encoding, _character(separator), header, summary_rows)
+    layout = Parsing(sheet, encoding, _character(separator), header, summary_rows)
     if is_partitioned(path):
         _refuse_options("partitioned", **layout._asdict(), duplicates=duplicates)
         partitions = as_partitions(path, choices)
@@ -128,7 +128,7 @@ def read(
 
 def read_again(path: Path, choices: Choices) -> pd.DataFrame:
     """A file of new data, with the options of the fitted data, whose columns it may lack."""
-    data, origin = _read_file(path, Layout(), choices)
+    data, origin = _read_file(path, Parsing(), choices)
     return settle(data, origin, replace(choices, decimal=origin.choices.decimal or choices.decimal))
 
 
@@ -167,7 +167,7 @@ def _as_pandas(data: Any) -> pd.DataFrame:
     )
 
 
-def _read_file(path: Path, layout: Layout, choices: Choices) -> tuple[pd.DataFrame, Origin]:
+def _read_file(path: Path, layout: Parsing, choices: Choices) -> tuple[pd.DataFrame, Origin]:
     try:
         data, origin = _parse(path, layout, choices)
     except (OSError, pa.ArrowException, CalamineError, csv.Error) as error:
@@ -190,7 +190,7 @@ def _check_path(path: Path) -> None:
         raise GlmReportError(f"{path.suffix} files are not read. Save the data as {_FORMATS}.")
 
 
-def _parse(path: Path, layout: Layout, choices: Choices) -> tuple[pd.DataFrame, Origin]:
+def _parse(path: Path, layout: Parsing, choices: Choices) -> tuple[pd.DataFrame, Origin]:
     """By content where that tells, since exports often carry the wrong suffix."""
     _check_path(path)
     if path.suffix.lower() in READERS:

@@ -22,7 +22,7 @@ from glmreport.formula.functions.values import BasisColumns, as_floats, is_logic
 from glmreport.formula.names import Resolver, outcome_parts, variable_labels
 from glmreport.formula.syntax.parser import check_unquoted, read_expression, read_formula
 from glmreport.formula.syntax.random import grouping_columns, random_terms
-from glmreport.formula.syntax.terms import Expansion, write_formulaic
+from glmreport.formula.syntax.terms import RightSide, write_formulaic
 from glmreport.formula.syntax.tree import (
     Call,
     Chain,
@@ -216,7 +216,7 @@ def _parse(
     right = resolver.resolve(right)
     left_out = left_out.union(*(node.columns for node in right.walk() if is_call(node, "strata")))
     not_terms = left_out.union(grouping_columns(right))
-    expansion = Expansion(right, [name for name in names if name not in not_terms])
+    expansion = RightSide(right, [name for name in names if name not in not_terms])
     used = {variable for term in expansion.terms for variable in term}
     nodes = {code: node for code, node in expansion.variables.items() if code in used}
     resolver.check_names(right)
@@ -272,9 +272,9 @@ def update(formula: Formula, change: str) -> str:
     left, right = read_formula(change)
     check_unquoted(change, formula.need_backticks)
     left = formula.left if left is None else _substitute(left, formula.left)
-    expansion = Expansion(_substitute(right, Prefix("(", old_right)))
+    expansion = RightSide(_substitute(right, Prefix("(", old_right)))
     idle = {node.text for node in expansion.unmatched_removals}
-    if idle := idle - {node.text for node in Expansion(old_right).unmatched_removals}:
+    if idle := idle - {node.text for node in RightSide(old_right).unmatched_removals}:
         terms = [":".join(term) for term in formula.terms]
         raise GlmReportError(
             f"{shortened(min(idle))} cannot be removed: it is not a term of the model. "

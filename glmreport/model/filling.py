@@ -14,7 +14,7 @@ _BLOCK_CELLS = 2**20
 
 
 @dataclass(frozen=True)
-class Coding:
+class Regressors:
     """A data column as regressors: a standardised quantity, or dummies for all levels but one."""
 
     name: str
@@ -76,7 +76,7 @@ class Coding:
 class Filling:
     """Each missing value becomes its best linear prediction, or the likeliest level."""
 
-    codings: tuple[Coding, ...]
+    codings: tuple[Regressors, ...]
     means: Floats  # of the regressors
     precision: Floats  # the inverse of their covariance
 
@@ -114,7 +114,7 @@ class Filling:
         return centred + self.means, spread
 
 
-def spans_of(codings: Sequence[Coding]) -> list[slice]:
+def spans_of(codings: Sequence[Regressors]) -> list[slice]:
     return [slice(*pair) for pair in pairwise(accumulate((c.width for c in codings), initial=0))]
 
 

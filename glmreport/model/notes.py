@@ -78,7 +78,8 @@ def separation(model: Fitted) -> Iterator[str]:
         return
     sentences = [separation_finding(model)]
     if np.isfinite(model.parameters.values).any():
-        tests = ", and likelihood-ratio tests still hold" if model.likelihood else ""
+        is_regular = model.likelihood and model.likelihood.profiles_limits
+        tests = ", and likelihood-ratio tests still hold" if is_regular else ""
         sentences.append(f"The finite estimates are their limiting values{tests}.")
     yield " ".join([*sentences, separation_remedy(model)])
     if (left_open := model.parameters.left_open).any():

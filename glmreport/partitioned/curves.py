@@ -30,7 +30,7 @@ from glmreport.partitioned.passes.lockstep import together
 from glmreport.partitioned.prediction import new_frames
 from glmreport.partitioned.reading.frames import PartitionedFrame
 from glmreport.partitioned.rows import PartitionedRows
-from glmreport.partitioned.scores import Histogram, Scores, fitted_histogram, histogram
+from glmreport.partitioned.scores import Histogram, PartitionScores, fitted_histogram, histogram
 
 
 def apparent_roc(model: Fitted) -> Roc:
@@ -39,7 +39,9 @@ def apparent_roc(model: Fitted) -> Roc:
     notes = [*dropped_rows(model)]
     if has_design(model):
         assigned, theta = assign(model, 1, None, 0), model.estimate.theta
-        scores = assigned.parts.map(lambda rows: Scores(rows, rows.eta(theta), lot_of(rows)))
+        scores = assigned.parts.map(
+            lambda rows: PartitionScores(rows, rows.eta(theta), lot_of(rows))
+        )
         found = histogram(scores, assigned.lots, cuts=_at_event_rate(model))
         notes += assigned.notes
     else:
@@ -64,10 +66,10 @@ def roc_on(model: Fitted, new: object) -> Roc:
         table.example(name)
     frames = new_frames(new, (*recipe.formula.columns, *recipe.option_columns.values()))
 
-    def score(frame: Frame) -> Scores | None:
+    def score(frame: Frame) -> PartitionScores | None:
         _, rows, (eta,), _ = score_rows(recipe, predictor, frame)
         known = ~np.isnan(predictor.means(eta))
-        return Scores(rows.take(known), eta[known]) if known.any() else None
+        return PartitionScores(rows.take(known), eta[known]) if known.any() else None
 
     scores, cuts = frames.map(score), _at_event_rate(model)
     found, (read,), (used,) = together(

@@ -14,15 +14,15 @@ from glmreport.partitioned.assignment import Assignment, lot_of
 from glmreport.partitioned.bins import FIRST_EDGES
 from glmreport.partitioned.passes.lockstep import together
 from glmreport.partitioned.passes.parts import Parts
-from glmreport.partitioned.scores import Scores, count
-from glmreport.validation.evidence import Evidence, Spread
+from glmreport.partitioned.scores import PartitionScores, count
+from glmreport.validation.evidence import Evidence, SamplingVariance
 from glmreport.validation.measures.base import Loss, Predictions, Scoring, Values
 
 _FINE_BINS, _PLOTTED = 2000, 10
 
 
 def sum_losses(
-    model: GlmFit, scoring: Scoring, assigned: Assignment, scores: Parts[Scores]
+    model: GlmFit, scoring: Scoring, assigned: Assignment, scores: Parts[PartitionScores]
 ) -> tuple[Evidence, pd.DataFrame, tuple[Floats, Floats]]:
     """The evidence, each fold's measures, and mean predictions beside mean outcomes."""
     measures = cast(tuple[Loss, ...], scoring.measures)
@@ -31,7 +31,7 @@ def sum_losses(
     def predicted(rows: Rows, eta: Floats) -> Predictions:
         return scoring.kind(scoring, rows.y, family.mean(eta), None)
 
-    def sums(found: Scores) -> tuple[Floats, Floats, Floats]:
+    def sums(found: PartitionScores) -> tuple[Floats, Floats, Floats]:
         rows, folds = found.rows, lot_of(found.rows) % assigned.folds
         held, own = (
             rows.weigh(np.array([*(each.losses(made) for each in measures), np.ones(rows.nrows)]))
@@ -48,7 +48,7 @@ def sum_losses(
         by_fold, own, sizes = scores.map(sums).total()
         estimate, weight = values(by_fold.sum(axis=1)), by_fold[-1].sum()
 
-        def deviations(found: Scores) -> tuple[Floats, Floats, Floats]:
+        def deviations(found: PartitionScores) -> tuple[Floats, Floats, Floats]:
             rows, made = found.rows, predicted(found.rows, found.eta)
             moves = rows.weigh(np.array([each.influence(made, estimate) for each in measures]))
             by_lot = np.array([sum_by(lot_of(rows), each, assigned.lots) for each in moves])
@@ -66,7 +66,7 @@ def sum_losses(
             measures,
             apparent={name: float(value) for name, value in values(own).items()},
             estimate={name: float(value) for name, value in estimate.items()},
-            spreads=dict(zip(estimate, map(Spread, variances.tolist()), strict=True)),
+            spreads=dict(zip(estimate, map(SamplingVariance, variances.tolist()), strict=True)),
             sizes=(float(model.nrows), 0.0),
             clusters=units if assigned.by_lots else 0,
             coefficients=model.rank,
@@ -78,7 +78,7 @@ def sum_losses(
     return evidence, table, means
 
 
-def _binned_means(model: GlmFit, scores: Parts[Scores]) -> tuple[Floats, Floats]:
+def _binned_means(model: GlmFit, scores: Parts[PartitionScores]) -> tuple[Floats, Floats]:
     pooled = scores.map(lambda found: found._replace(lots=None))
     bins = count(pooled, 1, FIRST_EDGES)
     shares = bins.amounts[:2].sum(axis=0) / bins.amounts[:2].sum()

@@ -22,7 +22,7 @@ BINS = 2**16  # of equal shares, these leave at most 1 / (2 BINS) of the pairs i
 _DECIMALS = 9  # identical rows can differ by rounding, and must stay tied
 
 
-class Scores(NamedTuple):
+class PartitionScores(NamedTuple):
     rows: Rows
     eta: Floats
     lots: Ints | None = None
@@ -69,14 +69,17 @@ def fitted_histogram(model: GlmFit, cutoff: float) -> Histogram:
     theta, known = model.estimate.theta, placement(model).histograms
     cuts = model.family.link.eta(np.array([cutoff]))
     if (key := packed((model.family, model.design.labels, theta, cuts))) not in known:
-        scores = working_parts(model).map(lambda rows: Scores(rows, rows.eta(theta)))
+        scores = working_parts(model).map(lambda rows: PartitionScores(rows, rows.eta(theta)))
         known[key] = histogram(scores, cuts=cuts)
     found: Histogram = known[key]
     return found
 
 
 def histogram(
-    scores: Parts[Scores], lots: int = 1, folds: int = 1, cuts: Floats | Sequence[float] = ()
+    scores: Parts[PartitionScores],
+    lots: int = 1,
+    folds: int = 1,
+    cuts: Floats | Sequence[float] = (),
 ) -> Histogram:
     """Two passes, as a rule: coarse bins, then bins of equal shares. No bin straddles a cut."""
     cuts = np.round(cuts, _DECIMALS).tolist()
@@ -100,11 +103,11 @@ def histogram(
     return Histogram(eta, events[:, held], non_events[:, held], error)
 
 
-def count(scores: Parts[Scores], lots: int, edges: Floats) -> Bins:
+def count(scores: Parts[PartitionScores], lots: int, edges: Floats) -> Bins:
     """The amounts are each lot's sum of y, each lot's sum of 1 - y, and the sum of `eta`."""
     size = len(edges) + 1
 
-    def of_partition(found: Scores) -> Bins:
+    def of_partition(found: PartitionScores) -> Bins:
         eta, weights = found.eta.round(_DECIMALS), found.rows.weigh(np.ones(found.rows.nrows))
         places = np.searchsorted(edges, eta, "right")
         cells = places if found.lots is None else found.lots * size + places

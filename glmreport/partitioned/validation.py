@@ -18,7 +18,7 @@ from glmreport.partitioned.folds import refit
 from glmreport.partitioned.losses import sum_losses
 from glmreport.partitioned.passes.lockstep import together
 from glmreport.partitioned.passes.parts import Parts
-from glmreport.partitioned.scores import Scores, fitted_histogram, histogram
+from glmreport.partitioned.scores import PartitionScores, fitted_histogram, histogram
 from glmreport.validation.assessment import Assessment, assess
 from glmreport.validation.held_out import HeldOut
 from glmreport.validation.measures.base import Scoring
@@ -90,19 +90,19 @@ def assess_folds(model: Fitted, options: FoldOptions, scoring: Scoring) -> Asses
     return replace(found, notes=(*notes, *assigned.notes))
 
 
-def _scorer(model: GlmFit, thetas: Floats) -> Callable[[Rows], Scores]:
+def _scorer(model: GlmFit, thetas: Floats) -> Callable[[Rows], PartitionScores]:
     family = model.family
 
     def held_out(block: Rows) -> Floats:
         return np.take_along_axis(block.eta(thetas), lot_of(block)[None] % len(thetas), 0).ravel()
 
-    def score(rows: Rows) -> Scores:
+    def score(rows: Rows) -> PartitionScores:
         eta = rows.per_row(held_out, len(thetas))
         if family.link.name not in ("logit", "probit") and np.isnan(family.mean(eta)).any():
             raise NotOnPartitions(
                 "A held-out prediction outside the outcome's range", "Use the family's usual link."
             )
-        return Scores(rows, eta, lot_of(rows))
+        return PartitionScores(rows, eta, lot_of(rows))
 
     return score
 
@@ -112,7 +112,7 @@ def _assess_risks(
     scheme: Scheme,
     scoring: Scoring,
     assigned: Assignment,
-    scores: Parts[Scores],
+    scores: Parts[PartitionScores],
     rates: Floats,
 ) -> Assessment:
     overall = scoring.cutoff or model.mean_outcome

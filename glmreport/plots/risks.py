@@ -21,7 +21,7 @@ class Rates(NamedTuple):
     upper: Floats
 
 
-class Spread(NamedTuple):
+class RiskHistogram(NamedTuple):
     """How many events and non-events have a predicted risk in each bin."""
 
     edges: Floats
@@ -32,7 +32,7 @@ class Spread(NamedTuple):
 def plot_calibration(
     smooth: Rates,
     grouped: Rates,
-    spread: Spread,
+    spread: RiskHistogram,
     statistics: Sequence[str],
     label: str | None = None,
     ax: Axes | None = None,
@@ -71,7 +71,7 @@ def plot_calibration(
     return ax
 
 
-def _spread(ax: Axes, spread: Spread, top: float) -> None:
+def _spread(ax: Axes, spread: RiskHistogram, top: float) -> None:
     """Under the plot: events above a line and non-events below it, each to its own scale."""
     middle, reach = -0.1 * top, 0.07 * top
     classes = ("Events", spread.events, 1), ("Non-events", spread.non_events, -1)

@@ -67,7 +67,7 @@ def from_paper(
         Recipe(formula, support, event, "model", "drop", {}),
         predictor,
         regression_name(support.family, chosen.name),
-        ratio_of(outcome, chosen.name),
+        ratio_of(outcome, chosen.name, bool(formula.offsets)),
     )
 
 

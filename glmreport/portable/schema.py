@@ -19,7 +19,7 @@ from glmreport.kinds import stored_family
 from glmreport.kinds.stored import STORED
 from glmreport.model import Covariance, Outcome, OutcomeType, Parameters, Ratio, Recipe, Standalone
 from glmreport.model.extrapolation import round_range
-from glmreport.model.filling import Coding, Filling
+from glmreport.model.filling import Filling, Regressors
 from glmreport.model.parameters import Aliasing
 from glmreport.model.pooling import PooledCovariance
 from glmreport.model.predictor import Restoring
@@ -303,11 +303,11 @@ def _store_filling(filling: Filling) -> Record:
 
 
 def _restore_filling(record: Record) -> Filling:
-    def coding(each: Record) -> Coding:
+    def coding(each: Record) -> Regressors:
         name = records.text(each["name"])
         if "levels" in each:
-            return Coding(name, levels(each["levels"]))
-        return Coding(name, (), *numbers([each["centre"], each["scale"], *each["range"]]))
+            return Regressors(name, levels(each["levels"]))
+        return Regressors(name, (), *numbers([each["centre"], each["scale"], *each["range"]]))
 
     codings = records.each(coding, record["columns"])
     size = sum(each.width for each in codings)

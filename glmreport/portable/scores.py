@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from glmreport.data import read
@@ -20,8 +21,8 @@ from glmreport.reporting.target import check_target, replacing
 
 SUFFIXES = (".csv", ".parquet")
 _IDENTIFIER = r"0\d|\+|\d{16}"  # what a number would not keep
-# Text that a spreadsheet would run. A signed number is no formula.
-_FORMULA = r"^(?![+-](?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?\Z)(?=[\t\r]|\s*[=+\-@])"
+_FORMULA = r"[\t\r]|[\pZ\pC]*[=+\-@]"  # the start of text that a spreadsheet would run
+_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 
 
 def write_scores(
@@ -70,11 +71,12 @@ def _as_written(
     written = read(file, **options)[names]
 
     def is_kept(name: str) -> bool:
-        if written[name].str.match(_IDENTIFIER).any():
+        cells = _cells(written[name])
+        if pc.any(_starting(cells, _IDENTIFIER)).as_py():
             return True
         if not is_csv:
             return False
-        plain = pd.to_numeric(written[name], errors="coerce").astype(float)
+        plain = pc.if_else(_starting(cells, _NUMBER), cells, None).cast(pa.float64())
         return np.allclose(plain, data[name].astype(float), rtol=1e-12, atol=0, equal_nan=True)
 
     return data.assign(**{str(name): written[name] for name in names if is_kept(str(name))})
@@ -107,7 +109,18 @@ def _as_text(column: "pd.Series[Any]") -> "pd.Series[Any]":
     """A leading apostrophe keeps a spreadsheet from running a cell."""
     if column.dtype.kind in "fiubmM":
         return column
-    return column.astype(object).replace(_FORMULA, "'", regex=True)
+    cells = _cells(column)
+    is_formula = pc.and_not(_starting(cells, _FORMULA), _starting(cells, _NUMBER))
+    safe = pc.if_else(is_formula, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
+    return pd.Series(safe.to_numpy(zero_copy_only=False), column.index, dtype=object)
+
+
+def _cells(column: "pd.Series[Any]") -> Any:
+    return pa.array(column.astype("string[pyarrow]"))
+
+
+def _starting(cells: Any, pattern: str) -> Any:
+    return pc.match_substring_regex(cells, f"^(?:{pattern})")
 
 
 def _write_parquet(tables: Iterator[pd.DataFrame], path: Path) -> None:

@@ -11,7 +11,7 @@ from glmreport.accuracy.sample import ScoreSample
 from glmreport.display.numbers import count, counted
 from glmreport.model import Fitted
 from glmreport.model.refits import Fallback, Fallbacks
-from glmreport.validation.evidence import Evidence, Spread
+from glmreport.validation.evidence import Evidence, SamplingVariance
 from glmreport.validation.measures.base import Predictions, Scoring
 from glmreport.validation.measures.risks import AUC, IN_THE_LARGE, LINE
 from glmreport.validation.results.tables import HeldOutTables
@@ -93,13 +93,13 @@ def slopes_of(model: Fitted) -> int:
     return model.df_model // len(model.predictor.designs) + 1
 
 
-def _as_on_a_curve(sample: ScoreSample, estimate: dict[str, float]) -> dict[str, Spread]:
+def _as_on_a_curve(sample: ScoreSample, estimate: dict[str, float]) -> dict[str, SamplingVariance]:
     """The same standard errors as in roc(new) and calibration(new)."""
     errors = standard_errors(sample, *(estimate[each.name] for each in LINE))
     errors += standard_errors(sample, estimate[IN_THE_LARGE.name])
     pairs = zip((*LINE, IN_THE_LARGE), errors, strict=True)
-    spreads = {measure.name: Spread(se * se, sample.df) for measure, se in pairs}
-    return spreads | {AUC.name: Spread(area_of_sample(sample)[1] ** 2)}
+    spreads = {measure.name: SamplingVariance(se * se, sample.df) for measure, se in pairs}
+    return spreads | {AUC.name: SamplingVariance(area_of_sample(sample)[1] ** 2)}
 
 
 def fallback_notes(fallbacks: Fallbacks, remedy: str, noun: str = "split") -> Iterator[str]:

@@ -18,7 +18,7 @@ from glmreport.data.columns import Floats
 from glmreport.validation.measures.base import Measure
 
 
-class Spread(NamedTuple):
+class SamplingVariance(NamedTuple):
     """The variance that comes from which rows were tested."""
 
     variance: float
@@ -31,7 +31,7 @@ class Evidence:
     measures: tuple[Measure, ...]
     apparent: dict[str, float]
     estimate: dict[str, float]
-    spreads: dict[str, Spread]
+    spreads: dict[str, SamplingVariance]
     sizes: tuple[float, float]  # events and non-events tested; of another outcome, all and 0
     clusters: int  # tested; 0 for independent observations
     coefficients: float  # the effective number; 0 on new data, which trained nothing
@@ -64,7 +64,12 @@ class Evidence:
         return pd.DataFrame(rows, index, ["apparent", "estimate", "lower", "upper"])
 
     def difference(
-        self, first: "Evidence", measure: Measure, paired: Spread, unshared: int, level: float
+        self,
+        first: "Evidence",
+        measure: Measure,
+        paired: SamplingVariance,
+        unshared: int,
+        level: float,
     ) -> tuple[float, float, float]:
         """This less `first`. `unshared` counts the coefficients that only one of them has."""
         difference = self.estimate[measure.name] - first.estimate[measure.name]

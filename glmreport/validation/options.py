@@ -10,7 +10,7 @@ DEFAULT_FOLDS = 10
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Options:
+class ValidationOptions:
     by: object = None
     cutoff: object = None
     measures: object = None
@@ -26,7 +26,7 @@ class Options:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ResamplingOptions(Options):
+class ResamplingOptions(ValidationOptions):
     groups: object = None
     seed: int = 0
 

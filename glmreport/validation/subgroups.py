@@ -24,7 +24,7 @@ POOLING = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Subgroups:
+class SubgroupCodes:
     name: str = ""
     rows: dict[Level, Ints] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
@@ -68,9 +68,9 @@ class Subgroups:
         return replace(result, _parts=kept, subgroup_test=test, by=self.name)
 
 
-def read_subgroups(by: object, frame: Dataset, positions: Ints) -> Subgroups:
+def read_subgroups(by: object, frame: Dataset, positions: Ints) -> SubgroupCodes:
     if by is None or by is False:
-        return Subgroups()
+        return SubgroupCodes()
     column = frame.per_row("by", by).take(positions)
     known = np.flatnonzero(~column.missing())
     codes, labels = coded(column.take(known))
@@ -83,7 +83,7 @@ def read_subgroups(by: object, frame: Dataset, positions: Ints) -> Subgroups:
     notes = []
     if lacking := len(column) - len(known):
         notes = [f"The subgroups omit {counted(lacking, 'observation')} with no value of by=."]
-    return Subgroups(by if isinstance(by, str) else "", rows, tuple(notes))
+    return SubgroupCodes(by if isinstance(by, str) else "", rows, tuple(notes))
 
 
 def _equal_areas(parts: list[Assessment]) -> TestResult:

@@ -13,7 +13,7 @@ from glmreport.accuracy.area import ratio
 from glmreport.accuracy.counts import sum_by
 from glmreport.accuracy.sample import small_sample_factor
 from glmreport.data.columns import Floats
-from glmreport.validation.evidence import Spread
+from glmreport.validation.evidence import SamplingVariance
 from glmreport.validation.held_out import HeldOut
 from glmreport.validation.measures.base import Measure, Values
 from glmreport.validation.measures.custom import JACKKNIFE_GROUPS
@@ -31,16 +31,16 @@ class Deviations:
         gaps = {name: mine - other.by_measure[name] for name, mine in self.by_measure.items()}
         return Deviations(gaps, self.copies)
 
-    def spreads(self, measures: Iterable[Measure]) -> dict[str, Spread]:
+    def spreads(self, measures: Iterable[Measure]) -> dict[str, SamplingVariance]:
         return {measure.name: self.spread(measure) for measure in measures}
 
     @np.errstate(all="ignore")
-    def spread(self, measure: Measure) -> Spread:
+    def spread(self, measure: Measure) -> SamplingVariance:
         squares = self.by_measure[measure.name] ** 2
         shares, unevenness = squares / squares.sum(), 0.0
         if len(shares) == len(self.copies):  # a jackknife has groups of its own
             unevenness = float(shares @ (shares / self.copies) - 1 / self.copies.sum())
-        return Spread(float(squares.sum()), measure.df(unevenness))
+        return SamplingVariance(float(squares.sum()), measure.df(unevenness))
 
 
 @np.errstate(all="ignore")

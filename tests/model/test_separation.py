@@ -130,3 +130,9 @@ def test_the_report_of_a_wide_separated_fit_says_what_it_spared(
     fit = gr.glm("y ~ .", parted(0, 70, 45))
     page = fit.report(tmp_path / "report.html", sections=["summary"]).read_text(encoding="utf-8")
     assert said in page
+
+
+def test_firth_of_a_table_with_huge_counts_adds_a_half_to_each_cell():
+    table = {"y": [0, 1, 0, 1], "x": [0, 0, 1, 1], "n": [100_000, 50, 100_000, 80]}
+    fit = gr.glm("y ~ x", table, freq="n", method="firth")
+    assert_agrees(fit.coef["x"], np.log(80.5 / 50.5))

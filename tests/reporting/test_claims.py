@@ -189,7 +189,7 @@ def test_every_cell_that_shows_a_number_carries_it(data, heart, t4, monkeypatch,
     mixed = gr.glm("by_site ~ b + g + (1 | site)", data, family="gaussian")
     ordinal = gr.glm("level ~ b + x", data, family="ordinal")
     for results, options in [
-        ([heart], {"purpose": "predict"}),
+        ([heart], {"purpose": "predict", "subgroups": "treat"}),
         ([t4], {}),
         ([gappy], {"validation": gappy.cross_validate(repeats=1)}),
         ([gappy], {"exposure": "b", "subgroups": "g"}),
@@ -217,3 +217,16 @@ def test_two_checks_of_proportional_odds_share_an_axes(data):
     assert [each.get_text() for each in ax.get_yticklabels()] == ["Crude: x", "Full: x", "Full: b"]
     assert [round(y) for y in ax.lines[-1].get_ydata()] == [1, 2]
     assert len(ax.get_legend().get_texts()) == 3
+
+
+def test_events_over_time_have_a_rate_ratio_and_not_a_risk_ratio(data, write):
+    timed = data.assign(t=1.0 + np.arange(len(data)) % 5, arm=data["x"] > 0)
+    rates = gr.glm("y ~ arm + offset(log(t))", timed, family="poisson")
+    sums = timed.groupby("arm")[["y", "t"]].sum()
+    rate = sums["y"] / sums["t"]
+    assert np.exp(rates.coef.iloc[1]) == pytest.approx(rate[True] / rate[False])
+    text = write(rates, sections=SHORT).text.lower()
+    assert "rate ratio" in text
+    assert "risk ratio" not in text
+    risks = gr.glm("y ~ arm", timed, family="poisson", cov="HC0")
+    assert "risk ratio" in write(risks, sections=SHORT).text.lower()

@@ -72,3 +72,7 @@ def test_a_rare_rate_keeps_its_digits():
 
 def test_wide_characters_line_up_in_a_terminal():
     assert str(Table("", (), [Row(["年齢", "1"]), Row(["age", "2"])])) == "年齢  1\nage   2"
+
+
+def test_a_notebook_leaves_dollar_signs_as_text(heart):
+    assert 'class="glmreport tex2jax_ignore mathjax_ignore"' in heart._repr_html_()

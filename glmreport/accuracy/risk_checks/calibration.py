@@ -31,7 +31,7 @@ from glmreport.engine.threads import serial_blas
 from glmreport.errors import check_count
 from glmreport.immutable import immutable
 from glmreport.plots import Axes
-from glmreport.plots.risks import Rates, Spread, plot_calibration
+from glmreport.plots.risks import Rates, RiskHistogram, plot_calibration
 
 _SPREAD_BINS = 60
 _MEASURES = {
@@ -70,7 +70,7 @@ class Calibration(Result):
     smooth: Rates
     grouped: Rates
     group_sizes: Floats
-    spread: Spread
+    spread: RiskHistogram
     level: float
     df: float
     notes: tuple[str, ...]
@@ -209,7 +209,7 @@ def _nagelkerke(log_loss: float, rate: float) -> float:
         return float(np.expm1(2 * (log_loss - null_loss)) / np.expm1(-2 * null_loss))
 
 
-def _spread(counts: ScoreCounts) -> Spread:
+def _spread(counts: ScoreCounts) -> RiskHistogram:
     edges = np.linspace(0, counts.scores[-1] or 1.0, _SPREAD_BINS + 1)
     # The scores are sorted, so each bin is a run of them.
     ends = np.append(np.searchsorted(counts.scores, edges[:-1]), len(counts.scores))
@@ -217,7 +217,7 @@ def _spread(counts: ScoreCounts) -> Spread:
         np.array([each[start:stop].sum() for start, stop in pairwise(ends)])
         for each in (counts.events, counts.non_events)
     )
-    return Spread(edges, events, non_events)
+    return RiskHistogram(edges, events, non_events)
 
 
 def _rates(risk: Floats, observed: Floats, sizes: Floats, level: float) -> Rates:

@@ -15,7 +15,7 @@ from glmreport.data.cells.strings import (
     matching,
     trimmed,
 )
-from glmreport.data.choices import EITHER_MARK, Choices, Layout
+from glmreport.data.choices import EITHER_MARK, Choices, Parsing
 from glmreport.data.columns import Mask
 from glmreport.data.files.header import Header, filled, is_figure, is_word
 from glmreport.data.files.totals import without_summaries
@@ -28,7 +28,7 @@ _DECIMAL_ROWS = 1000
 
 
 def tidy_table(
-    header: Header, columns: list[Array], layout: Layout, choices: Choices, file: str
+    header: Header, columns: list[Array], layout: Parsing, choices: Choices, file: str
 ) -> tuple[pd.DataFrame, Origin]:
     """The body without empty rows and columns, repeated headers, totals or footnotes."""
     notes = list(header.notes)

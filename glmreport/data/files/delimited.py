@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from glmreport.data.cells.strings import PADDING, Array, cell_text
-from glmreport.data.choices import Choices, Layout
+from glmreport.data.choices import Choices, Parsing
 from glmreport.data.files.body import blank, tidy_table
 from glmreport.data.files.decoding import as_utf8, contains
 from glmreport.data.files.header import SAMPLE_ROWS, Header, filled, find_header, is_figure
@@ -26,7 +26,7 @@ _SAMPLE_BYTES = 1 << 20
 _SEPARATOR_LINE = re.compile(rb'"?sep=(.)"?[,;\t]*(?=[\r\n])')
 
 
-def read_delimited(path: Path, layout: Layout, choices: Choices) -> tuple[pd.DataFrame, Origin]:
+def read_delimited(path: Path, layout: Parsing, choices: Choices) -> tuple[pd.DataFrame, Origin]:
     """With plain numbers parsed, and all else as text."""
     data, guessed = as_utf8(path, layout.encoding)
     separator, header, file = layout.separator, layout.header, path.name

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from glmreport.data.cells.strings import cell_text
-from glmreport.data.choices import Choices, Layout
+from glmreport.data.choices import Choices, Parsing
 from glmreport.data.convert import widened
 from glmreport.data.event import as_level
 from glmreport.data.options import idle_entries
@@ -54,7 +54,7 @@ _SAS_TIMES: _Times = [
 _TIMES = {"read_dta": _STATA_TIMES, "read_sav": _SPSS_TIMES, "read_por": _SPSS_TIMES}
 
 
-def read_labelled(path: Path, layout: Layout, choices: Choices) -> tuple[pd.DataFrame, Origin]:
+def read_labelled(path: Path, layout: Parsing, choices: Choices) -> tuple[pd.DataFrame, Origin]:
     """The table with fully labelled columns as factors. The formats' missing codes are NaN.
 
     A partly labelled column is text, in which `77 = Refused` cannot be taken for a number.

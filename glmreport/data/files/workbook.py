@@ -17,14 +17,14 @@ from python_calamine import (
 )
 
 from glmreport.data.cells.strings import Array, cell_text, narrowed
-from glmreport.data.choices import Choices, Layout
+from glmreport.data.choices import Choices, Parsing
 from glmreport.data.files.body import tidy_table
 from glmreport.data.files.header import SAMPLE_ROWS, filled, find_header
 from glmreport.data.origin import Origin
 from glmreport.errors import GlmReportError, quoted
 
 
-def read_workbook(path: Path, layout: Layout, choices: Choices) -> tuple[pd.DataFrame, Origin]:
+def read_workbook(path: Path, layout: Parsing, choices: Choices) -> tuple[pd.DataFrame, Origin]:
     # From a file object the library goes by content, so a wrong suffix does no harm.
     with path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from glmreport.errors import GlmReportError
-from glmreport.formula.syntax.terms import Expansion
+from glmreport.formula.syntax.terms import RightSide
 from glmreport.formula.syntax.tree import Chain, Dot, Name, Node, Prefix, is_call, shortened
 
 
@@ -22,7 +22,7 @@ def random_terms(bar: Chain, left: Node) -> Iterator[tuple[str, tuple[str, ...]]
     text = shortened(f"({bar.text})")
     if any(isinstance(node, Dot) for node in bar.walk()):
         raise GlmReportError(f"In {text}, . stands for no column. Name the columns.")
-    effects, groups = map(Expansion, bar.operands)
+    effects, groups = map(RightSide, bar.operands)
     names = {code: _column(node) for code, node in groups.variables.items()}
     if any(each.offsets or each.strata or each.random for each in (effects, groups)):
         raise GlmReportError(f"{text} holds something that must be a term of its own.")

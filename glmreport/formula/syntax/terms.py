@@ -38,7 +38,7 @@ def _operator(symbol: str) -> Any:
     return DefaultOperatorResolver().operator_table[symbol][0]
 
 
-class Expansion:
+class RightSide:
     """The terms, intercept and offsets of a right side, in which `.` stands for `dot`."""
 
     def __init__(self, right: Node, dot: Sequence[str] = ()) -> None:

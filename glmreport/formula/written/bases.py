@@ -17,7 +17,7 @@ Curve = Powers | Orthogonal | Spline | RestrictedCubic
 
 
 @dataclass(frozen=True, eq=False)
-class Basis:
+class WrittenBasis:
     """A variable's columns as mixtures of simple expressions, among which None is the constant."""
 
     parts: list[Expr | None]
@@ -25,10 +25,12 @@ class Basis:
     source: Expr
 
 
-def basis_of(curve: Curve, x: Expr, in_pieces: bool) -> Basis:
+def basis_of(curve: Curve, x: Expr, in_pieces: bool) -> WrittenBasis:
     """Truncated powers are short, but cancel far from close knots. Pieces keep every digit."""
     if isinstance(curve, Powers):
-        return Basis([x**power for power in range(1, curve.degree + 1)], np.eye(curve.degree), x)
+        return WrittenBasis(
+            [x**power for power in range(1, curve.degree + 1)], np.eye(curve.degree), x
+        )
     if isinstance(curve, Orthogonal):
         return _orthogonal(curve, x)
     if isinstance(curve, Spline):
@@ -74,7 +76,7 @@ def basis_of(curve: Curve, x: Expr, in_pieces: bool) -> Basis:
                 parts.append((_truncated(x, knot, power), jump(knot, power)))
         if is_natural:
             parts.append((_truncated(x, high, 3), -taylor(high, 3)))
-    return Basis([part for part, _ in parts], np.array([mixture for _, mixture in parts]), x)
+    return WrittenBasis([part for part, _ in parts], np.array([mixture for _, mixture in parts]), x)
 
 
 def _past(x: Expr, point: float) -> Expr:
@@ -87,7 +89,7 @@ def _truncated(x: Expr, knot: float, power: int) -> Expr:
     return apply("positive", _past(x, knot)) ** power
 
 
-def _orthogonal(curve: Orthogonal, x: Expr) -> Basis:
+def _orthogonal(curve: Orthogonal, x: Expr) -> WrittenBasis:
     """In powers about the mean, by the curve's own recurrence."""
     centre, degree = curve.shifts[0], len(curve.shifts)
     columns = [np.zeros(degree + 1), np.eye(degree + 1)[0]]
@@ -95,4 +97,4 @@ def _orthogonal(curve: Orthogonal, x: Expr) -> Basis:
         before, current = columns[-2:]
         columns.append((np.roll(current, 1) + (centre - shift) * current - last * before) / norm)
     parts = [None, *(_past(x, centre) ** power for power in range(1, degree + 1))]
-    return Basis(parts, np.transpose(columns[2:]) / math.sqrt(curve.count), x)
+    return WrittenBasis(parts, np.transpose(columns[2:]) / math.sqrt(curve.count), x)

@@ -12,7 +12,7 @@ from glmreport.data.columns import Columns, Floats
 from glmreport.engine.expressions import Expr, apply, estimate, product_of, total
 from glmreport.formula.design import Design
 from glmreport.formula.matrix.layout import Coding
-from glmreport.formula.written.bases import Basis
+from glmreport.formula.written.bases import WrittenBasis
 from glmreport.formula.written.walk import Walk
 
 Product = tuple[Expr, ...]  # none for the constant
@@ -43,16 +43,20 @@ def expand(design: Design, examples: Columns, in_pieces: bool = True) -> Expansi
     from scipy import sparse
 
     walk, checks = Walk(design, examples, in_pieces), []
-    bases: dict[str, Basis] = {}
+    bases: dict[str, WrittenBasis] = {}
     for text, variable in design.variables.items():
         value = walk.value(design.formula.nodes[text])
         if variable.levels is not None:
             category = walk.category(value)
             tests = [apply("indicator", category.has([level])) for level in variable.levels]
-            bases[text] = Basis([*tests], np.empty(0), category.is_known)
+            bases[text] = WrittenBasis([*tests], np.empty(0), category.is_known)
             checks.append(category.has(variable.levels))
         else:
-            basis = value if isinstance(value, Basis) else Basis([value], np.ones((1, 1)), value)
+            basis = (
+                value
+                if isinstance(value, WrittenBasis)
+                else WrittenBasis([value], np.ones((1, 1)), value)
+            )
             bases[text] = basis
             checks.append(apply("finite", basis.source))
     offsets = [walk.number(walk.value(node)) for node in design.formula.offsets]

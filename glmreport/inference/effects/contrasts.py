@@ -17,7 +17,7 @@ from glmreport.engine.threads import serial_blas
 from glmreport.errors import GlmReportError, check_choice, check_fraction
 from glmreport.inference.effects.averages import Averager
 from glmreport.inference.effects.covariates import Covariate, covariate, quantiles
-from glmreport.inference.effects.measures import Measure, choose_measure
+from glmreport.inference.effects.measures import EffectMeasure, choose_measure
 from glmreport.inference.effects.multiplicity import ADJUSTMENTS, adjusted
 from glmreport.inference.effects.results import Effects, grouped
 from glmreport.inference.effects.strata import (
@@ -49,7 +49,7 @@ class Contrasts(Effects):
     A ratio's `se` is its log's; an NNT's, the difference's.
     """
 
-    _measure: Measure
+    _measure: EffectMeasure
 
     @property
     def measure(self) -> str:
@@ -153,7 +153,7 @@ def compare_values(
     variable: str,
     grid: Grid,
     within: Strata,
-    measure: Measure,
+    measure: EffectMeasure,
     level: float,
     pairs: str = "reference",
     adjust: str = "none",
@@ -209,7 +209,7 @@ def _paired(count: int, pairs: str) -> list[Pair]:
 
 
 def _differences(
-    averager: Averager, variable: str, grid: Grid, paired: Sequence[Pair], measure: Measure
+    averager: Averager, variable: str, grid: Grid, paired: Sequence[Pair], measure: EffectMeasure
 ) -> tuple[Floats, list[str]]:
     """An answer for each pair, on the scale of its interval; and why any is incomplete."""
     model, settings, causes = averager.model, {variable: grid.column}, []
@@ -242,7 +242,7 @@ def _differences(
 
 
 def _notes(
-    model: Fitted, variable: str, grid: Grid, within: Strata, measure: Measure
+    model: Fitted, variable: str, grid: Grid, within: Strata, measure: EffectMeasure
 ) -> Iterator[str]:
     subject = covariate(model, variable)
     if isinstance(subject.column, Numbers) and isinstance(grid.column, Numbers):

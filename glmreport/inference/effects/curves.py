@@ -15,7 +15,7 @@ from glmreport.engine.threads import serial_blas
 from glmreport.errors import GlmReportError
 from glmreport.inference.effects.contrasts import Contrasts, compare_values
 from glmreport.inference.effects.covariates import covariate, quantiles
-from glmreport.inference.effects.measures import Measure, choose_measure, conditional_measure
+from glmreport.inference.effects.measures import EffectMeasure, choose_measure, conditional_measure
 from glmreport.inference.effects.results import Effects, grouped, spaced
 from glmreport.inference.effects.strata import At, Grid, Names, key_text, keyed, strata, value_text
 from glmreport.inference.estimates.terms import curved_columns
@@ -75,7 +75,7 @@ class RatioCurve(Effects):
     """A quantity's effect against a reference value, by any groups and then along its range."""
 
     reference: float | pd.Timestamp
-    _measure: Measure
+    _measure: EffectMeasure
 
     def blocks(self) -> Sequence[Block]:
         cells = self._measure.cells

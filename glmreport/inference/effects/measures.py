@@ -17,7 +17,7 @@ MEASURES = ("difference", "ratio", "odds_ratio", "nnt")
 
 
 @dataclass(frozen=True)
-class Measure:
+class EffectMeasure:
     name: str
     form: str  # one of MEASURES
     is_marginal: bool  # of standardised means; otherwise of mean linear predictors
@@ -79,20 +79,20 @@ class Measure:
         return self.title, values
 
 
-def conditional_measure(model: Fitted) -> Measure:
+def conditional_measure(model: Fitted) -> EffectMeasure:
     if ratio := model.about.ratio:
         outcome, odds_of = model.outcome, ""
         if outcome.type is OutcomeType.NOMINAL:
             odds_of = f"each level against {outcome.name} = {outcome.levels[0]}"
         elif outcome.type is OutcomeType.ORDINAL:
             odds_of = f"a higher level of {outcome.name}"
-        return Measure(str(ratio), "ratio", is_marginal=False, odds_of=odds_of)
+        return EffectMeasure(str(ratio), "ratio", is_marginal=False, odds_of=odds_of)
     link = model.predictor.link
     name = "difference" if link.is_identity else f"difference on the {link.name} scale"
-    return Measure(name, "difference", is_marginal=False)
+    return EffectMeasure(name, "difference", is_marginal=False)
 
 
-def choose_measure(model: Fitted, measure: str | None) -> Measure:
+def choose_measure(model: Fitted, measure: str | None) -> EffectMeasure:
     if measure is None and not model.predictor.compares_means:
         return conditional_measure(model)
     measure = "ratio" if measure is None else measure
@@ -103,11 +103,11 @@ def choose_measure(model: Fitted, measure: str | None) -> Measure:
     is_risk = is_risk or len(model.predictor.names) > 1
     if measure in ("difference", "ratio"):
         quantity = "rate" if is_rate else "risk" if is_risk else "mean"
-        return Measure(f"{quantity} {measure}", measure, is_marginal=True, is_rate=is_rate)
+        return EffectMeasure(f"{quantity} {measure}", measure, is_marginal=True, is_rate=is_rate)
     if not is_risk:
         raise GlmReportError(
             f"measure={measure!r} compares risks, which this model does not predict. Use "
             "'difference' or 'ratio'."
         )
     name = "number needed to treat" if measure == "nnt" else "odds ratio"
-    return Measure(name, measure, is_marginal=True)
+    return EffectMeasure(name, measure, is_marginal=True)

@@ -18,7 +18,7 @@ from glmreport.errors import GlmReportError
 from glmreport.formula import Call, Formula, Name, Node, as_factor, evaluate, parse
 from glmreport.inference.effects.contrasts import compare_values, values_to_compare
 from glmreport.inference.effects.covariates import covariate, in_fitted_rows, two_values
-from glmreport.inference.effects.measures import Measure, choose_measure
+from glmreport.inference.effects.measures import EffectMeasure, choose_measure
 from glmreport.inference.effects.results import Effects
 from glmreport.inference.effects.strata import (
     Grid,
@@ -48,7 +48,7 @@ class Subgroups(Effects):
     """
 
     arms: tuple[str, str]  # the headings of the counts
-    _measure: Measure
+    _measure: EffectMeasure
 
     def blocks(self) -> Sequence[Block]:
         return [self._printed()[0], self._footnote]
@@ -152,7 +152,7 @@ def _crossed(model: Fitted, arm: Node, subgroup: Node) -> tuple[Fitted, Factor, 
     return wider, as_factor(in_fitted_rows(wider, column)), test.p
 
 
-def _footnote(model: Fitted, measure: Measure) -> Iterator[str]:
+def _footnote(model: Fitted, measure: EffectMeasure) -> Iterator[str]:
     yield "Counts are events/rows." if _counts_events(model) else "Counts are rows."
     yield measure.meaning
     scale = (
@@ -205,7 +205,7 @@ def _effects(
     grid: Grid,
     name: str,
     made: Factor,
-    measure: Measure,
+    measure: EffectMeasure,
     level: float,
 ) -> tuple[pd.DataFrame, list[str]]:
     """The counts and the effect in the rows of each level."""

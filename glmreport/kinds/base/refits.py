@@ -32,7 +32,7 @@ NEAR = 5.0  # standard errors
 
 
 @dataclass(frozen=True, eq=False)
-class Refits(Likelihood):
+class ConstrainedRefits(Likelihood):
     """Starts are working parameters, and NaN unless all of them are finite."""
 
     model: Fitted
@@ -149,7 +149,7 @@ class Refits(Likelihood):
 
 
 @dataclass(frozen=True, eq=False)
-class SummedLikelihood(Refits):
+class SummedLikelihood(ConstrainedRefits):
     model: "SummedFit"
 
     @property

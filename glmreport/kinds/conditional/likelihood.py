@@ -87,7 +87,7 @@ def _information(group: Group, choice: Choice, scores: Floats, weights: Floats) 
 
 
 @dataclass(frozen=True, eq=False)
-class WithinSets(LogLikelihood):
+class ConditionalLikelihood(LogLikelihood):
     """Its blocks are `Sets`."""
 
     size: int

@@ -19,7 +19,7 @@ from glmreport.kinds.base.coordinates import Coordinates
 from glmreport.kinds.base.fitted import SummedEstimator, SummedFit
 from glmreport.kinds.base.maximum import Maximum, find_maximum
 from glmreport.kinds.base.predictor import FarPredictor
-from glmreport.kinds.conditional.likelihood import WithinSets, choose
+from glmreport.kinds.conditional.likelihood import ConditionalLikelihood, choose
 from glmreport.kinds.conditional.sets import Sets, arrange, count_members, with_columns
 from glmreport.model import (
     About,
@@ -109,7 +109,7 @@ class Conditional(SummedEstimator):
         basis = find_basis(within, rounding)
         sets = with_columns(sets, basis.apply(within, overwrite=True).x.dense)
         pairs = max(int((g.chosen * (g.sizes - g.chosen)).max()) for g in sets.groups)
-        loglik = WithinSets(len(sets.groups[0].x), pairs)
+        loglik = ConditionalLikelihood(len(sets.groups[0].x), pairs)
         return find_maximum(loglik.surface(sets), Coordinates.of([basis]))
 
 

@@ -41,7 +41,7 @@ def about(model: "GlmFit") -> About:
         fitted_by="weighted pseudo-likelihood" if model.recipe.is_sampled else fitted_by,
         family=family.name,
         method="ML",
-        ratio=ratio_of(model.outcome, link),
+        ratio=ratio_of(model.outcome, link, bool(model.recipe.formula.offsets)),
         fit_footnote=footnote,
         finite_alternative=firth,
         is_linear=(family.name, link) == ("gaussian", "identity"),
@@ -56,10 +56,11 @@ def regression_name(family: str, link: str) -> str:
     return _REGRESSIONS.get((family, link), f"{_in_words(family)} regression with the {link} link")
 
 
-def ratio_of(outcome: Outcome, link: str) -> Ratio | None:
+def ratio_of(outcome: Outcome, link: str, has_offset: bool) -> Ratio | None:
     if link != "log":
         return {"logit": Ratio.ODDS, "cloglog": Ratio.HAZARD}.get(link)
-    if outcome.is_binary or outcome.is_two_valued:
+    # Counts of 0 and 1 give risks, unless an offset such as time makes them rates.
+    if outcome.is_binary or (outcome.is_two_valued and not has_offset):
         return Ratio.RISK
     return Ratio.RATE if outcome.type is OutcomeType.COUNTS else Ratio.MEAN
 

@@ -14,7 +14,7 @@ from glmreport.engine.algebra import inverse_root
 from glmreport.engine.newton import MOST_STEPS
 from glmreport.engine.rows import Rows, Summable
 from glmreport.errors import GlmReportError
-from glmreport.kinds.base.refits import FOR_ESTIMATES, Refits
+from glmreport.kinds.base.refits import FOR_ESTIMATES, ConstrainedRefits
 from glmreport.kinds.glm.families import Family
 from glmreport.kinds.glm.nesting import embedding
 from glmreport.kinds.glm.solving import solver
@@ -31,7 +31,7 @@ KEPT_CELLS = 2**25  # of the designs of fits that are kept to start from
 
 
 @dataclass(frozen=True, eq=False)
-class GlmLikelihood(Refits):
+class GlmLikelihood(ConstrainedRefits):
     model: "GlmFit"
     _latest: dict[int, Estimate] = field(default_factory=dict)  # of a separated model, by `held`
 

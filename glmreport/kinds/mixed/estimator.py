@@ -19,9 +19,9 @@ from glmreport.kinds.glm.families import Family, Gaussian
 from glmreport.kinds.glm.fitted import GlmFit
 from glmreport.kinds.glm.solving.estimate import estimate
 from glmreport.kinds.mixed.fitted import MixedFit
-from glmreport.kinds.mixed.groups import Groups, RandomDesign, copy_column
+from glmreport.kinds.mixed.groups import GroupLevels, RandomDesign, copy_column
 from glmreport.kinds.mixed.refits import MixedRefits
-from glmreport.kinds.mixed.solving.effects import Block, Effects, Grouping
+from glmreport.kinds.mixed.solving.effects import Block, EffectBlocks, GroupCodes
 from glmreport.kinds.mixed.solving.estimate import (
     NODES,
     MixedEstimate,
@@ -98,7 +98,7 @@ class Mixed(Estimator):
         groups, terms, blocks = self._learn_terms(sample, used)
         for term, block in zip(terms, blocks, strict=True):
             self._check_groups(rows, term.group, block.grouping, outcome.is_binary)
-        effects = Effects(blocks)
+        effects = EffectBlocks(blocks)
         self._check_effects(effects)
         fixed = estimate(rows, self.family, overwrite=True)
         without = GlmFit(plain, sample, used, design, outcome, fixed)
@@ -123,7 +123,7 @@ class Mixed(Estimator):
             return MixedRefits(model, cells, folds)
         return super().refits(model, cells, folds)
 
-    def estimate(self, without: GlmFit, effects: Effects) -> MixedEstimate:
+    def estimate(self, without: GlmFit, effects: EffectBlocks) -> MixedEstimate:
         with progress(USUAL_STEPS, "Fitting", is_open_ended=True) as tick:
             try:
                 return estimate_mixed(
@@ -152,7 +152,7 @@ class Mixed(Estimator):
 
     def _learn_terms(
         self, sample: Sample, used: Ints | None
-    ) -> tuple[dict[str, Groups], list[RandomDesign], list[Block]]:
+    ) -> tuple[dict[str, GroupLevels], list[RandomDesign], list[Block]]:
         """As in lme4, terms stand by factor, and the one with most levels comes first."""
         keep = None if used is None else _marked(used, sample.nrows)
         by_factor: dict[frozenset[str], list[RandomTerm]] = {}
@@ -163,7 +163,7 @@ class Mixed(Estimator):
         terms: list[RandomDesign] = []
         blocks, freq = [], sample.numbers("freq")
         for groups, codes, own in factors:
-            grouping = Grouping(codes, len(groups))
+            grouping = GroupCodes(codes, len(groups))
             for term in own:
                 design, encoded = learn(
                     term.formula, sample.columns, sample.nrows, keep=keep, freq=freq
@@ -173,7 +173,7 @@ class Mixed(Estimator):
                 blocks.append(Block(grouping, encoded.matrix.to_array().T))
         return {groups.name: groups for groups, *_ in factors}, terms, blocks
 
-    def _check_groups(self, rows: Rows, name: str, grouping: Grouping, is_binary: bool) -> None:
+    def _check_groups(self, rows: Rows, name: str, grouping: GroupCodes, is_binary: bool) -> None:
         is_gaussian = isinstance(self.family, Gaussian)
         if grouping.count == 1:
             raise GlmReportError(
@@ -193,7 +193,7 @@ class Mixed(Estimator):
                 "its random effects."
             )
 
-    def _check_effects(self, effects: Effects) -> None:
+    def _check_effects(self, effects: EffectBlocks) -> None:
         first = effects.groupings[0]
         crossed = sum(each.count for each in effects.groupings if each is not first)
         if not effects.is_nested and crossed > MOST_CROSSED:
@@ -213,12 +213,14 @@ def _marked(rows: Ints, nrows: int) -> Mask:
     return np.bincount(rows, minlength=nrows) > 0
 
 
-def _learn_groups(names: Sequence[str], sample: Sample, used: Ints | None) -> tuple[Groups, Ints]:
+def _learn_groups(
+    names: Sequence[str], sample: Sample, used: Ints | None
+) -> tuple[GroupLevels, Ints]:
     present = (name for name in (*names, copy_column(":".join(names))) if name in sample.columns)
     columns = {name: sample.columns[name] for name in present}
     if used is not None:
         columns = {name: column.take(used) for name, column in columns.items()}
-    return Groups.learn(columns)
+    return GroupLevels.learn(columns)
 
 
 def _check_columns(term: RandomDesign, encoded: Encoded) -> None:
@@ -253,7 +255,7 @@ def _check_fixed(without: GlmFit) -> None:
 
 
 def _undetermined(
-    terms: Sequence[RandomDesign], with_residuals: bool, groups: Mapping[str, Groups]
+    terms: Sequence[RandomDesign], with_residuals: bool, groups: Mapping[str, GroupLevels]
 ) -> GlmReportError:
     names = dict.fromkeys(term.group for term in terms)
     listed = " and ".join(f"{name} ({counted(len(groups[name]), 'group')})" for name in names)

@@ -18,12 +18,12 @@ from glmreport.kinds.glm.solving.estimate import estimate
 from glmreport.kinds.mixed import about
 from glmreport.kinds.mixed.diagnostics import MixedDiagnostics
 from glmreport.kinds.mixed.freedom import BetweenWithin, Satterthwaite, between_within
-from glmreport.kinds.mixed.groups import Groups, RandomDesign
+from glmreport.kinds.mixed.groups import GroupLevels, RandomDesign
 from glmreport.kinds.mixed.known import KnownGroups
 from glmreport.kinds.mixed.likelihood import MixedLikelihood
 from glmreport.kinds.mixed.predictor import MixedPredictor
-from glmreport.kinds.mixed.results import Variation
-from glmreport.kinds.mixed.solving.effects import Grouping
+from glmreport.kinds.mixed.results import VarianceComponents
+from glmreport.kinds.mixed.solving.effects import GroupCodes
 from glmreport.kinds.mixed.solving.estimate import MixedEstimate
 from glmreport.model import About, Covariance, Exhibit, Fitted, Hypothesis, Parameters, Predictor
 from glmreport.model.capabilities import Pin
@@ -38,10 +38,10 @@ class MixedFit(Fitted):
     without: GlmFit  # the random effects; a negative binomial's shape is infinite here
     estimate: MixedEstimate
     random: tuple[RandomDesign, ...]
-    groups: Mapping[str, Groups]  # by name
+    groups: Mapping[str, GroupLevels]  # by name
 
     @cached_property
-    def groupings(self) -> dict[str, Grouping]:
+    def groupings(self) -> dict[str, GroupCodes]:
         """By factor. Their rows are in the estimate's order."""
         return {t.group: self.estimate.effects.groupings[t.span.start] for t in self.random}
 
@@ -127,8 +127,8 @@ class MixedFit(Fitted):
         return about.exhibits(self)
 
     @cached_property
-    def random_effects(self) -> Variation:
-        return Variation(self)
+    def random_effects(self) -> VarianceComponents:
+        return VarianceComponents(self)
 
     @cached_property
     def loglik(self) -> float:

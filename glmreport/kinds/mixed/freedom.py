@@ -10,7 +10,7 @@ import numpy as np
 
 from glmreport.data.columns import Floats, Mask
 from glmreport.engine.matrix import Matrix
-from glmreport.kinds.mixed.solving.effects import Effects, Grouping
+from glmreport.kinds.mixed.solving.effects import EffectBlocks, GroupCodes
 from glmreport.model import Covariance
 
 FIRST_ROWS = 2_000
@@ -60,7 +60,7 @@ class BetweenWithin(Covariance):
         return float(min(self.df_of(normals), default=self.df))
 
 
-def between_within(x: Matrix, is_estimated: Mask, effects: Effects, size: float) -> Floats:
+def between_within(x: Matrix, is_estimated: Mask, effects: EffectBlocks, size: float) -> Floats:
     """For each design column. It is between groups if their random columns can imitate it."""
     df, largest = np.full(x.ncols, math.inf), effects.groupings[0].count
     for grouping in dict.fromkeys(effects.groupings):
@@ -76,7 +76,7 @@ def between_within(x: Matrix, is_estimated: Mask, effects: Effects, size: float)
     return np.maximum(np.where(np.isinf(df), within, df), 1)
 
 
-def _imitated(x: Matrix, candidates: Mask, effects: Effects, own: list[int]) -> Mask:
+def _imitated(x: Matrix, candidates: Mask, effects: EffectBlocks, own: list[int]) -> Mask:
     """Which columns of `x` these random columns of one factor can imitate."""
     imitated = candidates.copy()
     for rows in (slice(FIRST_ROWS), slice(None)):  # a few rows rule most columns out
@@ -84,11 +84,11 @@ def _imitated(x: Matrix, candidates: Mask, effects: Effects, own: list[int]) -> 
         columns = x.keep(imitated).take(effects.order[rows]).to_array().T
         random = [effects.weighted(at, np.ones(x.nrows))[rows] for at in own]
         codes = np.unique(codes, return_inverse=True)[1] if rows.stop else codes
-        imitated[imitated] = _is_imitated(columns, random, Grouping(codes, codes.max() + 1))
+        imitated[imitated] = _is_imitated(columns, random, GroupCodes(codes, codes.max() + 1))
     return imitated
 
 
-def _is_imitated(columns: Floats, random: list[Floats], grouping: Grouping) -> Mask:
+def _is_imitated(columns: Floats, random: list[Floats], grouping: GroupCodes) -> Mask:
     """By Gram-Schmidt within each group."""
     left = np.vstack([*random, columns])
     for _ in random:

@@ -12,13 +12,13 @@ from glmreport.formula import Design
 
 
 @dataclass(frozen=True, eq=False)
-class Groups:
+class GroupLevels:
     """The combinations of some columns' values that occur."""
 
     columns: Columns  # with a row for each level
 
     @classmethod
-    def learn(cls, columns: Columns) -> tuple["Groups", Ints]:
+    def learn(cls, columns: Columns) -> tuple["GroupLevels", Ints]:
         """Also each row's level."""
         first, *others = map(_codes, columns.values())
         codes = first
@@ -71,7 +71,7 @@ def clusters_of(names: Iterable[str], columns: Columns) -> Ints | None:
     """A factor's groups in other rows, if they have its columns and two groups or more."""
     if not columns.keys() >= set(names):
         return None
-    codes = Groups.learn({name: columns[name] for name in names})[1]
+    codes = GroupLevels.learn({name: columns[name] for name in names})[1]
     return codes if codes.any() else None
 
 

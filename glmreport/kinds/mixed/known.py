@@ -10,7 +10,7 @@ import numpy as np
 from glmreport.data import records
 from glmreport.data.columns import Column, Columns, Factor, Floats, Ints, Numbers
 from glmreport.errors import NotOffered
-from glmreport.kinds.mixed.groups import Groups, RandomDesign
+from glmreport.kinds.mixed.groups import GroupLevels, RandomDesign
 from glmreport.kinds.mixed.solving.estimate import MixedEstimate
 from glmreport.model.predictor import Restoring
 
@@ -34,7 +34,7 @@ class SavedEffects(NamedTuple):
 class KnownGroups:
     """Effects stand column by column, each with all its groups."""
 
-    groups: Mapping[str, Groups]
+    groups: Mapping[str, GroupLevels]
     source: MixedEstimate | SavedEffects
 
     def find(self, terms: Sequence[RandomDesign], columns: Columns) -> Ints:
@@ -69,7 +69,9 @@ class KnownGroups:
     def restored(cls, stored: Restoring, terms: Sequence[RandomDesign]) -> Self:
         details, width = stored.details, terms[-1].span.stop
         groups = {
-            factor: Groups({name: _column(v, stored.examples[name]) for name, v in own.items()})
+            factor: GroupLevels(
+                {name: _column(v, stored.examples[name]) for name, v in own.items()}
+            )
             for factor, own in details["groups"].items()
         }
         if not all(each.columns for each in groups.values()):

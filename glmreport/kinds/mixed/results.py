@@ -22,7 +22,7 @@ from glmreport.errors import check_choice, check_fraction
 from glmreport.immutable import immutable
 from glmreport.kinds.glm.families import NegativeBinomial
 from glmreport.kinds.mixed.groups import clusters_of
-from glmreport.kinds.mixed.solving.profile import Quantity, interval
+from glmreport.kinds.mixed.solving.profile import ProfiledQuantity, interval
 from glmreport.model.capabilities import RandomEffects
 from glmreport.plots import Axes
 from glmreport.plots.groups import plot_caterpillar
@@ -36,7 +36,7 @@ IN_WORDS = {"icc": "intraclass correlation", "median_odds_ratio": "median odds r
 
 
 @dataclass(frozen=True, eq=False)
-class Variation(RandomEffects):
+class VarianceComponents(RandomEffects):
     model: "MixedFit"
 
     @property
@@ -44,19 +44,19 @@ class Variation(RandomEffects):
         return {name: len(groups) for name, groups in self.model.groups.items()}
 
     @cached_property
-    def spreads(self) -> dict[str, Quantity]:
+    def spreads(self) -> dict[str, ProfiledQuantity]:
         """Each term's SDs and then its correlations, and last any residual SD."""
         found = {}
         for term in self.model.random:
             columns = list(enumerate(term.design.labels, term.span.start))
             for at, label in columns:
-                found[f"{term.group}: sd({label})"] = Quantity(partial(self._sd, at))
+                found[f"{term.group}: sd({label})"] = ProfiledQuantity(partial(self._sd, at))
             for (a, first), (b, second) in combinations(columns, 2):
                 sds = f"{term.group}: sd({first})", f"{term.group}: sd({second})"
-                correlation = Quantity(partial(self._correlation, a, b), -1, 1, sds)
+                correlation = ProfiledQuantity(partial(self._correlation, a, b), -1, 1, sds)
                 found[f"{term.group}: cor({first}, {second})"] = correlation
         if self.model.is_gaussian:
-            found["Residual: sd"] = Quantity(self._unit_residual_sd)
+            found["Residual: sd"] = ProfiledQuantity(self._unit_residual_sd)
         return found
 
     def _sd(self, column: int, at: Floats) -> float:
@@ -79,7 +79,9 @@ class Variation(RandomEffects):
     def variances(self, level: float) -> pd.DataFrame:
         return self._with_intervals(self.spreads, level)
 
-    def _with_intervals(self, quantities: dict[str, Quantity], level: float) -> pd.DataFrame:
+    def _with_intervals(
+        self, quantities: dict[str, ProfiledQuantity], level: float
+    ) -> pd.DataFrame:
         check_fraction("level", level)
         estimate, critical = self.model.estimate, -special.ndtri((1 - level) / 2)
         rows: dict[str, tuple[float, float, float]] = {}
@@ -134,15 +136,17 @@ class Variation(RandomEffects):
 
     def intraclass(self, level: float) -> pd.DataFrame:
         model, names = self.model, list(self.model.groups)
-        shares = {f"{name}: icc": Quantity(partial(self._share, [name]), 0, 1) for name in names}
+        shares = {
+            f"{name}: icc": ProfiledQuantity(partial(self._share, [name]), 0, 1) for name in names
+        }
         if len(names) > 1:
-            shares["All factors: icc"] = Quantity(partial(self._share, names), 0, 1)
+            shares["All factors: icc"] = ProfiledQuantity(partial(self._share, names), 0, 1)
         table = self._with_intervals(shares, level)
         if model.family.link.name != "logit":
             return table
         with_slopes = {term.group for term in model.random if not term.is_intercept}
         sds = {
-            f"{term.group}: median_odds_ratio": Quantity(partial(self._sd, term.span.start))
+            f"{term.group}: median_odds_ratio": ProfiledQuantity(partial(self._sd, term.span.start))
             for term in model.random
             if term.group not in with_slopes
         }
@@ -243,7 +247,7 @@ def estimates_table(title: str, table: pd.DataFrame, footnote: str) -> Table:
         factor, colon, code = str(name).rpartition(": ")
         label = factor + colon + IN_WORDS.get(code, code)
         rows.append(Row([label, significant(estimate), *([_bounds(*ends)] if ends else [])]))
-    header = ["Quantity", "Estimate", "95% interval"][: min(1 + table.shape[1], 3)]
+    header = ["ProfiledQuantity", "Estimate", "95% interval"][: min(1 + table.shape[1], 3)]
     return Table(title, header, rows, footnote=footnote)
 
 

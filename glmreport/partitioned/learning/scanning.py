@@ -40,7 +40,7 @@ class CountedSample(Sample):
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class ScanTotals:
     """Of some partitions. Adding the next ones' gives those of both."""
 
     examples: Examples
@@ -48,10 +48,10 @@ class Tally:
     counts: Counter[Any]
     ends: dict[str, Counter[float]]  # of each column of numbers, as `end_counts` gives them
 
-    def __add__(self, later: "Tally") -> "Tally":
+    def __add__(self, later: "ScanTotals") -> "ScanTotals":
         examples = self.examples + later.examples
         ends = {name: counts + later.ends[name] for name, counts in self.ends.items()}
-        return Tally(examples, self.sizes | later.sizes, self.counts + later.counts, ends)
+        return ScanTotals(examples, self.sizes | later.sizes, self.counts + later.counts, ends)
 
     def check_codes(self, formula: Formula) -> None:
         for name, column in self.examples.sample.columns.items():
@@ -98,7 +98,7 @@ class Scanner:
         sides = formula.outcome(sample.columns) if is_plain else formula.outcome_in(scope)
         return InMemoryData(scope, usable_rows(sides, sample), sample.numbers("freq")), sides
 
-    def tally(self, partition: Partition, sample: Sample) -> Tally:
+    def tally(self, partition: Partition, sample: Sample) -> ScanTotals:
         ends = {
             name: end_counts(column, column.extremes())
             for name, column in sample.columns.items()
@@ -118,7 +118,7 @@ class Scanner:
         }
         counts = {(kind, name): n for kind, each in kinds.items() for name, n in each.items()}
         examples = Examples.of(self.choose, sample, self._telling(sample, view, sides))
-        return Tally(examples, {partition.number: len(partition.data)}, Counter(counts), ends)
+        return ScanTotals(examples, {partition.number: len(partition.data)}, Counter(counts), ends)
 
     def choose(self, sample: Sample) -> list[Ints]:
         view, sides = self.view(sample)
@@ -139,7 +139,7 @@ class Scanner:
             chosen += [rows[e] for column in outcomes for e in telling_rows(column.take(rows))]
         return chosen
 
-    def scan(self, found: Tally) -> Scan:
+    def scan(self, found: ScanTotals) -> Scan:
         view, _ = self.view(found.examples.sample)
         return replace(
             view.scan(self.recipe.formula.right_nodes),
@@ -148,7 +148,7 @@ class Scanner:
             missing_results=found.counted("result"),
         )
 
-    def outcome(self, found: Tally) -> Outcome:
+    def outcome(self, found: ScanTotals) -> Outcome:
         sample, recipe = found.examples.sample, self.recipe
         view, sides = self.view(sample)
         view.scan(recipe.formula.right_nodes)

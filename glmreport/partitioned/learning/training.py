@@ -10,7 +10,7 @@ from glmreport.formula import Call, InMemoryData, Node, Scan, Scope, Summaries
 from glmreport.model.recipe import Recipe
 from glmreport.model.sample import Sample
 from glmreport.partitioned.learning.pilot import FitPilot, Guess, make_guess
-from glmreport.partitioned.learning.scanning import Scanner, Tally
+from glmreport.partitioned.learning.scanning import Scanner, ScanTotals
 from glmreport.partitioned.learning.summaries import PartitionSummaries
 from glmreport.partitioned.passes.lockstep import together
 from glmreport.partitioned.passes.parts import Parts
@@ -24,7 +24,7 @@ class TrainingPartitions:
     recipe: Recipe
     table: PartitionedFrame
     fit_pilot: FitPilot | None
-    tally: Tally = field(init=False)
+    tally: ScanTotals = field(init=False)
     guess: Guess | None = None
     sums: tuple[Any, ...] | None = None
 
@@ -75,7 +75,7 @@ class TrainingPartitions:
             make_guess(scanner, self.fit_pilot, samples) if self.fit_pilot else None
         )
         self.tally, self.sums = together(
-            lambda: tally.total(Tally.__add__),
+            lambda: tally.total(ScanTotals.__add__),
             lambda: None if guess is None else samples.map(guess.sums).merged(add_sums),
         )
         return scanner.scan(self.tally)

@@ -30,21 +30,21 @@ class Partition(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class Stage:
     """A value that each partition has: `make` of its inputs' values, or else of the partition.
 
     A value of None stands for no rows, and whatever is made from it is None too.
     """
 
     make: Callable[..., Any]
-    inputs: tuple["Step", ...] = ()
+    inputs: tuple["Stage", ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
     frame: Any
     columns: frozenset[str]
-    step: Step
+    step: Stage
     merge: Callable[[Any, Any], Any]
 
 
@@ -70,7 +70,7 @@ def pass_graph(requests: Sequence[Request], only: Sequence[int] | None = None) -
 
 
 def lazily(
-    frame: Any, columns: frozenset[str], steps: Sequence[Step], task: Any, meta: object
+    frame: Any, columns: frozenset[str], steps: Sequence[Stage], task: Any, meta: object
 ) -> Any:
     """The Dask collection whose partitions are `task(data, job, partition_info)`."""
     # With no column at all, some readers lose count of the rows.
@@ -100,7 +100,7 @@ def settled(graph: Any) -> Any:
 
 def values_of(data: pd.DataFrame, job: bytes, number: int) -> list[Any]:
     """The job's steps on one partition. Each step that they share is taken once."""
-    known: dict[Step, Any] = {}
+    known: dict[Stage, Any] = {}
     try:
         with serially(), np.errstate(all="ignore"):
             partition = Partition(number, data)
@@ -111,7 +111,7 @@ def values_of(data: pd.DataFrame, job: bytes, number: int) -> list[Any]:
         raise GlmReportError(f"In partition {number} (counting from 0): {refusal}") from None
 
 
-def _value(step: Step, partition: Partition, known: dict[Step, Any]) -> Any:
+def _value(step: Stage, partition: Partition, known: dict[Stage, Any]) -> Any:
     if step not in known:
         inputs = [_value(each, partition, known) for each in step.inputs] or [partition]
         has_rows = len(partition.data) and all(value is not None for value in inputs)

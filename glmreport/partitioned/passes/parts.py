@@ -15,7 +15,7 @@ from glmreport.errors import GlmReportError
 from glmreport.partitioned.passes.graph import (
     Partition,
     Request,
-    Step,
+    Stage,
     lazily,
     pass_graph,
     settled,
@@ -34,7 +34,7 @@ Made = TypeVar("Made")
 class Parts(Generic[Value]):
     frame: Any = field(repr=False)
     columns: frozenset[str]  # the only ones that are read
-    step: Step
+    step: Stage
 
     def __post_init__(self) -> None:
         if isinstance(self.frame, FittedFrame):
@@ -42,20 +42,20 @@ class Parts(Generic[Value]):
 
     @staticmethod
     def of(frame: Any, columns: Iterable[str]) -> "Parts[Partition]":
-        return Parts(frame, frozenset(columns), Step(lambda partition: partition))
+        return Parts(frame, frozenset(columns), Stage(lambda partition: partition))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Steps are closures, which the standard pickle cannot write.
         return _unpacked, (self.frame, self.columns, packed(self.step))
 
     def map(self, make: Callable[[Value], Made | None]) -> "Parts[Made]":
-        return Parts(self.frame, self.columns, Step(make, (self.step,)))
+        return Parts(self.frame, self.columns, Stage(make, (self.step,)))
 
     def beside(
         self, other: "Parts[Other]", make: Callable[[Value, Other], Made | None]
     ) -> "Parts[Made]":
         """`make` of both values. The two must come from one frame."""
-        return Parts(self.frame, self.columns | other.columns, Step(make, (self.step, other.step)))
+        return Parts(self.frame, self.columns | other.columns, Stage(make, (self.step, other.step)))
 
     def merged(self, merge: Callable[[Value, Value], Value]) -> Value | None:
         """One pass. `merge` joins a value to that of later rows; None if there are no rows."""

@@ -35,7 +35,7 @@ FORGOTTEN = 0.05  # the autocorrelation that may be left after one spacing
 
 
 @dataclass(eq=False)
-class Chain:
+class ImputationChain:
     sample: Sample
     rows: Ints  # the sample's that are analysed
     variables: Sequence[DataVariable]

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from glmreport.data.columns import Columns, Floats, Ints
 from glmreport.engine.rows import Rows
 from glmreport.model import Fitted, Predictor
-from glmreport.model.filling import Coding
+from glmreport.model.filling import Regressors
 from glmreport.model.predictor import with_gaps
 
 
@@ -37,7 +37,7 @@ class OutcomeDraw:
 
     @np.errstate(all="ignore")
     def likelihoods(
-        self, columns: Columns, coding: Coding, rows: Ints, candidates: Floats
+        self, columns: Columns, coding: Regressors, rows: Ints, candidates: Floats
     ) -> Floats:
         """Of each row's outcome under each candidate for its value, relative to the best one."""
         repeated = np.tile(rows, len(candidates))

@@ -17,7 +17,7 @@ from glmreport.formula import Call
 from glmreport.model import Fitted, Sample
 from glmreport.model.preparation import usable_rows
 from glmreport.procedures.base import Procedure, unwrapped
-from glmreport.procedures.imputation.chains import BURN_IN, LEAST_SPACING, Chain
+from glmreport.procedures.imputation.chains import BURN_IN, LEAST_SPACING, ImputationChain
 from glmreport.procedures.imputation.fitted import ImputedFit, combine
 from glmreport.procedures.imputation.record import Imputations, fitted_rows, only
 from glmreport.procedures.imputation.variables import (
@@ -147,7 +147,9 @@ class Imputing(Procedure):
             variables = [each.unskewed() for each in variables]
             others, outcome_model = [], self._outcome_model(reference, rows, auxiliaries, auxiliary)
         rng = np.random.default_rng(self.options.seed)
-        chain = Chain(sample, rows, variables, others, reference.rows.y, outcome_model, rng)
+        chain = ImputationChain(
+            sample, rows, variables, others, reference.rows.y, outcome_model, rng
+        )
         with progress((BURN_IN + m) * LEAST_SPACING, "Imputing", is_open_ended=True) as tick:
             samples, trace = chain.run(m, self.options.iterations, tick)
         return Imputations(

@@ -13,7 +13,7 @@ from glmreport.data.columns import Column, Factor, Floats, Ints
 from glmreport.errors import GlmReportError
 from glmreport.formula import Formula, level_positions
 from glmreport.model import Fitted, Recipe, Sample
-from glmreport.model.filling import Coding
+from glmreport.model.filling import Regressors
 from glmreport.model.outcome import Response, read_like
 from glmreport.model.predictor import with_gaps
 from glmreport.model.preparation import in_rows
@@ -49,7 +49,7 @@ class Imputations:
     samples: Sequence[Sample]  # one alone if nothing is missing
     reference: Sample  # a completed one, from which knots are learnt
     seed: int | None = None  # None if they were not made here
-    imputed: tuple[Coding, ...] = ()  # here, auxiliaries among them
+    imputed: tuple[Regressors, ...] = ()  # here, auxiliaries among them
     auxiliary: tuple[str, ...] = ()
     trace: Trace | None = None
     is_compatible: bool = False

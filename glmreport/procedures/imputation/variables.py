@@ -12,7 +12,7 @@ from glmreport.errors import GlmReportError
 from glmreport.formula import Call, Chain, Constant, Formula, Name, Node, as_factor
 from glmreport.model import Fitted, OutcomeType, Sample
 from glmreport.model.extrapolation import round_range
-from glmreport.model.filling import Coding, Filling
+from glmreport.model.filling import Filling, Regressors
 
 FEW_VALUES = 20  # of a score, or of an outcome whose levels each have a regressor
 _ANYWHERE = ("I", "ns", "rcs", "poly", "pol", "scale", "center", "standardize")
@@ -24,7 +24,7 @@ MOST_EM_STEPS, EM_TOLERANCE = 50, 1e-3
 
 
 @dataclass(frozen=True)
-class PowerCoding(Coding):
+class PowerCoding(Regressors):
     """A quantity on Box and Cox's scale, to which `centre` and `scale` then apply."""
 
     power: float = 1.0
@@ -40,7 +40,7 @@ class PowerCoding(Coding):
 class DataVariable:
     """A column, in the rows that are analysed."""
 
-    coding: Coding
+    coding: Regressors
     values: Floats  # NaN where missing
 
     @classmethod
@@ -56,12 +56,12 @@ class DataVariable:
             levels = tuple(
                 factor.levels[code] for code in np.flatnonzero(np.bincount(factor.codes))
             )
-            coding = Coding(name, levels)
+            coding = Regressors(name, levels)
         elif np.isinf(known.values).any():
             raise GlmReportError(f"{name} has an infinite value. Correct it, or make it missing.")
         else:
             centre, scale = float(known.values.mean()), float(known.values.std())
-            coding = Coding(name, (), centre, scale, *known.extremes())
+            coding = Regressors(name, (), centre, scale, *known.extremes())
         found = cls(coding, coding.values(column))
         if len(coding.levels) > MOST_LEVELS and len(found.missing):
             raise GlmReportError(
@@ -187,7 +187,7 @@ def outcome_regressors(model: Fitted) -> Iterator[Floats]:
             yield from matrix.keep(chosen).to_array().T
 
 
-def _with_round_range(coding: Coding) -> Coding:
+def _with_round_range(coding: Regressors) -> Regressors:
     """The rule is saved with its model, so it must hold no observed value."""
     low, high = round_range((coding.low, coding.high))
     return replace(coding, low=low, high=high)

@@ -9,7 +9,7 @@ from glmreport.validation.measures.levels import Ordered, Unordered
 from glmreport.validation.measures.matched import Rankings
 from glmreport.validation.measures.means import Distributions, Means
 from glmreport.validation.measures.risks import Risks
-from glmreport.validation.options import Options
+from glmreport.validation.options import ValidationOptions
 
 MANY_LEVELS, MOST_PROBABILITIES = 20, 2_000_000
 
@@ -23,7 +23,7 @@ PREDICTIONS: dict[OutcomeType, type[Predictions]] = {
 }
 
 
-def choose_scoring(model: Fitted, options: Options) -> Scoring:
+def choose_scoring(model: Fitted, options: ValidationOptions) -> Scoring:
     if (kind := PREDICTIONS.get(model.outcome.type)) is None:
         raise model.lacks("validation")
     if log_losses := model.predictor.log_losses:

@@ -13,7 +13,7 @@ from glmreport.validation.evidence import Evidence
 from glmreport.validation.measures.base import Measure
 
 
-class Summary(NamedTuple):
+class PooledMeasure(NamedTuple):
     sites: int  # that have an estimate and a standard error
     estimate: float = math.nan
     lower: float = math.nan
@@ -24,7 +24,7 @@ class Summary(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def summarise(measure: Measure, sites: Iterable[Evidence], level: float) -> Summary:
+def summarise(measure: Measure, sites: Iterable[Evidence], level: float) -> PooledMeasure:
     """REML, with Knapp and Hartung's interval where that is the wider."""
     link, name = LINKS[measure.link or "identity"], measure.name
     found = [(site.estimate[name], *site.spreads[name]) for site in sites]
@@ -34,7 +34,7 @@ def summarise(measure: Measure, sites: Iterable[Evidence], level: float) -> Summ
     usable = np.isfinite(y) & np.isfinite(variances) & (variances > 0)
     y, variances, size = y[usable], variances[usable], int(usable.sum())
     if size < 2:
-        return Summary(size)
+        return PooledMeasure(size)
     between = _between(y, variances)
     weights = 1 / (variances + between)
     mean = np.average(y, weights=weights)
@@ -42,7 +42,7 @@ def summarise(measure: Measure, sites: Iterable[Evidence], level: float) -> Summ
     reach = critical_value(level, size - 1) * math.sqrt(variance)
     wide = critical_value(level, size - 2) * math.sqrt(variance + between) if size > 2 else math.nan
     values = link.mean(mean + np.array([0, -reach, reach, -wide, wide]))
-    return Summary(size, *values.tolist(), tau=math.sqrt(between))  # type: ignore[misc]
+    return PooledMeasure(size, *values.tolist(), tau=math.sqrt(between))  # type: ignore[misc]
 
 
 def _between(y: Floats, variances: Floats) -> float:

@@ -17,7 +17,7 @@ from glmreport.plots.validation import plot_sites
 from glmreport.validation.assessment import Assessment
 from glmreport.validation.measures.base import Measure
 from glmreport.validation.measures.risks import net_benefit
-from glmreport.validation.results.random_effects import Summary, summarise
+from glmreport.validation.results.random_effects import PooledMeasure, summarise
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +53,7 @@ class SubgroupPerformance(Result):
         index = pd.Index(self._measures, name="measure")
         return pd.DataFrame([self._summary(each) for each in self._measures.values()], index)
 
-    def _summary(self, measure: Measure) -> Summary:
+    def _summary(self, measure: Measure) -> PooledMeasure:
         sites = (part.evidence for part in self._parts.values())
         return summarise(measure, sites, self._whole.scoring.level)
 
@@ -78,7 +78,9 @@ class SubgroupPerformance(Result):
             for each in measures:
                 line = part.evidence.line(each, part.scoring.level)
                 _, value, bounds = each.format_line(line, scale)
-                cells.append(value if np.isnan(line[2]) else f"{value} ({bounds})")
+                cells.append(
+                    value if np.isnan(line[2]) else numbers.joined("{} ({})", value, bounds)
+                )
             benefit = [numbers.fixed(value, 3) for value in benefits.iloc[place]]
             rows.append(Row((name, *map(numbers.count, counts.iloc[place]), *cells, *benefit)))
         header = ["Subgroup", "n", *(each.label for each in measures)]

@@ -15,7 +15,7 @@ from glmreport.errors import GlmReportError, check_choice, check_count
 from glmreport.model import Fitted
 from glmreport.model.observations import Observations
 from glmreport.validation.assessment import Assessment, fallback_notes, slopes_of
-from glmreport.validation.evidence import Evidence, Spread
+from glmreport.validation.evidence import Evidence, SamplingVariance
 from glmreport.validation.held_out import HeldOut, all_at_once
 from glmreport.validation.measures import choose_scoring
 from glmreport.validation.measures.base import Measure, Predictions
@@ -113,7 +113,9 @@ def _notes(found: Resampled) -> Iterator[str]:
         yield "Calibration is corrected for optimism, since .632+ does not suit it."
 
 
-def _corrected(start: Predictions, found: Resampled) -> tuple[dict[str, float], dict[str, Spread]]:
+def _corrected(
+    start: Predictions, found: Resampled
+) -> tuple[dict[str, float], dict[str, SamplingVariance]]:
     base, estimate, spreads = start.apparent(), {}, _spreads(found.first, start)
     test, train, out_of_bag = found.sides
     for measure in start.scoring.measures:
@@ -129,7 +131,9 @@ def _corrected(start: Predictions, found: Resampled) -> tuple[dict[str, float], 
         if measure.has_heavy_tail:
             # Near separation, out-of-bag losses soar. The other estimate shows by how much.
             gap, (variance, df, _) = estimate[name] - corrected, spreads[name]
-            spreads[name] = Spread(variance + gap * gap, df)  # a power would raise on overflow
+            spreads[name] = SamplingVariance(
+                variance + gap * gap, df
+            )  # a power would raise on overflow
     return estimate, spreads
 
 
@@ -163,7 +167,7 @@ def _typical(values: Floats, mass: Floats | None) -> tuple[Any, Floats]:
     return rows[np.searchsorted(weights.cumsum(), shares * weights.sum())], np.ones(len(shares))
 
 
-def _spreads(first: HeldOut, start: Predictions) -> dict[str, Spread]:
+def _spreads(first: HeldOut, start: Predictions) -> dict[str, SamplingVariance]:
     """The larger of what the fit's own predictions show and what the out-of-bag ones do."""
     apparent, missed = (
         deviations(held, held.by_run()).spreads(start.scoring.measures)
@@ -171,6 +175,8 @@ def _spreads(first: HeldOut, start: Predictions) -> dict[str, Spread]:
     )
     share = first.appearances / len(first.splits)
     return {
-        name: Spread(float(np.fmax(apparent[name].variance, variance * share)), df / share)
+        name: SamplingVariance(
+            float(np.fmax(apparent[name].variance, variance * share)), df / share
+        )
         for name, (variance, df, _) in missed.items()
     }

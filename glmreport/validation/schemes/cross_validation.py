@@ -16,7 +16,7 @@ from glmreport.validation.options import FoldOptions, ResamplingOptions
 from glmreport.validation.results.result import Validation, validation_of
 from glmreport.validation.results.tables import HeldOutTables
 from glmreport.validation.splitting.plans import Plan, plan_folds, plan_holdout
-from glmreport.validation.subgroups import MOST_SUBGROUPS, Subgroups, read_subgroups
+from glmreport.validation.subgroups import MOST_SUBGROUPS, SubgroupCodes, read_subgroups
 
 
 @serial_blas
@@ -53,7 +53,7 @@ def _validated(
     return replace(subgroups.result(model, whole, parts), has_sites=by_fold)
 
 
-def _are_clusters(subgroups: Subgroups, whole: Assessment) -> bool:
+def _are_clusters(subgroups: SubgroupCodes, whole: Assessment) -> bool:
     cells = whole.tables.held.observations
     if cells.are_copies or not 0 < cells.cluster_count == len(subgroups.rows):
         return False

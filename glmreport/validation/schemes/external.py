@@ -16,7 +16,7 @@ from glmreport.validation.assessment import Assessment, assess
 from glmreport.validation.held_out import all_at_once
 from glmreport.validation.measures import choose_scoring
 from glmreport.validation.measures.base import Scoring
-from glmreport.validation.options import Options
+from glmreport.validation.options import ValidationOptions
 from glmreport.validation.results.result import Validation
 from glmreport.validation.results.tables import HeldOutTables
 from glmreport.validation.splitting.plans import Scheme
@@ -34,7 +34,7 @@ def validate(model: Fitted, new: object, external: bool, **given: Any) -> Valida
     if new is None and not model.is_given:
         raise GlmReportError("validate() needs new data. Without any, use cross_validate().")
     check_choice("external", external, (True, False))
-    options = Options.of(given)
+    options = ValidationOptions.of(given)
     if model.is_given:
         options = replace(options, cutoff=_given_cutoff(model, options.cutoff))
     scoring = choose_scoring(model, options)

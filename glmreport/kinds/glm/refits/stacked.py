@@ -52,7 +52,7 @@ def _triangle(size: int) -> tuple[Ints, Ints, Ints]:
 
 
 @dataclass(frozen=True, eq=False)
-class Paired(Matrix):
+class PairwiseProducts(Matrix):
     """Dense columns with the products of every two, so that a stack's X'WX is one product."""
 
     @cached_property
@@ -79,13 +79,15 @@ class PairedRows(Rows):
 
     def total(self, work: Callable[[Rows], Sums], stack: int = 1) -> Sums:
         def paired(block: Rows) -> Sums:
-            return work(Rows(Paired(block.x.to_array()), block.y, block.weights, block.offset))
+            return work(
+                Rows(PairwiseProducts(block.x.to_array()), block.y, block.weights, block.offset)
+            )
 
         return super().total(paired, PAIRED_STACK)
 
 
 @dataclass(frozen=True, eq=False)
-class Whitened(Paired):
+class Whitened(PairwiseProducts):
     """Dense columns that are orthonormal under some weights. Every product takes a stack."""
 
     rows: Rows = field(kw_only=True)

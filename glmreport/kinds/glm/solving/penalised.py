@@ -86,7 +86,8 @@ def climb_penalised(
         secants = last.secants_to(which, thetas, score) if last else []
         step = quasi_newton_step(score, open_root @ open_root.mT, secants)
         length = np.vecdot(step, score)
-        longest = LONGEST_STEP * max(1, math.sqrt(rows.nrows) / 10)
+        size = rows.weigh(np.ones(rows.nrows)).sum(axis=-1).max()
+        longest = LONGEST_STEP * max(1, math.sqrt(size) / 10)
         step *= longest / np.sqrt(np.maximum(length, longest**2))[:, None]
         memory = _Memory(which, thetas, score, secants, length <= 1, root, deviance)
         penalised, rounding = np.array([deviance + penalty, 1e-11 * (10 + deviance)]).reshape(2, -1)

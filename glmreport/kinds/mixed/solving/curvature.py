@@ -18,7 +18,7 @@ from scipy.sparse import csc_array, csr_array
 from glmreport.data.columns import Floats, Ints
 from glmreport.engine.newton import NotConverged
 from glmreport.engine.threads import slices
-from glmreport.kinds.mixed.solving.effects import Effects, Grouping
+from glmreport.kinds.mixed.solving.effects import EffectBlocks, GroupCodes
 
 DENSE_SHARE = 0.1  # of the table of crossed levels that is filled, from which BLAS is faster
 BLOCK_CELLS = 2**18
@@ -28,7 +28,7 @@ MOST_PAIRS = 10**7  # of entries within the table's rows, whose products may be 
 class Pattern:
     """Where H has entries. It is the same at every step."""
 
-    def __init__(self, effects: Effects, weights: Floats | None = None) -> None:
+    def __init__(self, effects: EffectBlocks, weights: Floats | None = None) -> None:
         """`weights` are given if every step's are a multiple of them."""
         self.effects, groupings = effects, effects.groupings
         self.kind: type[Curvature] = _Nested if effects.is_nested else _Crossed
@@ -36,7 +36,7 @@ class Pattern:
         if effects.is_nested:
             # For each column, its levels within those of the next; None if they are the same.
             self.parents = [
-                None if outer is inner else Grouping(inner.of_levels(outer.codes), outer.count)
+                None if outer is inner else GroupCodes(inner.of_levels(outer.codes), outer.count)
                 for inner, outer in pairwise(groupings)
             ]
             return
@@ -54,7 +54,7 @@ class Pattern:
         else:
             self.keys, entries = np.unique(keys, return_inverse=True)
             self.entries = entries.reshape(keys.shape)
-        self.owners = Grouping(self.keys // self.rest, first.count)
+        self.owners = GroupCodes(self.keys // self.rest, first.count)
         self.indices = (self.keys % self.rest).astype(np.int32)  # as SciPy's products then are
         self.starts = np.searchsorted(self.owners.codes, range(first.count + 1)).astype(np.int32)
         is_scalar = self.split == 1 and effects.is_diagonal.all()
@@ -165,8 +165,8 @@ class Curvature(ABC):
 class _Elimination:
     """LDL' of nested blocks, a column at a time and all its levels at once."""
 
-    def __init__(self, cells: Floats, parents: Sequence[Grouping | None]) -> None:
-        self.steps: list[tuple[Floats, Floats, Grouping | None]] = []
+    def __init__(self, cells: Floats, parents: Sequence[GroupCodes | None]) -> None:
+        self.steps: list[tuple[Floats, Floats, GroupCodes | None]] = []
         for parent in (*parents, None):
             pivots = 1 + cells[0, 0]
             multipliers = cells[0, 1:] / pivots

@@ -57,7 +57,7 @@ class Density(ABC):
         raise NotImplementedError
 
 
-class Binomial(Density):
+class BinomialDensity(Density):
     def weight_slope(self, eta: Floats, score: Floats, weight: Floats) -> Floats:
         link, y = self.family.link, self.rows.y
         assert link.tails is not None
@@ -116,7 +116,7 @@ def _one_plus_odds(eta: Floats) -> Floats:
     return odds
 
 
-class Poisson(Density):
+class PoissonDensity(Density):
     def derivatives(self, eta: Floats) -> tuple[Floats, Floats]:
         mean = np.exp(eta)
         return self.rows.weigh(self.rows.y - mean), self.rows.weigh(mean)
@@ -126,7 +126,7 @@ class Poisson(Density):
 
 
 @dataclass(frozen=True, eq=False)
-class NegativeBinomial(Density):
+class NegativeBinomialDensity(Density):
     """Its parameter is shape^-1/2, so that the Poisson limit is an ordinary point: zero."""
 
     counts: Floats  # the distinct ones, since gamma functions are slow
@@ -196,9 +196,9 @@ class NegativeBinomial(Density):
 def density_of(rows: Rows, family: families.Family) -> Density:
     if isinstance(family, families.NegativeBinomial):
         counts, kinds = np.unique(rows.y, return_inverse=True)
-        return NegativeBinomial(
+        return NegativeBinomialDensity(
             rows, family, counts, np.bincount(kinds, rows.weights).astype(float)
         )
     if isinstance(family, families.Poisson):
-        return Poisson(rows, family)
-    return (Logistic if family.link.name == "logit" else Binomial)(rows, family)
+        return PoissonDensity(rows, family)
+    return (Logistic if family.link.name == "logit" else BinomialDensity)(rows, family)

@@ -21,12 +21,12 @@ Value = TypeVar("Value", bound=np.generic)
 
 
 @dataclass(frozen=True, eq=False)
-class Grouping:
+class GroupCodes:
     codes: Ints  # from 0, with no level unused
     count: int
 
     @cached_property
-    def _runs(self) -> "tuple[Ints, Ints, Grouping | None] | None":
+    def _runs(self) -> "tuple[Ints, Ints, GroupCodes | None] | None":
         """The starts and lengths of runs of one level, and their levels unless those are in order.
 
         Rows are sorted by the largest factor, so it and any factor around it have few runs.
@@ -36,7 +36,7 @@ class Grouping:
         if np.array_equal(levels, np.arange(self.count)):
             return starts, lengths, None
         is_few = 2 * len(starts) < len(self.codes)
-        return (starts, lengths, Grouping(levels, self.count)) if is_few else None
+        return (starts, lengths, GroupCodes(levels, self.count)) if is_few else None
 
     def sums(self, per_row: Floats) -> Floats:
         if self._runs:
@@ -66,13 +66,13 @@ class Grouping:
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """A term's correlated effects. Terms of one factor share its `Grouping`."""
+    """A term's correlated effects. Terms of one factor share its `GroupCodes`."""
 
-    grouping: Grouping
+    grouping: GroupCodes
     columns: Floats  # by rows
 
 
-class Effects:
+class EffectBlocks:
     """Blocks come by factor, from the largest to the smallest. Rows are sorted by the largest."""
 
     def __init__(self, blocks: Sequence[Block]) -> None:
@@ -80,7 +80,7 @@ class Effects:
         self.is_nested = all(inner.is_constant(outer.codes) for inner, outer in pairwise(given))
         keys = given[0].codes.astype(np.min_scalar_type(given[0].count))  # which sort faster
         self.order = np.argsort(keys, kind="stable")
-        groupings = {each: Grouping(each.codes[self.order], each.count) for each in given}
+        groupings = {each: GroupCodes(each.codes[self.order], each.count) for each in given}
         self.groupings = [groupings[b.grouping] for b in blocks for _ in b.columns]  # by column
 
         # Orthonormal columns make the fit the same whatever a slope's units and origin.

@@ -20,9 +20,9 @@ from glmreport.kinds.glm.families import Family, Gaussian, NegativeBinomial
 from glmreport.kinds.glm.solving.estimate import Estimate
 from glmreport.kinds.mixed.solving.curvature import Pattern
 from glmreport.kinds.mixed.solving.densities import density_of
-from glmreport.kinds.mixed.solving.effects import Effects, Value
+from glmreport.kinds.mixed.solving.effects import EffectBlocks, Value
 from glmreport.kinds.mixed.solving.objectives import Integrated, Normal
-from glmreport.kinds.mixed.solving.search import Maximum, Point, Tick, climb, maximise
+from glmreport.kinds.mixed.solving.search import Evaluation, MarginalMaximum, Tick, climb, maximise
 
 NODES = (7, 11, 17, 25, 41, 65, 101, 161, 251)
 # What further nodes may still change: the log likelihood, and estimates in standard errors.
@@ -42,15 +42,15 @@ class MixedEstimate:
     fixed: Estimate  # without random effects
     family: Family
     objective: Integrated | Normal
-    maximum: Maximum
+    maximum: MarginalMaximum
     unit: float = 1.0  # of a Gaussian outcome in the objective
 
     @property
-    def effects(self) -> Effects:
+    def effects(self) -> EffectBlocks:
         return self.objective.pattern.effects
 
     @property
-    def point(self) -> Point:
+    def point(self) -> Evaluation:
         return self.maximum.point
 
     @property
@@ -136,7 +136,7 @@ class MixedEstimate:
             return math.inf, math.nan
         return spread**-2, 2 * float(np.linalg.norm(self.maximum.root[-1])) / spread**3
 
-    def loglik(self, point: Point) -> float:
+    def loglik(self, point: Evaluation) -> float:
         """In the outcome's own units; restricted, at a point of the restricted likelihood."""
         if not isinstance(self.objective, Normal):
             return point.value
@@ -147,7 +147,7 @@ class MixedEstimate:
         return self.loglik(self.point) + len(self.coef) * math.log(self.unit)
 
     @cached_property
-    def likeliest(self) -> Point:
+    def likeliest(self) -> Evaluation:
         """The maximum of the whole likelihood, which REML's is not."""
         if not isinstance(self.objective, Normal):
             return self.point
@@ -208,7 +208,7 @@ class MixedEstimate:
 def estimate_mixed(
     fixed: Estimate,
     family: Family,
-    effects: Effects,
+    effects: EffectBlocks,
     nodes: int | None,
     with_errors: bool,
     tick: Tick,
@@ -267,7 +267,7 @@ def _highest_peak(found: MixedEstimate, with_errors: bool) -> MixedEstimate:
     return found
 
 
-def _first_theta(effects: Effects, score: Floats, weights: Floats, most: float) -> Floats:
+def _first_theta(effects: EffectBlocks, score: Floats, weights: Floats, most: float) -> Floats:
     """By moments, from how far each level's score exceeds what chance allows."""
     sums, sds = effects.sums(score), []
     for column, (grouping, span) in enumerate(zip(effects.groupings, effects.spans, strict=True)):
@@ -278,7 +278,7 @@ def _first_theta(effects: Effects, score: Floats, weights: Floats, most: float) 
     return np.asarray(np.diag(sds)[effects.free])
 
 
-def _more_nodes(objective: Integrated, point: Point, root: Floats) -> Integrated | None:
+def _more_nodes(objective: Integrated, point: Evaluation, root: Floats) -> Integrated | None:
     """The first finer rule that a still finer one confirms; None if this one is enough."""
     enough = None
     for nodes in NODES[NODES.index(objective.nodes) + 1 :]:
@@ -296,7 +296,7 @@ def _more_nodes(objective: Integrated, point: Point, root: Floats) -> Integrated
     )
 
 
-def _on_boundary(objective: Integrated | Normal, maximum: Maximum) -> Maximum:
+def _on_boundary(objective: Integrated | Normal, maximum: MarginalMaximum) -> MarginalMaximum:
     """Set to zero the spreads that the search has brought as near to it as it can tell."""
     at = maximum.point.at
     information = np.sum(np.linalg.inv(maximum.root) ** 2, axis=0)
@@ -308,7 +308,7 @@ def _on_boundary(objective: Integrated | Normal, maximum: Maximum) -> Maximum:
     return replace(maximum, point=objective.evaluate(np.where(is_zero, 0.0, at), maximum.point))
 
 
-def undetermined_columns(fixed: Estimate, effects: Effects, has_residual: bool) -> list[int]:
+def undetermined_columns(fixed: Estimate, effects: EffectBlocks, has_residual: bool) -> list[int]:
     """The random columns whose variances the design cannot tell apart, or from the coefficients.
 
     Each variance adds a known matrix to that of the rows. They are independent if what they make

@@ -20,7 +20,7 @@ from glmreport.engine.rows import Rows
 from glmreport.engine.threads import slices
 from glmreport.kinds.mixed.solving.curvature import Curvature, Pattern
 from glmreport.kinds.mixed.solving.densities import Density
-from glmreport.kinds.mixed.solving.search import Objective, Point
+from glmreport.kinds.mixed.solving.search import Evaluation, MarginalLikelihood
 
 # On the last change in any linear predictor. Results allow for that step to first order, and each
 # search for the modes starts from the last, so the error vanishes as the outer steps shrink.
@@ -42,7 +42,7 @@ class _Averages(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Integrated(Objective):
+class Integrated(MarginalLikelihood):
     """Laplace's approximation; or, with more nodes, adaptive quadrature over one scalar effect."""
 
     pattern: Pattern
@@ -56,7 +56,7 @@ class Integrated(Objective):
     def leading(self) -> int:
         return len(self.x)
 
-    def evaluate(self, at: Floats, near: Point | None, with_value: bool = True) -> Point:
+    def evaluate(self, at: Floats, near: Evaluation | None, with_value: bool = True) -> Evaluation:
         effects, end = self.pattern.effects, len(at) - self.density.ancillary
         coef, factor = at[: self.leading], effects.factor(at[self.leading : end])
         density, fixed = self.density.at(at[end:]), coef @ self.x
@@ -120,9 +120,11 @@ class Integrated(Objective):
         if not np.isfinite(gradient).all() or (with_value and not math.isfinite(value)):
             raise NotConverged
         error = effects.size * size**2
-        return Point(at, value, gradient, coef, modes, eta, score, weights, curvature, error=error)
+        return Evaluation(
+            at, value, gradient, coef, modes, eta, score, weights, curvature, error=error
+        )
 
-    def _guess(self, fixed: Floats, factor: Floats, near: Point) -> Floats:
+    def _guess(self, fixed: Floats, factor: Floats, near: Evaluation) -> Floats:
         """The modes under a nearby point's quadratic approximation."""
         effects, curvature = self.pattern.effects, near.curvature
         if not np.array_equal(factor, curvature.factor):
@@ -166,7 +168,7 @@ class Integrated(Objective):
             1 + widths * by_width,
         )
 
-    def rough_root(self, point: Point) -> Floats:
+    def rough_root(self, point: Evaluation) -> Floats:
         end = len(point.at) - self.density.ancillary
         roots = [
             _root(point.curvature.information(self.x, point.weights)),
@@ -188,7 +190,7 @@ def _hermite(count: int) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Normal(Objective):
+class Normal(MarginalLikelihood):
     """ML or REML, with the coefficients profiled out. The last parameter is the residual log SD."""
 
     pattern: Pattern
@@ -200,7 +202,7 @@ class Normal(Objective):
     def x(self) -> Floats:
         return self.columns[:-1]
 
-    def evaluate(self, at: Floats, near: Point | None, with_value: bool = True) -> Point:
+    def evaluate(self, at: Floats, near: Evaluation | None, with_value: bool = True) -> Evaluation:
         effects, rows = self.pattern.effects, self.rows
         if at[-1] < LEAST_LOG_SD:
             raise NotConverged
@@ -231,13 +233,13 @@ class Normal(Objective):
         if not np.isfinite(gradient).all():
             raise NotConverged
         eta = self.columns[-1] - residuals
-        return Point(at, value, gradient, coef, modes, eta, score, weights, curvature, root)
+        return Evaluation(at, value, gradient, coef, modes, eta, score, weights, curvature, root)
 
-    def rough_root(self, point: Point) -> Floats:
+    def rough_root(self, point: Evaluation) -> Floats:
         return _variance_root(point, slice(-1), 2 * point.score / point.weights)
 
 
-def _variance_root(point: Point, span: slice, by_log_sd: Floats | None = None) -> Floats:
+def _variance_root(point: Evaluation, span: slice, by_log_sd: Floats | None = None) -> Floats:
     """From the average of the observed and expected information, which needs no traces."""
     curvature, effects = point.curvature, point.curvature.effects
     columns = effects.variance_columns(effects.sums(point.score), curvature.factor)

@@ -17,7 +17,7 @@ from glmreport.data.columns import Floats
 from glmreport.engine.newton import NotConverged
 from glmreport.engine.threads import serial_blas
 from glmreport.kinds.mixed.solving.estimate import FEW_ROWS, MixedEstimate
-from glmreport.kinds.mixed.solving.search import Objective, Point, climb
+from glmreport.kinds.mixed.solving.search import Evaluation, MarginalLikelihood, climb
 
 STIFFNESS = 10.0  # of the penalty, against the curvature of the profile
 MOST_TRIALS = 40
@@ -28,7 +28,7 @@ FEW_GROUPS = 15  # of a factor; among so few, a profile can have several ridges
 
 
 @dataclass(frozen=True)
-class Quantity:
+class ProfiledQuantity:
     of: Callable[[Floats], float]  # the objective's parameters
     low: float = 0.0
     high: float = math.inf
@@ -44,9 +44,9 @@ class Quantity:
 
 
 @dataclass(frozen=True, eq=False)
-class _Penalised(Objective):
-    inner: Objective
-    quantity: Quantity
+class _Penalised(MarginalLikelihood):
+    inner: MarginalLikelihood
+    quantity: ProfiledQuantity
     target: float
     scale: float
 
@@ -57,14 +57,14 @@ class _Penalised(Objective):
     def gap(self, at: Floats) -> float:
         return (self.quantity.of(at) - self.target) / self.scale
 
-    def evaluate(self, at: Floats, near: Point | None, with_value: bool = True) -> Point:
+    def evaluate(self, at: Floats, near: Evaluation | None, with_value: bool = True) -> Evaluation:
         point, gap = self.inner.evaluate(at, near), self.gap(at)
         if math.isnan(gap):
             raise NotConverged
         gradient = point.gradient - gap * self.quantity.gradient(at, self.leading) / self.scale
         return replace(point, value=point.value - gap**2 / 2, gradient=gradient)
 
-    def rough_root(self, point: Point) -> Floats:
+    def rough_root(self, point: Evaluation) -> Floats:
         return self.stiffened(self.inner.rough_root(point), point.at)
 
     def stiffened(self, root: Floats, at: Floats) -> Floats:
@@ -75,7 +75,9 @@ class _Penalised(Objective):
 
 @serial_blas
 @np.errstate(all="ignore")
-def interval(estimate: MixedEstimate, quantity: Quantity, critical: float) -> tuple[float, float]:
+def interval(
+    estimate: MixedEstimate, quantity: ProfiledQuantity, critical: float
+) -> tuple[float, float]:
     value, start = quantity.of(estimate.point.at), estimate.off_zero(estimate.point.at)
     if math.isnan(value):
         return math.nan, math.nan
@@ -93,7 +95,7 @@ def interval(estimate: MixedEstimate, quantity: Quantity, critical: float) -> tu
 
 
 def _bound(
-    estimate: MixedEstimate, quantity: Quantity, end: float, se: float, critical: float
+    estimate: MixedEstimate, quantity: ProfiledQuantity, end: float, se: float, critical: float
 ) -> float:
     """Towards one end of the range, which is the answer unless the likelihood rules it out.
 
@@ -131,7 +133,12 @@ def _other_starts(estimate: MixedEstimate) -> Iterator[Floats]:
 
 
 def _follow(
-    estimate: MixedEstimate, near: Point, quantity: Quantity, end: float, se: float, critical: float
+    estimate: MixedEstimate,
+    near: Evaluation,
+    quantity: ProfiledQuantity,
+    end: float,
+    se: float,
+    critical: float,
 ) -> float:
     """The ridge through `near`, until it has fallen too far or the range ends."""
     top, inside, outside = estimate.point, quantity.of(near.at), end

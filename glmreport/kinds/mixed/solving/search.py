@@ -31,7 +31,7 @@ Tick = Callable[[int], None] | None
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
+class Evaluation:
     at: Floats  # any coefficients, the parameters of F, and any of the distribution
     value: float
     gradient: Floats
@@ -45,24 +45,24 @@ class Point:
     error: float = 0.0  # that rough modes may leave in the value
 
 
-class Objective(ABC):
+class MarginalLikelihood(ABC):
     @property
     def leading(self) -> int:
         """The coefficients among the parameters."""
         return 0
 
     @abstractmethod
-    def evaluate(self, at: Floats, near: Point | None, with_value: bool = True) -> Point:
+    def evaluate(self, at: Floats, near: Evaluation | None, with_value: bool = True) -> Evaluation:
         """Raises NotConverged where it cannot be computed."""
 
     @abstractmethod
-    def rough_root(self, point: Point) -> Floats:
+    def rough_root(self, point: Evaluation) -> Floats:
         """Of an approximate inverse information."""
 
 
 @dataclass(frozen=True, eq=False)
-class Maximum:
-    point: Point
+class MarginalMaximum:
+    point: Evaluation
     root: Floats  # of the inverse of the observed information
     covariance_slopes: Floats | None  # of whitened profiled coefficients, along the root's columns
 
@@ -71,8 +71,8 @@ class Maximum:
 class _Bfgs:
     """Where a search stands, and what it has learnt of the curvature since its `anchor`."""
 
-    objective: Objective
-    point: Point
+    objective: MarginalLikelihood
+    point: Evaluation
     root: Floats  # of the inverse information
     anchor: Floats
     gain: float = 0.0  # since the start
@@ -106,12 +106,12 @@ class _Bfgs:
 
 
 def climb(
-    objective: Objective,
-    start: Point,
+    objective: MarginalLikelihood,
+    start: Evaluation,
     root: Floats | None = None,
     tolerance: float = TOLERANCE,
     tick: Tick = None,
-) -> Point:
+) -> Evaluation:
     """To a stationary point."""
     first = _Bfgs(objective, start, objective.rough_root(start) if root is None else root, start.at)
     evaluations = count()
@@ -132,13 +132,13 @@ def climb(
     _, converged, last = newton.climb(point_at, start.at[None], MOST_EVALUATIONS)
     if not converged[0]:
         raise NotConverged
-    point: Point = last.memory.point
+    point: Evaluation = last.memory.point
     return point
 
 
 def maximise(
-    objective: Objective, point: Point, tick: Tick = None, with_errors: bool = True
-) -> Maximum:
+    objective: MarginalLikelihood, point: Evaluation, tick: Tick = None, with_errors: bool = True
+) -> MarginalMaximum:
     """Without errors only the spreads' curvature is exact, since no saddle lies elsewhere."""
     root = None
     for _ in range(MOST_RESTARTS):
@@ -155,11 +155,15 @@ def maximise(
         if curvatures[0] < SADDLE:
             point = objective.evaluate(point.at + 0.1 * root[:, 0], point)
         elif np.sum((point.gradient @ root) ** 2) < 100 * TOLERANCE:
-            return Maximum(point, root, None if slopes is None else np.tensordot(axes.T, slopes, 1))
+            return MarginalMaximum(
+                point, root, None if slopes is None else np.tensordot(axes.T, slopes, 1)
+            )
     raise NotConverged
 
 
-def _differences(objective: Objective, point: Point, basis: Floats) -> tuple[Floats, Floats | None]:
+def _differences(
+    objective: MarginalLikelihood, point: Evaluation, basis: Floats
+) -> tuple[Floats, Floats | None]:
     """The information and the slopes of the coefficients' covariance, along a basis."""
     changes, covariances = [], []
     for direction in basis.T:

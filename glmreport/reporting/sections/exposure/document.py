@@ -21,7 +21,7 @@ from glmreport.reporting.sections.model import methods, sample
 from glmreport.reporting.sections.model.analysis import Analysis
 from glmreport.reporting.sections.model.coefficients import raw_table, scale_footnotes
 from glmreport.reporting.sections.model.document import model_writers
-from glmreport.reporting.sections.model.findings import Estimate
+from glmreport.reporting.sections.model.findings import MeasuredEffects
 
 UNINTERPRETED = (
     "The other coefficients are listed so that the model can be checked. They are not effects: "
@@ -71,7 +71,7 @@ def exposure_document(inputs: ReportInputs, options: Options) -> Document:
 def _effects(found: Sequence[Adjustment]) -> Iterator[Block]:
     main = found[-1]
     legend = " ".join(f"“{e.name}” allows for {e.covariates_text}." for e in found if e.covariates)
-    by_measure: dict[tuple[str, str], dict[str, Estimate]] = {}
+    by_measure: dict[tuple[str, str], dict[str, MeasuredEffects]] = {}
     for each in found:
         by_measure.setdefault((each.conditional.measure, ""), {})[each.name] = each.conditional
     footnote = " ".join([legend, *_qualifications(main)])
@@ -103,7 +103,9 @@ def _qualifications(main: Adjustment) -> Iterator[str]:
             yield f"It is not wholly estimable: {term.why_open}."
 
 
-def _forest(main: Adjustment, estimates: Mapping[str, Estimate], kind: str, footnote: str) -> Block:
+def _forest(
+    main: Adjustment, estimates: Mapping[str, MeasuredEffects], kind: str, footnote: str
+) -> Block:
     first, analysis = next(iter(estimates.values())), main.analysis
     labels = {effect.label for each in estimates.values() for effect in each.effects}
     if not labels:

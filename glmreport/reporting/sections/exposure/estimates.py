@@ -8,7 +8,7 @@ from glmreport import inference
 from glmreport.display.words import spaced
 from glmreport.errors import GlmReportError, close_names, offered, quoted
 from glmreport.inference.effects.covariates import Covariate, covariate
-from glmreport.inference.effects.measures import Measure, choose_measure
+from glmreport.inference.effects.measures import EffectMeasure, choose_measure
 from glmreport.inference.estimates.unadjusted import leaving
 from glmreport.inference.hypotheses.labels import model_names
 from glmreport.model import Fitted
@@ -18,7 +18,7 @@ from glmreport.reporting.sections.model.analysis import Analysis
 from glmreport.reporting.sections.model.coefficients import effect_name
 from glmreport.reporting.sections.model.contrasts import compared, contrasts
 from glmreport.reporting.sections.model.effects import TermEffects, term_effects
-from glmreport.reporting.sections.model.findings import POINTS, Estimate, quantity_of
+from glmreport.reporting.sections.model.findings import POINTS, MeasuredEffects, quantity_of
 from glmreport.reporting.sections.outcomes import analyse
 
 
@@ -57,7 +57,7 @@ class Adjustment:
         return [e for e in found if e.column == self.exposure and e.kind in ("simple", "curve")]
 
     @cached_property
-    def conditional(self) -> Estimate:
+    def conditional(self) -> MeasuredEffects:
         """Between observations that are alike in the covariates."""
         analysis, model, effects = self.analysis, self.model, []
         for each in self.terms:
@@ -73,23 +73,23 @@ class Adjustment:
             name = " or ".join(dict.fromkeys(str(ratios[n][0]) for n in parts_using))
         first = self.terms[0] if self.terms else None
         is_per = first and first.steps and not first.equation
-        return Estimate(name, effects, per=first.per if first and is_per else "")
+        return MeasuredEffects(name, effects, per=first.per if first and is_per else "")
 
     @property
-    def by_part(self) -> list[Estimate]:
+    def by_part(self) -> list[MeasuredEffects]:
         """The same, apart for each equation where each has its own kind of ratio."""
         ratios = self.model.about.effects
         if not all(each.equation in ratios for each in self.terms) or not self.terms:
             return [self.conditional]
         return [
-            Estimate(
+            MeasuredEffects(
                 f"{each.equation} part's {ratios[each.equation][0]}", _labelled(each), per=each.per
             )
             for each in self.terms
         ]
 
     @property
-    def leading(self) -> Estimate:
+    def leading(self) -> MeasuredEffects:
         """For the headline: on the outcome's scale, where no one coefficient can be read on it."""
         about, link = self.model.about, self.model.predictor.link
         is_readable = (about.ratio or link.is_identity) and not about.effects
@@ -98,7 +98,7 @@ class Adjustment:
         return self.marginal[0]
 
     @cached_property
-    def marginal(self) -> list[Estimate]:
+    def marginal(self) -> list[MeasuredEffects]:
         """Between mean predictions over the sample, where those add to the coefficients."""
         model, analysis = self.model, self.analysis
         if model.is_partitioned or analysis.options.prevalence is not None:
@@ -114,14 +114,18 @@ class Adjustment:
             found.append(self._standardised(choose_measure(model, "ratio"), is_share))
         return found
 
-    def _standardised(self, measure: Measure, is_share: bool) -> Estimate:
+    def _standardised(self, measure: EffectMeasure, is_share: bool) -> MeasuredEffects:
         values = compared(self.analysis, self.subject)
         effects = contrasts(self.analysis, self.exposure, values, measure)
         if measure.is_ratio:
-            return Estimate("ratio of probabilities" if is_share else measure.name, effects)
+            return MeasuredEffects("ratio of probabilities" if is_share else measure.name, effects)
         if is_share:
-            return Estimate("difference in probability", [e.times(100) for e in effects], POINTS)
-        return Estimate(measure.name, effects, "per unit of offset" if measure.is_rate else "")
+            return MeasuredEffects(
+                "difference in probability", [e.times(100) for e in effects], POINTS
+            )
+        return MeasuredEffects(
+            measure.name, effects, "per unit of offset" if measure.is_rate else ""
+        )
 
 
 def _labelled(term: TermEffects, equation: str = "") -> list[Effect]:

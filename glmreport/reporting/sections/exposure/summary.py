@@ -16,7 +16,7 @@ from glmreport.reporting.sections.model import cautions, predictions
 from glmreport.reporting.sections.model.findings import (
     POINTS,
     REVERSED,
-    Estimate,
+    MeasuredEffects,
     Quantity,
     interval_meaning,
     quantity_of,
@@ -93,13 +93,13 @@ def _headline(main: Adjustment) -> str:
     return upper_first(text) if adjusted else text
 
 
-def _whole(main: Adjustment, estimate: Estimate) -> Effect | None:
+def _whole(main: Adjustment, estimate: MeasuredEffects) -> Effect | None:
     """The one figure that gives the effect, unless it holds only for some."""
     is_partial = estimate not in main.marginal and any(term.holds_at for term in main.terms)
     return estimate.effects[0] if len(estimate.effects) == 1 and not is_partial else None
 
 
-def _stated(main: Adjustment, estimate: Estimate) -> str:
+def _stated(main: Adjustment, estimate: MeasuredEffects) -> str:
     effects = estimate.effects
     if not 0 < len(effects) <= MOST_STATED:
         test = "" if math.isnan(main.p) else f" (overall {p_phrase(main.p)})"

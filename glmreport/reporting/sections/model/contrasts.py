@@ -11,12 +11,12 @@ from glmreport.data.columns import Numbers
 from glmreport.display.words import spaced
 from glmreport.inference.effects.contrasts import compare_values, values_to_compare
 from glmreport.inference.effects.covariates import Covariate, covariate, quantiles
-from glmreport.inference.effects.measures import Measure
+from glmreport.inference.effects.measures import EffectMeasure
 from glmreport.inference.effects.strata import Grid, strata
 from glmreport.reporting.blocks import Effect
 from glmreport.reporting.sections.model.analysis import Analysis
 from glmreport.reporting.sections.model.steps import (
-    Step,
+    Increment,
     column_step,
     indicator_levels,
     is_logarithm,
@@ -30,7 +30,7 @@ QUARTILES = 3
 class Compared(NamedTuple):
     grid: Grid  # the reference first
     labels: list[str]  # of the other values against it
-    step: Step | None  # of a straight line, whose effect is the same wherever it is taken
+    step: Increment | None  # of a straight line, whose effect is the same wherever it is taken
 
 
 def compared(analysis: Analysis, subject: Covariate) -> Compared:
@@ -81,7 +81,11 @@ def modifiers(analysis: Analysis, subject: Covariate) -> list[str]:
 
 
 def contrasts(
-    analysis: Analysis, column: str, values: Compared, measure: Measure, by: Sequence[str] = ()
+    analysis: Analysis,
+    column: str,
+    values: Compared,
+    measure: EffectMeasure,
+    by: Sequence[str] = (),
 ) -> list[Effect]:
     """Each is labelled with what it compares, where, and in which equation or level."""
     model, names = analysis.model, analysis.names

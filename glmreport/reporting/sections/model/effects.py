@@ -18,7 +18,7 @@ from glmreport.reporting.blocks import Effect
 from glmreport.reporting.sections.model.analysis import Analysis
 from glmreport.reporting.sections.model.contrasts import compared, contrasts, modifiers
 from glmreport.reporting.sections.model.steps import (
-    Step,
+    Increment,
     indicator_levels,
     is_logarithm,
     variable_steps,
@@ -37,7 +37,7 @@ class TermEffects:
     effects: tuple[Effect, ...]
     p: float  # of the whole term; of contrasts, through all their column's terms
     why_open: str  # why aliasing leaves some of its effects not estimable, if it does
-    steps: tuple[Step, ...] = ()  # of its quantities
+    steps: tuple[Increment, ...] = ()  # of its quantities
     reference: str = ""  # of a factor or an indicator
     holds_at: str = ""  # where its coefficients hold, if an interaction contains it
     column: str = ""  # if it is the effect of just one
@@ -141,7 +141,7 @@ def _why_open(analysis: Analysis, terms: list[ModelTerm], columns: list[str]) ->
 
 
 def _of_term(
-    analysis: Analysis, term: ModelTerm, steps: dict[str, Step], values: list[list[float]]
+    analysis: Analysis, term: ModelTerm, steps: dict[str, Increment], values: list[list[float]]
 ) -> TermEffects:
     model, is_ratio = analysis.model, analysis.model.about.ratio is not None
     variables, columns = [model.predictor.variables[v] for v in term.variables], term.columns

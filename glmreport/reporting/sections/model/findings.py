@@ -38,7 +38,7 @@ class Finding(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Estimate:
+class MeasuredEffects:
     """One measure of an effect, with an `Effect` for each level or value that is compared."""
 
     measure: str  # "odds ratio"
@@ -63,7 +63,7 @@ class Estimate:
         return f"{spaced(self.measure, estimate, self.unit, contrast)}, {ci} {bounds}"
 
 
-Averages = Mapping[str, Estimate]  # average marginal effects, by column
+Averages = Mapping[str, MeasuredEffects]  # average marginal effects, by column
 
 
 class Estimates(NamedTuple):
@@ -99,7 +99,7 @@ def _average_effects(analysis: Analysis, terms: Sequence[TermEffects]) -> Averag
     return {name: _average(analysis, name, table[table["variable"] == name]) for name in columns}
 
 
-def _average(analysis: Analysis, column: str, table: pd.DataFrame) -> Estimate:
+def _average(analysis: Analysis, column: str, table: pd.DataFrame) -> MeasuredEffects:
     measure, unit, scale = "average difference in probability", POINTS, 100.0
     if analysis.scale != "probability":
         measure, unit, scale = "average difference", "", 1.0
@@ -114,7 +114,7 @@ def _average(analysis: Analysis, column: str, table: pd.DataFrame) -> Estimate:
         Effect(level, estimate, lower, upper, p, is_ratio=False).times(scale)
         for level, (estimate, lower, upper, p) in zip(levels, values, strict=True)
     ]
-    return Estimate(measure, effects, unit, per, reference, is_average=True)
+    return MeasuredEffects(measure, effects, unit, per, reference, is_average=True)
 
 
 def _is_crossed(analysis: Analysis, each: TermEffects) -> bool:
@@ -267,7 +267,7 @@ def quantity_of(analysis: Analysis, each: TermEffects) -> Quantity:
     return Quantity(name, ratio)
 
 
-def _single(analysis: Analysis, each: TermEffects, stated: Estimate) -> str:
+def _single(analysis: Analysis, each: TermEffects, stated: MeasuredEffects) -> str:
     quantity, (effect,), ci = quantity_of(analysis, each), stated.effects, analysis.options.ci
     level, reference = group(effect.label), group(stated.reference or each.reference)
     figures = stated.clause(ci)
@@ -292,7 +292,9 @@ def _single(analysis: Analysis, each: TermEffects, stated: Estimate) -> str:
     return f"{each.steps[0].subject} is associated with {change} ({figures})."
 
 
-def _stated(analysis: Analysis, each: TermEffects, average: Estimate | None = None) -> Estimate:
+def _stated(
+    analysis: Analysis, each: TermEffects, average: MeasuredEffects | None = None
+) -> MeasuredEffects:
     """With the effects that have a finite estimate."""
     if average and average.is_known and len(average.effects) == len(each.effects):
         return average
@@ -301,10 +303,10 @@ def _stated(analysis: Analysis, each: TermEffects, average: Estimate | None = No
     if analysis.model.predictor.link.is_identity:
         name = f"{quantity.name} difference"
     finite = [e for e in each.effects if not (math.isnan(e.estimate) or e.is_infinite)]
-    return Estimate(name, finite, per=each.per)
+    return MeasuredEffects(name, finite, per=each.per)
 
 
-def _factor_finding(analysis: Analysis, each: TermEffects, stated: Estimate) -> str:
+def _factor_finding(analysis: Analysis, each: TermEffects, stated: MeasuredEffects) -> str:
     quantity, ci = quantity_of(analysis, each), analysis.options.ci
     differs = "differ" if quantity.is_plural else "differs"
     claim = f"the {quantity.name} {differs} between its {len(each.effects) + 1:,} levels"

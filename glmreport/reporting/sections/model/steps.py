@@ -19,7 +19,7 @@ _FACTORS = 2, 1.1, 1.01, 1.001  # the first that the data span is a logarithm's 
 MOST_CODES = 10  # different values of a column that is a code, not a measurement
 
 
-class Step(NamedTuple):
+class Increment(NamedTuple):
     size: float  # in the formula's variable
     per: str  # `per 10 years`
     subject: str  # `Each increase of 10 years`
@@ -52,7 +52,7 @@ def is_logarithm(analysis: Analysis, variable: Variable) -> bool:
     return analysis.names.calls.get(variable.text) in _LOGARITHMS
 
 
-def variable_steps(analysis: Analysis) -> dict[str, Step]:
+def variable_steps(analysis: Analysis) -> dict[str, Increment]:
     """Of each of the formula's quantities that is one number."""
     model, steps, column_sds = analysis.model, {}, None
     alone = {term.variables[0]: term for term in model.terms if len(term.variables) == 1}
@@ -60,7 +60,7 @@ def variable_steps(analysis: Analysis) -> dict[str, Step]:
         if variable.levels is not None or variable.numbers > 1:
             continue
         if levels := indicator_levels(analysis, variable):
-            steps[text] = Step(float(levels[1] - levels[0]), "", "")
+            steps[text] = Increment(float(levels[1] - levels[0]), "", "")
         elif variable.is_column:
             steps[text] = column_step(analysis, variable.columns[0])
         elif is_logarithm(analysis, variable):
@@ -73,11 +73,11 @@ def variable_steps(analysis: Analysis) -> dict[str, Step]:
     return steps
 
 
-def column_step(analysis: Analysis, column: str) -> Step:
+def column_step(analysis: Analysis, column: str) -> Increment:
     sd = analysis.description.sds["all"].get(column, math.nan)
     if (given := analysis.options.per.get(column)) == "sd":
         amount = f"SD ({analysis.names.amount(column, float(f'{sd:.3g}'))})"
-        return Step(sd, f"per {amount}", f"Each increase of one {amount}")
+        return Increment(sd, f"per {amount}", f"Each increase of one {amount}")
     size = _round(sd) if given is None else float(given)
     # A step between a code's values, as 0.1 is for 0, 0.5 and 1, compares nobody.
     if given is None and 1 < len(codes := _codes(analysis, column)) <= MOST_CODES:
@@ -85,7 +85,7 @@ def column_step(analysis: Analysis, column: str) -> Step:
     return _worded(analysis, column, size)
 
 
-def logarithm_step(analysis: Analysis, variable: Variable) -> Step:
+def logarithm_step(analysis: Analysis, variable: Variable) -> Increment:
     (column,) = variable.columns
     values = _values(analysis, column)
     span = values.max() / values.min() if len(values) else math.inf
@@ -94,7 +94,7 @@ def logarithm_step(analysis: Analysis, variable: Variable) -> Step:
     change = f"{factor:g}-fold increase" if factor > 2 else f"{100 * (factor - 1):.6g}% increase"
     change = "doubling" if factor == 2 else change
     size = _LOGARITHMS[analysis.names.calls[variable.text]](factor)
-    return Step(size, f"per {change}", f"Each {change}", factor)
+    return Increment(size, f"per {change}", f"Each {change}", factor)
 
 
 def _values(analysis: Analysis, name: str) -> Floats:
@@ -120,15 +120,15 @@ def _round(sd: float) -> float:
     return float(10.0 ** math.floor(math.log10(sd)))
 
 
-def _worded(analysis: Analysis, name: str, size: float) -> Step:
+def _worded(analysis: Analysis, name: str, size: float) -> Increment:
     unit = "days" if name in analysis.description.dates else analysis.names.units.get(name)
     if size != 1:
         amount = f"{size:,.10g} {unit or 'units'}"
     elif unit and _REGULAR_PLURAL.fullmatch(unit):
-        return Step(size, f"per {unit[:-1]}", f"Each increase of one {unit[:-1]}")
+        return Increment(size, f"per {unit[:-1]}", f"Each increase of one {unit[:-1]}")
     elif unit and len(unit) < 7 and not unit[0].isdigit():  # a symbol, such as kg
         amount = f"1 {unit}"
     else:
         amount = f"unit ({unit})" if unit else "unit"
-        return Step(size, f"per {amount}", f"Each increase of one {amount}")
-    return Step(size, f"per {amount}", f"Each increase of {amount}")
+        return Increment(size, f"per {amount}", f"Each increase of one {amount}")
+    return Increment(size, f"per {amount}", f"Each increase of {amount}")

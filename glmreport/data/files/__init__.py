@@ -1,0 +1,1 @@
+"""Each format of file to a table of cells, without what surrounds the data."""
