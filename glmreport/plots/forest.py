@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,16 @@ ROW_HEIGHT = 0.28  # inches
 PLOT_WIDTH = 2.6  # inches, between a table's columns
 LETTER_WIDTH = 5.2  # points
 _DODGE = 0.2  # of a line, between plots on the same Axes
+
+
+class Mark(NamedTuple):
+    """An estimate and its interval, cut off at the ends of an axis. NaN is not drawn."""
+
+    centre: float
+    left: float
+    right: float
+    is_open_left: bool
+    is_open_right: bool
 
 
 class ForestAxis:
@@ -36,6 +47,15 @@ class ForestAxis:
     def place(self, value: float) -> float:
         """From 0 at the left end to 1 at the right."""
         return (self._scaled(value) - self._low) / (self._high - self._low)
+
+    def mark(self, estimate: float, lower: float, upper: float) -> Mark:
+        """The bounds may come in either order. Unless both are known there is only a point."""
+        low, high = self.limits
+        has_bounds = not (math.isnan(lower) or math.isnan(upper))
+        ends = sorted([lower, upper] if has_bounds else [estimate, estimate])
+        left, right = np.clip(ends, low, high).tolist()
+        centre = estimate if low <= estimate <= high else math.nan
+        return Mark(centre, left, right, ends[0] < low, ends[1] > high)
 
     def ticks(self, gap: float) -> dict[float, str]:
         """Labels by value, at least `gap` of the width apart. The roundest are placed first."""
@@ -96,28 +116,29 @@ def plot_forest(
     x_label: str,
     is_ratio: bool = True,
     label: str | None = None,
+    axis: ForestAxis | None = None,
 ) -> Axes:
     """Ratios get a log axis. An endless interval ends in an arrow, and NaN leaves a blank."""
     ax = style.prepare(ax, x_label, "", forest_size(len(labels)))
-    values = np.array([estimate, np.fmin(lower, upper), np.fmax(lower, upper)], dtype=float)
+    values = np.array([estimate, lower, upper], dtype=float)
     y, first = forest_lines(ax, labels), style.series_drawn(ax)
     earlier = [*ax.dataLim.intervalx] if first else []
-    axis = ForestAxis([*values.ravel().tolist(), *earlier], is_ratio, decades=12)
-    low, high = axis.limits
-    centre, left, right = np.clip(values, low, high)
-    shown, look = centre == estimate, style.points(first)
+    axis = axis or ForestAxis([*values.ravel().tolist(), *earlier], is_ratio, decades=12)
+    marks = np.reshape([axis.mark(*line) for line in values.T.tolist()], (-1, len(Mark._fields)))
+    (centre, left, right, *are_open), look = marks.T, style.points(first)
+    shown = ~np.isnan(centre)
     ax.axvline(float(is_ratio), **style.guide())
     ax.hlines(y, left, right, color=look["color"], linewidth=1.5)
     (points,) = ax.plot(centre[shown], y[shown], **look)
-    for limit, marker, beyond in ((low, "<", values < low), (high, ">", values > high)):
-        for row in y[beyond.any(axis=0)]:
+    for limit, marker, is_open in zip(axis.limits, "<>", are_open, strict=True):
+        for row in y[is_open > 0]:
             ax.plot(limit, row, marker, color=look["color"], markersize=5, clip_on=False)
     if is_ratio:
         ax.set_xscale("log")
         ax.minorticks_off()
     ticks = axis.ticks(gap=0.12)
     ax.set_xticks(list(ticks), ticks.values())
-    ax.set_xlim(low, high)
+    ax.set_xlim(*axis.limits)
     style.legend(ax, [(points, label)])
     return ax
 

@@ -17,7 +17,7 @@ from glmreport.display.words import spaced
 from glmreport.errors import GlmReportError, NotOffered, NotOnPartitions
 from glmreport.model import Exhibit
 from glmreport.plots import Axes
-from glmreport.plots.forest import plot_forest
+from glmreport.plots.forest import ForestAxis, plot_forest
 from glmreport.plots.groups import hide_group_names
 from glmreport.plots.panel import SQUARE, WIDE
 from glmreport.reporting.options import SECTIONS, Options
@@ -132,11 +132,18 @@ class Forest:
         found = ([x for cell in mark for x in numbers_in(cell)] for mark in self.marks)
         return np.array([each if len(each) == 3 else [math.nan] * 3 for each in found])
 
-    def plot(self, ax: Axes) -> Axes:
+    @property
+    def axis(self) -> ForestAxis:
+        """The same in every format, and on every page of a long table."""
+        return ForestAxis(self.values.ravel().tolist(), self.is_ratio, decades=3)
+
+    def plot(self, ax: Axes, rows: slice = slice(None)) -> Axes:
         """As a picture, for a format that cannot draw inside a table."""
-        estimate, lower, upper = self.values.T
-        labels = [row.cells[0] for row in self.table.rows]
-        return plot_forest(ax, labels, estimate, lower, upper, self.quantity, self.is_ratio)
+        estimate, lower, upper = self.values[rows].T
+        labels = [row.cells[0] for row in self.table.rows[rows]]
+        return plot_forest(
+            ax, labels, estimate, lower, upper, self.quantity, self.is_ratio, axis=self.axis
+        )
 
 
 class Stop(NamedTuple):

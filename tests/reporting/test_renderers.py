@@ -1,6 +1,7 @@
 """Blocks are in no file's format: a renderer that knows nothing of HTML can draw them all."""
 
 import pickle
+import re
 from contextlib import contextmanager
 from typing import get_args
 
@@ -10,11 +11,12 @@ from numpy.testing import assert_allclose
 
 import glmreport as gr
 from glmreport.display.numbers import numbers_in
-from glmreport.display.table import Table
+from glmreport.display.table import Row, Table
 from glmreport.plots.style import detached_axes
 from glmreport.reporting import blocks, writing
 from glmreport.reporting.calculator import Calculator
 from glmreport.reporting.options import Options
+from glmreport.reporting.render.flat import Picture, flatten
 from glmreport.reporting.render.html import to_html
 
 
@@ -124,3 +126,22 @@ def test_the_forest_of_subgroups_draws_their_estimates(made, monkeypatch, tmp_pa
     values = found[0].sections[0].blocks[1].values
     expected = fit.subgroups("b", "g").table()[["estimate", "lower", "upper"]]
     assert_allclose(values[~np.isnan(values[:, 0])], expected)
+
+
+def test_a_page_and_pictures_draw_a_long_forest_on_one_axis():
+    lines = [(1e5, 10, 1e9), (0.1, 0.01, 1), *[(1, 0.5, 2)] * 38]
+    rows = [Row(["x", *blocks.Effect("", *line, 0.5, True).cells()]) for line in lines]
+    forest = blocks.Forest(Table("", ["", "Ratio", "CI"], rows), "Ratio", is_ratio=True)
+    document = blocks.Document("", "", [blocks.Section("coefficients", "", [forest])])
+    # From 10^-2 to the limit of 10^3, and a tenth of that span on each side.
+    first, second = (
+        p.figure.plot(detached_axes(4, 3)) for p in flatten(document, ()) if isinstance(p, Picture)
+    )
+    assert_allclose(np.log10([first.get_xlim(), second.get_xlim()]), [[-2.5, 3.5]] * 2)
+    bars = np.log10([segment[:, 0] for segment in first.collections[0].get_segments()[:2]])
+    assert_allclose(bars, [[1, 3.5], [-2, 0]], atol=1e-12)
+    assert [line.get_marker() for line in first.lines].count(">") == 1
+    page = to_html(document, Options(), is_pdf=False)
+    shown = re.findall(r'"bar" style="left:([\d.]+)%;width:([\d.]+)%', page)[:2]
+    assert_allclose(np.array(shown, float).cumsum(axis=1), (bars + 2.5) / 6 * 100, atol=0.05)
+    assert (page.count('"arrow right"'), page.count('class="point"')) == (1, 39)

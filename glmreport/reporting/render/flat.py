@@ -1,7 +1,8 @@
 """A document as a run of simple parts, for formats with no slider and no plot inside a table."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from itertools import count
 
 from glmreport.display.table import Row, Table
@@ -105,12 +106,11 @@ class _Flattener:
         yield NumberedTable(table, number)
         starts = range(0, len(table.rows), _FOREST_ROWS)
         for page, start in enumerate(starts, 1):
-            rows = table.rows[start : start + _FOREST_ROWS]
-            piece = replace(block, table=replace(table, rows=rows))
+            rows = slice(start, start + _FOREST_ROWS)
             is_split = len(starts) > 1
             caption = f"Forest plot of Table {number}" + (f", part {page}." if is_split else ".")
-            size = _FOREST_WIDTH, _FOREST_LINE * (len(rows) + 1)
-            figure = Figure(piece.plot, caption, caption, size)
+            size = _FOREST_WIDTH, _FOREST_LINE * (len(table.rows[rows]) + 1)
+            figure = Figure(partial(block.plot, rows=rows), caption, caption, size)
             stem = f"table-{number}-forest" + (f"-{page}" if is_split else "")
             yield Picture(figure, None, stem, picture_files(figure, self._formats))
 

@@ -16,7 +16,6 @@ from markupsafe import Markup
 from glmreport.display.html import environment
 from glmreport.display.typesetting import typeset
 from glmreport.errors import GlmReportError
-from glmreport.plots.forest import ForestAxis
 from glmreport.reporting.blocks import (
     Block,
     Document,
@@ -141,22 +140,22 @@ def _drawn(blocks: Iterable[Block], is_pdf: bool) -> Iterator[object]:
 
 def _forest(block: Forest) -> SimpleNamespace:
     """In percent of a column of the table, so that the plot follows the rows across pages."""
-    axis = ForestAxis(block.values.ravel().tolist(), block.is_ratio, decades=3)
+    axis = block.axis
 
     def place(value: float) -> float:
-        return round(100 * axis.place(value), 1)
+        return round(100 * axis.place(value), 1) + 0.0  # never -0.0
 
     def mark(cells: Sequence[str], values: list[float]) -> SimpleNamespace | None:
-        centre, left, right = map(place, values)
-        if any(map(math.isnan, (centre, left, right))):
+        found = axis.mark(*values)
+        if math.isnan(found.left):
             return None
         return SimpleNamespace(
             label="{}, from {}".format(*cells),
-            centre=centre if 0 <= centre <= 100 else None,
-            left=min(max(left, 0), 100),
-            right=min(max(right, 0), 100),
-            is_open_left=left < 0,
-            is_open_right=right > 100,
+            centre=None if math.isnan(found.centre) else place(found.centre),
+            left=place(found.left),
+            right=place(found.right),
+            is_open_left=found.is_open_left,
+            is_open_right=found.is_open_right,
         )
 
     ticks = [(place(value), text) for value, text in axis.ticks(gap=0.17).items()]
