@@ -15,8 +15,9 @@ from glmreport.partitioned.bins import FIRST_EDGES
 from glmreport.partitioned.passes.lockstep import together
 from glmreport.partitioned.passes.parts import Parts
 from glmreport.partitioned.scores import PartitionScores, count
-from glmreport.validation.evidence import Evidence, SamplingVariance
+from glmreport.validation.evidence import Evidence
 from glmreport.validation.measures.base import Loss, Predictions, Scoring, Values
+from glmreport.validation.variance import SumOfSquares
 
 _FINE_BINS, _PLOTTED = 2000, 10
 
@@ -38,35 +39,38 @@ def sum_losses(
             for made in (predicted(rows, found.eta), predicted(rows, rows.eta(theta)))
         )
         by_fold = np.array([sum_by(folds, each, assigned.folds) for each in held])
-        return by_fold, own.sum(axis=1), sum_by(folds, np.ones(rows.nrows), assigned.folds)
+        return by_fold, own.sum(axis=1), sum_by(lot_of(rows), np.ones(rows.nrows), assigned.lots)
 
     def values(totals: Floats) -> Values:
         means = zip(measures, totals[:-1] / totals[-1], strict=True)
         return {each.name: each.of_mean(mean) for each, mean in means}
 
     def summed() -> tuple[Evidence, pd.DataFrame]:
-        by_fold, own, sizes = scores.map(sums).total()
+        by_fold, own, filled = scores.map(sums).total()
+        sizes = filled.reshape(-1, assigned.folds).sum(axis=0)
         estimate, weight = values(by_fold.sum(axis=1)), by_fold[-1].sum()
 
-        def deviations(found: PartitionScores) -> tuple[Floats, Floats, Floats]:
-            rows, made = found.rows, predicted(found.rows, found.eta)
-            moves = rows.weigh(np.array([each.influence(made, estimate) for each in measures]))
-            by_lot = np.array([sum_by(lot_of(rows), each, assigned.lots) for each in moves])
-            return (
-                np.vecdot(moves, moves),
-                by_lot,
-                sum_by(lot_of(rows), np.ones(rows.nrows), assigned.lots),
-            )
-
-        squares, by_lot, filled = scores.map(deviations).total()
         units = int(np.count_nonzero(filled)) if assigned.by_lots else model.nrows
-        squares = np.vecdot(by_lot, by_lot) if assigned.by_lots else squares
-        variances = squares * small_sample_factor(units) / weight**2
+        scale = np.sqrt(small_sample_factor(units)) / weight
+
+        def deviations(found: PartitionScores) -> Floats:
+            made = predicted(found.rows, found.eta)
+            moves = np.array([each.influence(made, estimate) for each in measures])
+            return np.asarray(found.rows.weigh(moves) * scale)
+
+        def by_lot(found: PartitionScores) -> Floats:
+            lots = lot_of(found.rows)
+            return np.array([sum_by(lots, each, assigned.lots) for each in deviations(found)])
+
+        if assigned.by_lots:
+            squares = _squares(scores.map(by_lot).total(np.add)[:, filled > 0])
+        else:
+            squares = scores.map(deviations).map(_squares).total()
         evidence = Evidence(
             measures,
             apparent={name: float(value) for name, value in values(own).items()},
             estimate={name: float(value) for name, value in estimate.items()},
-            spreads=dict(zip(estimate, map(SamplingVariance, variances.tolist()), strict=True)),
+            spreads={m.name: each.spread(m) for m, each in zip(measures, squares, strict=True)},
             sizes=(float(model.nrows), 0.0),
             clusters=units if assigned.by_lots else 0,
             coefficients=model.rank,
@@ -76,6 +80,10 @@ def sum_losses(
 
     (evidence, table), means = together(summed, lambda: _binned_means(model, scores))
     return evidence, table, means
+
+
+def _squares(deviations: Floats) -> tuple[SumOfSquares, ...]:
+    return tuple(SumOfSquares.of(each, np.ones(len(each))) for each in deviations)
 
 
 def _binned_means(model: GlmFit, scores: Parts[PartitionScores]) -> tuple[Floats, Floats]:

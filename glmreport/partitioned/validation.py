@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import NoReturn, cast
 
 import numpy as np
@@ -81,7 +82,10 @@ def assess_folds(model: Fitted, options: FoldOptions, scoring: Scoring) -> Asses
     else:
         evidence, by_fold, means = sum_losses(model, scoring, assigned, scores)
         tables = LossTables(cast(HeldOut, None), pd.Index([]), by_fold=by_fold, means=means)
-        found = Assessment(scheme, scoring, np.nan, evidence, tables)
+        remarks = (
+            m.notes(np.array([evidence.estimate[m.name]]), "repeat") for m in scoring.measures
+        )
+        found = Assessment(scheme, scoring, np.nan, evidence, tables, tuple(chain(*remarks)))
     notes = list(found.notes)
     if model.design.depends_on_rows:
         notes.append("Knots, breaks and centres stay as they were learnt from all the rows.")
@@ -92,13 +96,14 @@ def assess_folds(model: Fitted, options: FoldOptions, scoring: Scoring) -> Asses
 
 def _scorer(model: GlmFit, thetas: Floats) -> Callable[[Rows], PartitionScores]:
     family = model.family
+    may_leave_range = family.link.error_sd is None  # a distribution function never does
 
     def held_out(block: Rows) -> Floats:
         return np.take_along_axis(block.eta(thetas), lot_of(block)[None] % len(thetas), 0).ravel()
 
     def score(rows: Rows) -> PartitionScores:
         eta = rows.per_row(held_out, len(thetas))
-        if family.link.name not in ("logit", "probit") and np.isnan(family.mean(eta)).any():
+        if may_leave_range and np.isnan(family.mean(eta)).any():
             raise NotOnPartitions(
                 "A held-out prediction outside the outcome's range", "Use the family's usual link."
             )

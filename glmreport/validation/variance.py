@@ -22,6 +22,30 @@ from glmreport.validation.measures.custom import JACKKNIFE_GROUPS
 MOST_RUNS, ENOUGH_ENTRIES = 10, 10_000
 
 
+@dataclass(frozen=True)
+class SumOfSquares:
+    """All that a variance needs of one measure's deviations. Those of further rows can be added."""
+
+    total: float
+    concentration: float  # the sum of each unit's squared share in the total
+    units: float  # independent observations or clusters
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, deviations: Floats, copies: Floats) -> "SumOfSquares":
+        squares = deviations**2
+        shares = squares / (squares.sum() or 1.0)
+        return cls(float(squares.sum()), float(shares @ (shares / copies)), float(copies.sum()))
+
+    def __add__(self, other: "SumOfSquares") -> "SumOfSquares":
+        total = self.total + other.total
+        parts = (each.concentration * (each.total / (total or 1.0)) ** 2 for each in (self, other))
+        return SumOfSquares(total, sum(parts), self.units + other.units)
+
+    def spread(self, measure: Measure) -> SamplingVariance:
+        return SamplingVariance(self.total, measure.df(self.concentration - 1 / self.units))
+
+
 @dataclass(frozen=True, eq=False)
 class Deviations:
     by_measure: Values
@@ -32,15 +56,12 @@ class Deviations:
         return Deviations(gaps, self.copies)
 
     def spreads(self, measures: Iterable[Measure]) -> dict[str, SamplingVariance]:
-        return {measure.name: self.spread(measure) for measure in measures}
+        return {each.name: self._squares(each).spread(each) for each in measures}
 
-    @np.errstate(all="ignore")
-    def spread(self, measure: Measure) -> SamplingVariance:
-        squares = self.by_measure[measure.name] ** 2
-        shares, unevenness = squares / squares.sum(), 0.0
-        if len(shares) == len(self.copies):  # a jackknife has groups of its own
-            unevenness = float(shares @ (shares / self.copies) - 1 / self.copies.sum())
-        return SamplingVariance(float(squares.sum()), measure.df(unevenness))
+    def _squares(self, measure: Measure) -> SumOfSquares:
+        own = self.by_measure[measure.name]
+        is_jackknifed = len(own) != len(self.copies)  # and so has groups of its own
+        return SumOfSquares.of(own, np.ones(len(own)) if is_jackknifed else self.copies)
 
 
 @np.errstate(all="ignore")

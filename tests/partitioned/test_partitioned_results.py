@@ -183,6 +183,15 @@ def test_cross_validation_on_given_folds(data, parts, formula, options):
     assert pickle.loads(pickle.dumps(ours)).plot().has_data()
 
 
+def test_a_few_large_errors_widen_the_intervals_as_in_memory(data, split):
+    data = data.assign(z=data.x + np.random.default_rng(0).standard_t(2, len(data)))
+    ours, theirs = (
+        gr.glm("z ~ x", each, family="gaussian").cross_validate("fold")
+        for each in (split(data), data)
+    )
+    assert_tables(ours, theirs, rtol=1e-6)
+
+
 @pytest.mark.parametrize("options", [{"cluster": "person"}, {"sampling_weights": "w"}], ids=str)
 def test_intervals_allow_for_clusters_and_weights(data, split, options):
     # Every person nine times over, or weights so uneven that they cost as much.
