@@ -15,12 +15,12 @@ from glmreport.accuracy.curves.roc import Roc
 from glmreport.accuracy.inputs import Inputs, Score, read_inputs
 from glmreport.accuracy.sample import ScoredRows, ScoreSample
 from glmreport.accuracy.source import CurveSource
-from glmreport.data.columns import Column, Mask, Numbers
-from glmreport.data.event import as_level
+from glmreport.data.columns import Column, Mask
 from glmreport.display import numbers
 from glmreport.display.hints import with_hints
 from glmreport.display.result import Caution
 from glmreport.errors import GlmReportError, check_choice, quoted
+from glmreport.model.levels import codes_and_labels
 
 MOST_CURVES = 50
 
@@ -112,18 +112,13 @@ def _check_size(curves: int) -> None:
 
 def _groups(by: Column) -> list[tuple[str, Mask | None]]:
     """The level and the rows of each group."""
-    values = by.values if isinstance(by, Numbers) else by.codes
-    present = np.unique(values[~by.missing()])
-    _check_size(len(present))
-    if len(present) < 2:
+    known = np.flatnonzero(~by.missing())
+    codes = np.full(len(by), -1)
+    codes[known], labels = codes_and_labels(by.take(known))
+    _check_size(len(labels))
+    if len(labels) < 2:
         raise GlmReportError("by= needs two or more groups. Leave it out for a single curve.")
-
-    def level(value: float) -> object:
-        if not isinstance(by, Numbers):
-            return by.levels[int(value)]
-        return np.datetime64(int(value), "D") if by.is_date else as_level(value)
-
-    return [(str(level(value)), values == value) for value in present.tolist()]
+    return [(str(label), codes == code) for code, label in enumerate(labels)]
 
 
 def _sample(

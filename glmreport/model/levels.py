@@ -1,4 +1,4 @@
-"""The levels of an ordinal or nominal outcome, and their order."""
+"""The levels of an ordinal or nominal outcome and their order, and the labels of groups."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from glmreport.data.columns import Column, Factor, Floats, Level, Numbers
+from glmreport.data.columns import Column, Factor, Floats, Ints, Level, Numbers
 from glmreport.data.event import as_level
 from glmreport.errors import GlmReportError, quoted
-from glmreport.formula import Call
+from glmreport.formula import Call, as_factor
 from glmreport.model.recipe import OutcomeType, Recipe
 
 MOST_LEVELS = {OutcomeType.ORDINAL: 1_000, OutcomeType.NOMINAL: 50}
@@ -109,6 +109,22 @@ def code_levels(name: str, levels: Sequence[Level], column: Column) -> Floats:
             f"model knows {quoted(levels, 8)}. Recode it."
         )
     return y
+
+
+def codes_and_labels(column: Column) -> tuple[Ints, tuple[Level, ...]]:
+    """Codes from 0 for the values that occur, and those values."""
+    values = column.codes if isinstance(column, Factor) else column.values
+    distinct, codes = np.unique(values, return_inverse=True)
+    if isinstance(column, Factor):
+        labels = tuple(column.levels[code] for code in distinct)
+    elif column.is_date:  # one at a time, since there can be more than a factor may have
+        days = [as_factor(Numbers(day, True)).levels[0] for day in distinct[:, None]]
+        # Times within one second have one label, and so make one group.
+        places = {day: place for place, day in enumerate(dict.fromkeys(days))}
+        codes, labels = np.array([places[day] for day in days], np.intp)[codes], tuple(places)
+    else:
+        labels = tuple(map(as_level, distinct.tolist()))
+    return codes, labels
 
 
 def _as_factor(column: Column) -> Factor:

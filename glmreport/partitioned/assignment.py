@@ -18,12 +18,12 @@ from glmreport.errors import GlmReportError, NotOnPartitions, check_count
 from glmreport.formula import as_factor, level_positions
 from glmreport.kinds.glm.fitted import GlmFit
 from glmreport.model import Fitted
+from glmreport.model.levels import codes_and_labels
 from glmreport.model.sample import Sample, cluster_codes
 from glmreport.partitioned.learning.examples import gather, telling_rows
 from glmreport.partitioned.passes.graph import Partition
 from glmreport.partitioned.passes.parts import Parts
 from glmreport.partitioned.rows import Placed, placement, working_parts
-from glmreport.validation.splitting.population import coded
 
 MOST_FOLDS = 20
 LOTS = 20
@@ -124,7 +124,7 @@ def _labelled(model: GlmFit, name: str) -> tuple[Parts[Ints], tuple[Level, ...]]
         model, placement(model).table.reading([name], [name]).samples([name], {}), "folds"
     )
     found = gather(samples, lambda sample: list(telling_rows(sample.columns[name])))
-    labels = coded(found.columns[name])[1]
+    labels = codes_and_labels(found.columns[name])[1]
     if not 2 <= len(labels) <= MOST_FOLDS:
         number = f"more than {MOST_FOLDS} labels" if labels[1:] else counted(1, "label")
         raise GlmReportError(f"folds= has {number} in the fitted rows. Give 2 to {MOST_FOLDS}.")

@@ -11,12 +11,12 @@ from glmreport.data.columns import Floats, Ints, Level
 from glmreport.display.numbers import counted
 from glmreport.errors import GlmReportError, quoted
 from glmreport.model import Fitted
+from glmreport.model.levels import codes_and_labels
 from glmreport.model.sample import Dataset
 from glmreport.validation.assessment import Assessment, assess, slopes_of
 from glmreport.validation.measures.risks import AUC
 from glmreport.validation.results.result import Validation, validation_of
 from glmreport.validation.results.tables import HeldOutTables
-from glmreport.validation.splitting.population import coded
 
 MOST_SUBGROUPS = 200
 # With so many of its rarer class, a subgroup's own variance counts as much as the pooled one.
@@ -73,7 +73,7 @@ def read_subgroups(by: object, frame: Dataset, positions: Ints) -> SubgroupCodes
         return SubgroupCodes()
     column = frame.per_row("by", by).take(positions)
     known = np.flatnonzero(~column.missing())
-    codes, labels = coded(column.take(known))
+    codes, labels = codes_and_labels(column.take(known))
     if not 2 <= len(labels) <= MOST_SUBGROUPS:
         raise GlmReportError(
             f"by= has {counted(len(labels), 'value')} in the rows scored. It needs from 2 to "

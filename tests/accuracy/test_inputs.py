@@ -173,3 +173,13 @@ def test_at_a_threshold_of_zero_everyone_is_treated():
     assert np.isnan(first["interventions_avoided"])
     with pytest.raises(gr.GlmReportError, match="Stop at"):
         curve.decision_curve([0.5, 1])
+
+
+def test_times_of_one_day_are_groups_of_their_own():
+    times = ["2020-01-01 08:00:00.0", "2020-01-01 08:00:00.2", "2020-01-01 20:00:00.0", None]
+    data = pd.concat([DATA.assign(seen=time) for time in times])
+    table = gr.roc("y ~ x", data.assign(seen=pd.to_datetime(data.seen)), by="seen").table()
+    assert table.events.to_dict() == {
+        "seen = 2020-01-01T08:00:00": 6,
+        "seen = 2020-01-01T20:00:00": 3,
+    }

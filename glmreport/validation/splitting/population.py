@@ -6,12 +6,12 @@ from numbers import Number
 
 import numpy as np
 
-from glmreport.data.columns import Column, Factor, Ints, Level, Numbers
+from glmreport.data.columns import Ints, Level
 from glmreport.display.numbers import count, counted
 from glmreport.display.result import Caution
 from glmreport.errors import GlmReportError
-from glmreport.formula import as_factor
 from glmreport.model import Fitted
+from glmreport.model.levels import codes_and_labels
 from glmreport.model.notes import dropped_rows
 from glmreport.model.observations import Observations, observations_of
 from glmreport.model.refits import Refits
@@ -166,21 +166,8 @@ def read_labels(
             f"{option}= has no label for {counted(missing, 'fitted row')}. Label them, or fit "
             "without them."
         )
-    codes, labels = coded(column)
+    codes, labels = codes_and_labels(column)
     return observations.of_cells(codes), labels
-
-
-def coded(column: Column) -> tuple[Ints, tuple[Level, ...]]:
-    """Codes from 0 for the values that occur, and those values."""
-    values = column.codes if isinstance(column, Factor) else column.values
-    distinct, codes = np.unique(values, return_inverse=True)
-    if isinstance(column, Factor):
-        labels = tuple(column.levels[code] for code in distinct)
-    elif column.is_date:  # one at a time, since there can be more than a factor may have
-        labels = tuple(as_factor(Numbers(day, True)).levels[0] for day in distinct[:, None])
-    else:
-        labels = tuple(int(v) if v.is_integer() else v for v in distinct.tolist())
-    return codes, labels
 
 
 def straddling(clusters: Ints | None, codes: Ints, noun: str, unit: str) -> tuple[str, ...]:
