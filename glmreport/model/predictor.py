@@ -7,43 +7,28 @@ have equations or predictions on their first axis and rows on their last, with a
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import accumulate, pairwise
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from scipy.special import kl_div, logit, xlog1py, xlogy
 
 from glmreport.data import Frame
-from glmreport.data.columns import Columns, Floats, Ints, Mask
+from glmreport.data.columns import Columns, Floats, Mask
 from glmreport.data.records import Record
 from glmreport.engine.expressions import Expr, log
 from glmreport.engine.links import LINKS, Link
 from glmreport.engine.matrix import Matrix
 from glmreport.engine.rows import Rows
 from glmreport.errors import NotOffered, check_choice
-from glmreport.formula import Design, Encoded, Term, Variable
+from glmreport.formula import Design
+from glmreport.model.encoding import Encoding, encode_together, with_gaps
+from glmreport.model.equations import Equations
 from glmreport.model.filling import Filling
 from glmreport.model.outcome import Outcome
 from glmreport.model.parameters import Parameters
 from glmreport.model.recipe import OutcomeType
 
-Encoding = Sequence[Encoded]  # the same complete rows in each design
 UnitDeviance = Callable[[Floats, Floats], Floats]  # of each outcome from its score
-
-
-@dataclass(frozen=True)
-class ModelTerm(Term):
-    """A term with its parameters in every equation that shares its design."""
-
-    design: Design
-    parameters: tuple[int, ...]
-
-    @property
-    def columns(self) -> list[str]:
-        """The data columns that it reads."""
-        variables = (self.design.variables[text] for text in self.variables)
-        return list(dict.fromkeys(name for variable in variables for name in variable.columns))
 
 
 @dataclass(frozen=True)
@@ -83,9 +68,7 @@ class Restoring:
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor(ABC):
-    designs: Mapping[str, Design]  # by the name of the equation, which the only one does not need
-    parameters: Parameters
+class Predictor(Equations, ABC):
     outcome: Outcome
     link: Link
     examples: Columns  # of the data's columns, without rows: they say how to read new ones
@@ -206,83 +189,6 @@ class Predictor(ABC):
         """Those of the equations, and of any random effects."""
         return list(self.designs.values())
 
-    @cached_property
-    def spans(self) -> list[slice]:
-        """Each equation's parameters."""
-        ends = accumulate((len(design.labels) for design in self.designs.values()), initial=0)
-        return [slice(*pair) for pair in pairwise(ends)]
-
-    @cached_property
-    def terms(self) -> tuple[ModelTerm, ...]:
-        starts: dict[Design, dict[str, int]] = {}
-        for (name, design), span in zip(self.designs.items(), self.spans, strict=True):
-            starts.setdefault(design, {})[name] = span.start
-        terms: list[ModelTerm] = []
-        for number, (design, own) in enumerate(starts.items()):
-            for term in design.terms:
-                columns = range(term.span.start, term.span.stop)
-                label = f"{next(iter(own))}: {term.label}" if number else term.label
-                parameters = tuple(start + column for start in own.values() for column in columns)
-                fields: dict[str, Any] = vars(term) | {"label": label}
-                terms.append(ModelTerm(**fields, design=design, parameters=parameters))
-        return tuple(terms)
-
-    @cached_property
-    def variables(self) -> dict[str, Variable]:
-        """Of every equation, by their text."""
-        return {k: v for design in self.designs.values() for k, v in design.variables.items()}
-
-    @cached_property
-    def terms_by_column(self) -> dict[str, list[ModelTerm]]:
-        """The terms that read each data column, both in the formula's order."""
-        found: dict[str, list[ModelTerm]] = {}
-        for term in self.terms:
-            for name in term.columns:
-                found.setdefault(name, []).append(term)
-        return found
-
-    def equations_of(self, term: ModelTerm) -> list[str]:
-        """In the order of the term's parameters."""
-        return [name for name, design in self.designs.items() if design is term.design]
-
-    def parameters_of(self, terms: Iterable[ModelTerm]) -> Mask:
-        chosen = np.zeros(len(self.parameters), bool)
-        chosen[[position for term in terms for position in term.parameters]] = True
-        return chosen
-
-    def containing(self, term: ModelTerm) -> list[ModelTerm]:
-        """The interactions that include all of a term."""
-        candidates = self.terms_by_column[term.columns[0]] if term.columns else self.terms
-        return [
-            other
-            for other in candidates
-            if other.design is term.design and set(term.variables) < set(other.variables)
-        ]
-
-    @cached_property
-    def baselines(self) -> Mask:
-        """The parameters that are levels, not differences.
-
-        Those are the intercepts; or, without one, the first factor's, which has one for each level.
-        """
-        effects = list(self.terms)
-        for design in dict.fromkeys(self.designs.values()):
-            of_factors = [
-                term
-                for term in effects
-                if term.design is design
-                and all(design.variables[text].levels is not None for text in term.variables)
-            ]
-            if of_factors and not design.has_intercept:
-                effects.remove(of_factors[0])
-        return ~self.parameters_of(effects)
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        """The data columns that a prediction needs."""
-        formulas = (design.formula for design in self.designs.values())
-        return tuple(dict.fromkeys(name for each in formulas for name in each.predictor_columns))
-
     def read(self, frame: Frame, names: Iterable[str] | None = None) -> Columns:
         """Columns of new data, read as the model's own were. By default those that it needs."""
         names = self.columns if names is None else names
@@ -368,35 +274,3 @@ def _poisson_deviance(y: Floats, means: Floats) -> Floats:
 
 def _squared_error(y: Floats, means: Floats) -> Floats:
     return (y - means) ** 2
-
-
-def encode_together(
-    designs: Sequence[Design],
-    columns: Columns,
-    nrows: int,
-    keep: Mask | None,
-    unseen: Literal["raise", "missing"],
-) -> Encoding:
-    """The rows that are complete in all the designs."""
-    encoded = {
-        design: design.encode(columns, nrows, keep=keep, unseen=unseen)
-        for design in dict.fromkeys(designs)
-    }
-    first, *others = (each.rows for each in encoded.values())
-    if all(np.array_equal(np.asarray(first), np.asarray(rows)) for rows in others):
-        return [encoded[design] for design in designs]
-    complete = [np.isin(np.arange(nrows), r) for r in (first, *others) if r is not None]
-    return encode_together(designs, columns, nrows, np.logical_and.reduce(complete), unseen)
-
-
-def matrices(encoding: Encoding) -> list[Matrix]:
-    return [encoded.matrix for encoded in encoding]
-
-
-def with_gaps(values: Floats, rows: Ints | None, nrows: int) -> Floats:
-    """The values of the complete `rows`, with NaN for the others."""
-    if rows is None:
-        return values
-    filled = np.full((*values.shape[:-1], nrows), np.nan)
-    filled[..., rows] = values
-    return filled
