@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import betainc, chdtr, chdtrc
+from scipy.special import betainc, chdtr
 
 from glmreport.data.columns import Column, Columns, Factor, Floats, Ints, Mask, Numbers
 
@@ -15,6 +15,7 @@ PROBED_ROWS = 2000
 DIGITS = 7  # that single precision keeps
 SIGNIFICANCE = 1e-6  # the most that fresh rows may risk of being taken for fitted ones
 FEWEST_TURNS = 14  # of the outcome among labelled rows; chance repeats at most half of them
+RULING_OUT = 3.0  # standard errors by which an estimated share of copies must fall short of half
 FEW_PATTERNS = 6  # of predictors, among which two small studies can come out alike by chance
 
 
@@ -178,16 +179,21 @@ class Tally:
     new: Floats
     patterns: Ints
     surprise: Floats  # the mean squared residual
+    misfit: Paired  # each pattern's sum of residuals
+    new_share: float  # of all observations, including any that were not tallied
 
     @classmethod
-    def of(cls, patterns: Ints, outcome: Paired, sizes: Paired, residuals: Floats) -> "Tally":
-        kinds = patterns_of([outcome], patterns)
-        count, (first, second) = kinds.max() + 1, np.split(kinds, [len(residuals)])
+    def of(cls, patterns: Ints, outcome: Paired, sizes: Paired, residuals: Paired) -> "Tally":
+        kinds, fitted = patterns_of([outcome], patterns), [len(outcome.old)]
+        count, (first, second) = kinds.max() + 1, np.split(kinds, fitted)
         own = np.empty(count, np.intp)
         own[kinds] = patterns
-        amounts = (first, sizes.old), (second, sizes.new), (first, sizes.old * residuals**2)
+        amounts = (first, sizes.old), (second, sizes.new), (first, sizes.old * residuals.old**2)
         old, new, squares = (np.bincount(*each, count).astype(float) for each in amounts)
-        return cls(old, new, own, squares / old.clip(1))
+        sums = (first, sizes.old * residuals.old), (second, sizes.new * residuals.new)
+        totals = (np.bincount(own[at], each, own.max() + 1).astype(float) for at, each in sums)
+        misfit = Paired(*totals)
+        return cls(old, new, own, squares / old.clip(1), misfit, new.sum() / (old + new).sum())
 
     @property
     def most_shared(self) -> float:
@@ -199,15 +205,17 @@ class Tally:
         """Whether half could be fitted ones, or a tenth more than fitted ones repeat each other."""
         if self.most_shared >= 0.1 + self.old[self.old > 1].sum() / self.old.sum():
             return True
+        if not self.patterns.any():  # nothing tells rows apart, so that a match means nothing
+            return np.array_equal(self.old, self.new)
         is_nested = (self.new <= self.old).all() or (self.old <= self.new).all()
-        return self.most_shared >= 0.5 and bool(is_nested or self._chance_if_half_shared() > 1e-4)
+        return self.most_shared >= 0.5 and bool(is_nested or not self._rules_out_half())
 
-    def _chance_if_half_shared(self) -> float:
-        """Of counts so unlike. So many copies would leave `1 - share` of the gaps' variance."""
-        both = self.old + self.new
-        share, df = self.new.sum() / both.sum(), both.sum() ** 2 / (both @ both)
-        gaps = self.new - both * share
-        return float(chdtrc(df, df * (gaps @ gaps) / (both.sum() * share * (1 - share) ** 2)))
+    def _rules_out_half(self) -> bool:
+        """Copies repeat each pattern's chance residuals, from whatever population the rest come."""
+        old, new = self.misfit.old, self.misfit.new
+        variances = np.maximum(new**2, np.bincount(self.patterns, self.new * self.surprise))
+        most = (old @ new + RULING_OUT * math.sqrt(old**2 @ variances)) / self.new.sum()
+        return bool(most < old @ old / self.old.sum() / 2)
 
     def is_subset(self) -> bool:
         """Whether no new count is above the fitted one, and chance cannot explain that."""
@@ -222,7 +230,7 @@ class Tally:
             return 1.0
         both, size = self.old + self.new, self.new.sum()
         half = np.floor(both / 2)
-        chances = betainc(both - half, half + 1, 1 - size / both.sum())
+        chances = betainc(both - half, half + 1, 1 - self.new_share)
         return float(np.prod(chances) * math.sqrt(2 * math.pi * size))
 
     def _chance_of_closeness(self) -> float:
@@ -237,6 +245,31 @@ class Tally:
         df = usable.sum() - len(np.unique(self.patterns[usable])) - 1
         gaps = np.abs(self.new - both * share)[usable] + 0.5
         return float(chdtr(df, (gaps**2 / variances[usable]).sum())) if df > 0 else 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class PatternSums:
+    """Sums over the rows of those patterns whose hashes are lowest: a random sample of patterns.
+
+    Adding those of blocks gives those of the whole, so no more than a block is ever at hand.
+    """
+
+    hashes: Ints  # ascending
+    sums: Floats  # by pattern on the last axis
+
+    @classmethod
+    def of(cls, hashes: Ints, amounts: Floats) -> "PatternSums":
+        lowest = np.sort(pd.unique(hashes))[:PROBED_ROWS]
+        return cls(hashes, amounts).of_patterns(lowest)
+
+    def of_patterns(self, wanted: Ints) -> "PatternSums":
+        places = pd.Index(wanted).get_indexer(pd.Index(self.hashes))
+        found = places >= 0
+        sums = [np.bincount(places[found], each[found], len(wanted)) for each in self.sums]
+        return PatternSums(wanted, np.array(sums, float))
+
+    def __add__(self, other: "PatternSums") -> "PatternSums":
+        return self.of(np.r_[self.hashes, other.hashes], np.hstack([self.sums, other.sums]))
 
 
 def _finite(values: Floats) -> Floats:

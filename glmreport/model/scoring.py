@@ -20,8 +20,8 @@ from glmreport.model.fitted import Fitted
 from glmreport.model.observations import observations_of
 from glmreport.model.outcome import Outcome, read_like
 from glmreport.model.overlap import (
-    PROBED_ROWS,
     Paired,
+    PatternSums,
     Tally,
     are_same_rows,
     can_agree_by_chance,
@@ -40,10 +40,14 @@ from glmreport.model.sample import Dataset, Sample, read_sample, with_sets
 NEARLY_ALL, NOTABLE = 0.95, 0.1  # shares of new rows that repeat fitted ones
 NO_VALIDATION = "These are the data that the model was fitted to, so this is no validation."
 MOST_OTHER_COLUMNS = 30
-MAY_BE_FITTED = Caution(
+KEY_BITS = 42
+CANNOT_BE_TOLD = Caution(
     "These observations cannot be told from those that the model was fitted to, since their "
-    "values occur there too. The figures are a validation only if they are new. To show that, "
-    "give both sets a column that tells them apart: the study, or an identifier that is not reused."
+    "values occur there too. The figures are a validation only if they are new."
+)
+MAY_BE_FITTED = Caution(
+    f"{CANNOT_BE_TOLD} To show that, give both sets a column that tells them apart: the study, or "
+    "an identifier that is not reused."
 )
 UNDETERMINED = (
     "the fitted data do not determine a prediction there, because of aliased or separated terms "
@@ -97,8 +101,9 @@ def scored(model: Fitted, new: object = None) -> Scored:
     if incomplete := sample.nrows - len(positions) - sample.count_weightless(sides):
         dropped, lacking = counted(incomplete, "row"), missing_by_column(model.recipe, sample)
         notes.append(f"{dropped} of the new data dropped for missing values ({lacking}).")
-    share, is_open = (0.0, False) if model.is_given else _overlap(model, sample, encoded.rows, rows)
-    notes += [MAY_BE_FITTED] if is_open else overlap_notes(share)
+    share, is_open = _overlap(model, sample, encoded.rows, rows, mean)
+    doubt = CANNOT_BE_TOLD if model.partitions else MAY_BE_FITTED
+    notes += [doubt] if is_open else overlap_notes(share)
     if not (known := ~np.isnan(mean)).all():
         if not known.any():
             raise NothingToScore(f"No row of the new data can be scored: {UNDETERMINED}.")
@@ -146,11 +151,13 @@ def overlap_notes(share: float) -> list[str]:
 
 
 def _overlap(
-    model: Fitted, sample: Sample, complete: Ints | None, rows: Rows
+    model: Fitted, sample: Sample, complete: Ints | None, rows: Rows, mean: Floats
 ) -> tuple[float, bool]:
     """The share of the rows that are plainly fitted ones; if none, whether many still may be."""
+    if model.is_given:
+        return 0.0, False
     if model.partitions:
-        return overlap_by_sums(model, rows), False
+        return overlap_by_sums(model, rows)
     sample = sample if complete is None else sample.take(complete)
     paired = pair_columns(model.used_columns(), sample.columns)
     outcome, formula = Paired(model.rows.y, rows.y), model.recipe.formula
@@ -162,19 +169,19 @@ def _overlap(
     counts = Paired(model.rows.individuals(), rows.individuals())
     if model.rows.freq is not None and rows.freq is None:  # scored without their counts
         counts = Paired(model.rows.trial_counts(), rows.trial_counts())
-    if are_same_rows([*outcomes, *predictors, counts], outcome) and (
-        not can_agree_by_chance(predictors)
-        or are_same_rows([*_other_columns(model, sample)], outcome)
-    ):
-        return 1.0, False
+    if are_same_rows([*outcomes, *predictors, counts], outcome):
+        if not can_agree_by_chance(predictors or outcomes):
+            return 1.0, False
+        others = [*_other_columns(model, sample)]
+        if (predictors or others) and are_same_rows(others, outcome):
+            return 1.0, False
     if (share := share_of_copies(predictors, outcomes, model.rows.y - model.means()[0])) >= NOTABLE:
         return share, False
     if not may_share_rows(predictors):
         return 0.0, False
     patterns = patterns_of(predictors, np.zeros(model.nrows + rows.nrows, np.intp))
-    return _overlap_of_repeats(
-        model, sample, rows, patterns, patterns_of([outcome, counts], patterns)
-    )
+    contents = patterns_of([outcome, counts], patterns)
+    return _overlap_of_repeats(model, sample, rows, mean, patterns, contents)
 
 
 def _events(rows: Rows) -> Floats:
@@ -183,12 +190,14 @@ def _events(rows: Rows) -> Floats:
 
 
 def _overlap_of_repeats(
-    model: Fitted, sample: Sample, rows: Rows, patterns: Ints, contents: Ints
+    model: Fitted, sample: Sample, rows: Rows, mean: Floats, patterns: Ints, contents: Ints
 ) -> tuple[float, bool]:
     """Where many rows share their predictors, labels, other columns and counts can still tell."""
     fitted = model.nrows
     old, new = observations_of(model, model.rows), observations_of(model, rows)
-    residuals = old.y - old.of_cells(model.means()[0])
+    residuals = Paired(
+        old.y - old.of_cells(model.means()[0]), np.nan_to_num(new.y - new.of_cells(mean))
+    )
 
     def tally(codes: Ints) -> Tally:
         cells = np.r_[old.of_cells(codes[:fitted]), new.of_cells(codes[fitted:])]
@@ -238,54 +247,57 @@ def _other_columns(model: Fitted, sample: Sample) -> Iterator[Paired]:
             yield Paired.of(old, new)
 
 
-def overlap_by_sums(model: Fitted, rows: Summable) -> float:
-    """The share of fitted rows among new ones, where either are in partitions.
+def overlap_by_sums(model: Fitted, rows: Summable) -> tuple[float, bool]:
+    """As `_overlap`, where either set is in partitions: a pass over each, for a sample of patterns.
 
-    A row is known by an arbitrary mix of its columns, so only exact copies are found.
+    A pattern is known by a hash of its columns, so only exact copies are found.
     """
     if not rows.nrows:
-        return 0.0
-    fitted, root = model.summable_in(), model.parameters.covariance.model_root
-    mix = root @ np.random.default_rng(0).standard_normal(root.shape[1])
+        return 0.0, False
+    fitted, predictor = model.summable_in(), model.predictor
+    scales = predictor.parameters.aliasing.sizes[: rows.ncols]
+    mix = np.random.default_rng(0).standard_normal(rows.ncols) / np.where(scales > 0, scales, 1)
+    has_counts = rows.example.freq is not None
 
-    def fingerprint(block: Rows) -> tuple[float, float]:
-        return float(block.x.times(mix) ** 2 @ (block.y + 1)), float(block.y.sum())
+    def amounts(block: Rows) -> tuple[Ints, Floats]:
+        # Without the last bits, which depend on a row's place in its block.
+        step = np.ldexp(1.0, np.frexp(block.x.absolute().times(np.abs(mix)))[1] - KEY_BITS)
+        hashes = pd.util.hash_array(np.rint(block.x.times(mix) / step) * step + 0.0)
+        means = predictor.means(predictor.linear([Encoded(block.x, block.offset, None)])[0])
+        sizes = block.individuals() if has_counts else block.trial_counts()
+        means = np.where(np.isnan(means), block.y, means)
+        return hashes.view(np.intp), np.array([sizes, sizes * block.y, sizes * means, sizes > 0])
 
-    # Another sample's sums would differ by about the root of the number of rows.
-    if rows.nrows == fitted.nrows and np.allclose(
-        fitted.total(fingerprint), rows.total(fingerprint), rtol=1e-3 / np.sqrt(rows.nrows), atol=0
-    ):
-        return 1.0
-    share = _share_of_exact_copies(model.predictor, fitted, rows, mix)
-    return share if share >= NOTABLE else 0.0
+    def draw(block: Rows) -> tuple[PatternSums, float]:
+        hashes, each = amounts(block)
+        return PatternSums.of(hashes, each), float(each[0].sum())
+
+    new, size = rows.total(draw)
+
+    def look(block: Rows) -> tuple[Floats, float]:
+        hashes, each = amounts(block)
+        return PatternSums(hashes, each).of_patterns(new.hashes).sums, float(each[0].sum())
+
+    old, fitted_size = fitted.total(look)
+    return _overlap_of_sums(old, new.sums, size / (size + fitted_size))
 
 
-def _share_of_exact_copies(
-    predictor: Predictor, fitted: Summable, rows: Summable, mix: Floats
-) -> float:
-    """One pass draws some of the new rows, and another looks for them among the fitted ones."""
-    step = rows.nrows // PROBED_ROWS + 1
-
-    def draw(block: Rows) -> tuple[list[Floats]]:
-        seeds = block.x.times(mix).view(np.uint64) + np.arange(block.nrows, dtype=np.uint64)
-        block = block.take(pd.util.hash_array(seeds) % step == 0)
-        (eta,) = predictor.linear([Encoded(block.x, block.offset, None)])
-        rounding = 1e-14 * block.x.absolute().times(np.abs(mix))
-        return ([np.array([block.x.times(mix), rounding, block.y, predictor.means(eta)])],)
-
-    probed = np.hstack(rows.total(draw)[0])
-    keys, rounding, y, means = probed[:, np.unique(probed[0], return_index=True)[1]]
-
-    def look(block: Rows) -> tuple[Ints, Floats]:
-        own = block.x.times(mix)
-        order = np.argsort(own)
-        low = np.searchsorted(own[order], keys - rounding)
-        found = np.searchsorted(own[order], keys + rounding, "right") - low
-        return found, np.where(found, np.append(block.y[order], 0)[low], 0)
-
-    matches, outcomes = fitted.total(look)
-    alone = (matches == 1) & ~np.isnan(means)
-    return share_repeated((outcomes == y)[alone], (outcomes - means)[alone], probed.shape[1])
+def _overlap_of_sums(old: Floats, new: Floats, new_share: float) -> tuple[float, bool]:
+    """From each pattern's observations, events, expected events and rows, in either set."""
+    if new_share == 0.5 and len(new.T) > 1 and np.allclose(old[:2], new[:2], rtol=1e-12):
+        return 1.0, False
+    alone = old[3] == 1
+    (y, mean), again = old[1:3, alone] / old[0, alone], new[1, alone] / new[0, alone]
+    if (share := share_repeated(np.isclose(y, again), y - mean, int(new[3].sum()))) >= NOTABLE:
+        return share, False
+    y = np.repeat([1.0, 0.0], len(alone))
+    sizes = Paired(*(np.r_[each[1], each[0] - each[1]].round(6) for each in (old, new)))
+    residuals = Paired(*[y - np.tile(new[2] / new[0], 2)] * 2)
+    tally = Tally.of(np.tile(np.arange(len(alone)), 4), Paired(y, y), sizes, residuals)
+    tally = replace(tally, new_share=new_share)
+    if tally.most_shared < NOTABLE:
+        return 0.0, False
+    return (1.0, False) if tally.is_subset() else (0.0, tally.is_doubtful)
 
 
 def encode_rows(

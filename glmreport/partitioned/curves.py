@@ -19,6 +19,7 @@ from glmreport.kinds.glm.fitted import GlmFit
 from glmreport.model import Fitted
 from glmreport.model.notes import dropped_rows
 from glmreport.model.scoring import (
+    CANNOT_BE_TOLD,
     NEARLY_ALL,
     absent_options,
     overlap_by_sums,
@@ -85,9 +86,10 @@ def roc_on(model: Fitted, new: object) -> Roc:
         )
     source = model_source(model, replace(table, sizes={0: read}), used)
     rows = PartitionedRows(scores.map(lambda each: each.rows), used, model.summable.example)
-    share = overlap_by_sums(model, rows)
+    share, is_open = overlap_by_sums(model, rows)
     kind: Kind = "apparent" if share >= NEARLY_ALL else "validated"
-    return _curve(model, found, source, kind, [*notes, *overlap_notes(share)])
+    notes += [CANNOT_BE_TOLD] if is_open else overlap_notes(share)
+    return _curve(model, found, source, kind, notes)
 
 
 def _curve(

@@ -60,10 +60,29 @@ def test_fitted_rows_do_not_pass_as_new(data, split, where):
     assert half.kind == "validated"
     assert "About 50% of these observations" in " ".join(half.notes)
     redrawn = old.iloc[:900].assign(y=np.random.default_rng(0).binomial(1, 0.4, 900))
-    for new in (fresh, redrawn):
-        curve = fit.roc(placed(new, "new"))
-        assert curve.kind == "validated"
-        assert "fitted to" not in " ".join(curve.notes)
+    curves = [fit.roc(placed(new, "new")) for new in (fresh, redrawn)]
+    assert [curve.kind for curve in curves] == ["validated"] * 2
+    assert "fitted to" not in " ".join(curves[0].notes)
+    assert "cannot be told" in " ".join(curves[1].notes)  # as in memory: over half the rows match
+
+
+@pytest.mark.parametrize("where", ["fit", "new", "both"])
+def test_fitted_rows_that_share_their_predictors_do_not_pass_as_new(split, where):
+    rng = np.random.default_rng(0)
+
+    def study(rows, age):
+        ages, weights = rng.normal([[age], [70]], [[10], [4]], (2, rows)).round()
+        return pd.DataFrame({"age": ages, "kg": weights, "y": rng.logistic(50, 20, rows) < ages})
+
+    def said(new):
+        return " ".join(fit.roc(new if where == "fit" else split(new)).notes)
+
+    old = study(4000, 50)
+    fit = gr.glm("y ~ age + kg", old if where == "new" else split(old))
+    assert "fitted to" in said(old[:3000])
+    for age in (50, 70):
+        assert "cannot be told" in said(pd.concat([old[:1500], study(1500, age)]))
+        assert "fitted to" not in said(study(3000, age))
 
 
 def test_fresh_rows_with_few_patterns_are_new(data, split):

@@ -263,3 +263,34 @@ def test_a_column_that_names_the_study_settles_a_doubt():
     old, new = factors(600, rng, levels=2), factors(200, rng, levels=2)
     assert "cannot be told" in gr.glm(FACTORS, old).validate(new).notes[0]
     assert not gr.glm(FACTORS, old.assign(study="A")).validate(new.assign(study="B")).notes
+
+
+@pytest.mark.parametrize("levels", [2, 8, 16])
+def test_copies_are_not_hidden_by_rows_of_another_population(levels):
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        old, other = factors(3000, rng, levels), factors(1500, rng, levels)
+        other = other.assign(g=other["g"] // 2, y=(rng.random(1500) < 0.9).astype(int))
+        new = pd.concat([old[:1500], other]).sample(frac=1, random_state=0, ignore_index=True)
+        found = gr.glm("y ~ g + h", old).validate(new, external=True)
+        assert "may or may not be new" in found.description
+
+
+def test_a_model_without_predictors_sees_no_overlap_in_fresh_outcomes():
+    rng = np.random.default_rng(0)
+    old = pd.DataFrame({"y": rng.permutation(100) < 30})
+    fit = gr.glm("y ~ 1", old)
+    for rows, events in ((100, 35), (40, 10), (300, 90)):
+        curve = fit.roc(pd.DataFrame({"y": rng.permutation(rows) < events}))
+        assert "fitted to" not in " ".join(curve.notes)
+    alike = fit.roc(pd.DataFrame({"y": rng.permutation(100) < 30}))
+    assert alike.kind == "validated" and "cannot be told" in alike.notes[0]
+    assert fit.roc(old).kind == fit.roc(old[::-1]).kind == fit.roc(old[:70]).kind == "apparent"
+
+
+def test_a_model_without_predictors_knows_its_own_measurements():
+    data = pd.DataFrame({"y": np.random.default_rng(0).normal(size=200)})
+    fit = gr.glm("y ~ 1", data[:100], family="gaussian")
+    assert fit.validate(data[:100].sort_values("y", ignore_index=True)).kind == "apparent"
+    assert "cannot be told" in fit.validate(data[50:150].reset_index(drop=True)).notes[0]
+    assert not fit.validate(data[100:].reset_index(drop=True)).notes
