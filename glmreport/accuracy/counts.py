@@ -123,6 +123,11 @@ def both_classes(events: Amounts, non_events: Amounts | None) -> tuple[Floats, F
     return events, 1 - events if non_events is None else np.asarray(non_events, dtype=float)
 
 
+def whole_if_near(counts: Floats) -> Floats:
+    """A share times its trials can miss the whole number by rounding."""
+    return np.where(np.abs(counts - np.rint(counts)) < 1e-7, np.rint(counts), counts)
+
+
 def sum_by(codes: Ints, values: Amounts, size: int = 0) -> Floats:
     return np.bincount(codes, values, size).astype(float, copy=False)
 

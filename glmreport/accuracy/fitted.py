@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
+from glmreport.accuracy.counts import whole_if_near
 from glmreport.accuracy.curves.roc import Roc
 from glmreport.accuracy.risks import restore_ties
 from glmreport.accuracy.sample import ScoredRows, ScoreSample
@@ -26,8 +27,7 @@ def risk_rows(rows: engine.Rows, risks: Floats, positions: Ints | None = None) -
     if rows.freq is None and rows.trials is None:
         return ScoredRows(risks, rows.y, None, rows.weights, rows.cluster, positions)
     sizes = rows.individuals()
-    events = rows.y * sizes
-    events = np.where(np.abs(events - np.rint(events)) < 1e-7, np.rint(events), events)
+    events = whole_if_near(rows.y * sizes)
     weights = rows.weigh(1 / sizes)
     is_weighted = not np.allclose(weights, 1, rtol=1e-12, atol=0)
     return ScoredRows(

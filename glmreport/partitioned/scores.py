@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from glmreport.accuracy.area import ratio
-from glmreport.accuracy.counts import sum_by
+from glmreport.accuracy.counts import sum_by, whole_if_near
 from glmreport.data.columns import Floats, Ints
 from glmreport.engine.rows import Rows
 from glmreport.kinds.glm.fitted import GlmFit
@@ -113,7 +113,7 @@ def count(scores: Parts[PartitionScores], lots: int, edges: Floats) -> Bins:
         cells = places if found.lots is None else found.lots * size + places
         events = weights * found.rows.y
         if found.rows.trials is not None:
-            events = np.where(np.abs(events - np.rint(events)) < 1e-7, np.rint(events), events)
+            events = whole_if_near(events)
         sides = [sum_by(cells, side, lots * size) for side in (events, weights - events)]
         amounts = np.concatenate([*sides, sum_by(places, weights * eta, size)])
         return Bins.of(eta, places, amounts.reshape(-1, size))

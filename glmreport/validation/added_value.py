@@ -20,7 +20,7 @@ from glmreport.inference.hypotheses.methods import Test
 from glmreport.model import Fitted
 from glmreport.plots import Axes
 from glmreport.validation.measures.base import Measure, Values
-from glmreport.validation.measures.risks import Risks
+from glmreport.validation.measures.risks import AUC, BRIER, Risks
 from glmreport.validation.schemes.comparison import ValidationComparison, cross_validate_together
 
 if TYPE_CHECKING:
@@ -117,7 +117,5 @@ def added_value(base: Fitted, larger: Fitted, thresholds: object, **options: Any
     fraction = math.nan
     if test and big.has_loglik and not big.recipe.has_sandwich and big.loglik > big.null_loglik:
         fraction = (big.loglik - small.loglik) / (big.loglik - big.null_loglik)
-    measures = validated.validations[0].measures
     notes = tuple(dict.fromkeys((*compared.notes, *validated.notes)))
-    shown = (measures["auc"], measures["brier"], *benefits)
-    return AddedValue(test, fraction, validated, notes, shown)
+    return AddedValue(test, fraction, validated, notes, (AUC, BRIER, *benefits))

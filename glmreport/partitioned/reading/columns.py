@@ -88,11 +88,11 @@ def _check_labels(name: str, count: int) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """Row i of `meanings` is what label i means, and its last row is missing."""
+    """Row i of `lookup` is the value of label i, and its last row is missing."""
 
     name: str
     choices: Choices
-    meanings: Column
+    lookup: Column
     labels: "pd.Index[Any] | None" = None  # None where values convert as they stand
     notes: tuple[str, ...] = ()
     of_text: bool = False  # whether the labels are texts, rather than declared categories
@@ -107,16 +107,16 @@ class Reading:
         places = self.labels.get_indexer(pd.Index(distinct, dtype=object))
         if (places < 0).any():
             raise changed_data()
-        return self.meanings.take(np.append(places, -1)[codes])
+        return self.lookup.take(np.append(places, -1)[codes])
 
     def _converted(self, values: Series) -> Column:
         values = without_codes(values, self.choices.missing_in(self.name))
         array = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
         column = convert(self.name, array, self.choices).column
-        if kind_of(column) == kind_of(self.meanings) != "factor":
+        if kind_of(column) == kind_of(self.lookup) != "factor":
             return replace(column, read_with=self.choices)
         if column.missing().all():
-            return self.meanings.take(np.full(len(values), -1))
+            return self.lookup.take(np.full(len(values), -1))
         raise _mixed_types(self.name)
 
 
@@ -145,8 +145,8 @@ def reading_of(name: str, example: Series, census: Census | None, choices: Choic
         is_ordered = is_declared and bool(getattr(example.dtype, "ordered", False))
         column = convert(name, pd.Categorical.from_codes(codes, levels, is_ordered), choices).column
         notes = missing_note(name, pd.Index(labels)[~kept])
-    meanings, of_text = _with_missing(column, choices), census.declared is None
-    return Reading(name, choices, meanings, pd.Index(labels, dtype=object), notes, of_text)
+    lookup, of_text = _with_missing(column, choices), census.declared is None
+    return Reading(name, choices, lookup, pd.Index(labels, dtype=object), notes, of_text)
 
 
 def _in_order(census: Census) -> list[Any]:

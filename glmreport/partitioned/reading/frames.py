@@ -133,7 +133,7 @@ class PartitionedFrame(Partitions):
 
     def examples(self, names: Iterable[str]) -> Columns:
         """No rows, but each column's kind and all its levels."""
-        return {name: self.readings[name].meanings.take(slice(0)) for name in names}
+        return {name: self.readings[name].lookup.take(slice(0)) for name in names}
 
 
 class OnePartition(Frame):

@@ -224,6 +224,8 @@ class ObservedOverExpected(Measure):
 
 
 AUC = Auc("auc", "AUC", link="logit")
+BRIER = Loss("brier", "Brier score", attrgetter("squared_errors"), bounds=(0.0, 1.0))
+LOG_LOSS = LogLoss("log_loss", "Log loss", attrgetter("log_losses"), has_heavy_tail=True)
 IN_THE_LARGE = InTheLarge("calibration_in_the_large", "Calibration-in-the-large", ideal=0)
 LINE = (
     LineCoefficient("calibration_intercept", "Intercept fitted with the slope", 0, ideal=0),
@@ -242,8 +244,8 @@ SHARES = (
 class Risks(Predictions):
     measures = (
         AUC,
-        Loss("brier", "Brier score", attrgetter("squared_errors"), bounds=(0.0, 1.0)),
-        LogLoss("log_loss", "Log loss", attrgetter("log_losses"), has_heavy_tail=True),
+        BRIER,
+        LOG_LOSS,
         *LINE,
         IN_THE_LARGE,
         RATIO,

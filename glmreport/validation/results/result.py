@@ -20,7 +20,15 @@ from glmreport.errors import GlmReportError, check_choice
 from glmreport.model import Fitted, Parameters
 from glmreport.validation.assessment import Assessment
 from glmreport.validation.measures.base import Measure
-from glmreport.validation.measures.risks import AUC, IN_THE_LARGE, LINE, SHARES, Risks
+from glmreport.validation.measures.risks import (
+    AUC,
+    BRIER,
+    IN_THE_LARGE,
+    LINE,
+    LOG_LOSS,
+    SHARES,
+    Risks,
+)
 from glmreport.validation.results import views
 from glmreport.validation.results.bootstrap import BootstrapTables, Instability
 from glmreport.validation.results.fingerprint import Fingerprint
@@ -225,7 +233,7 @@ class Validation(Result):
         self._require_risks()
         tables, estimate = self._found.tables, self._found.evidence.estimate
         if isinstance(tables, BootstrapTables):
-            losses = estimate["brier"], estimate["log_loss"]
+            losses = estimate[BRIER.name], estimate[LOG_LOSS.name]
             sample = tables.apparent()
             found = Roc.of(sample, self._model.source, kind="apparent").calibration(
                 groups=groups, level=self.level

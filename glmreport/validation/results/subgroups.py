@@ -33,17 +33,21 @@ class SubgroupPerformance(Result):
     def _measures(self) -> dict[str, Measure]:
         return {each.name: each for each in self._whole.scoring.measures if each.link}
 
+    @property
+    def _is_binary(self) -> bool:
+        return self._whole.tables.held.observations.is_binary
+
     def table(self) -> pd.DataFrame:
         """A row for each subgroup. Net benefit is at the validation's cutoff."""
         rows, level = [], self._whole.scoring.level
         for part in self._parts.values():
             evidence, row = part.evidence, {"n": sum(part.evidence.sizes)}
-            if is_binary := part.tables.held.observations.is_binary:
+            if self._is_binary:
                 row["events"] = evidence.sizes[0]
             for name, measure in self._measures.items():
                 line = evidence.line(measure, level)[1:]
                 row |= zip((name, f"{name}_lower", f"{name}_upper"), line, strict=True)
-            if is_binary:
+            if self._is_binary:
                 row["net_benefit"] = net_benefit(evidence, part.tables.event_rate, part.cutoff)
             rows.append(row)
         return pd.DataFrame(rows, pd.Index(self._parts, name="subgroup"))
@@ -85,7 +89,7 @@ class SubgroupPerformance(Result):
             rows.append(Row((name, *map(numbers.count, counts.iloc[place]), *cells, *benefit)))
         header = ["Subgroup", "n", *(each.label for each in measures)]
         footnote = f"With {numbers.confidence(self._whole.scoring.level)} intervals."
-        if "events" in table:
+        if self._is_binary:
             header = [*header[:2], "Events", *header[2:], "Net benefit"]
             footnote += (
                 f" Net benefit is at a cutoff of {numbers.significant(self._whole.cutoff, 3)}."

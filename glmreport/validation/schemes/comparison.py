@@ -50,6 +50,7 @@ class ValidationComparison(Result):
     _models: tuple[Fingerprint, ...]  # the models as given, before they were put on shared rows
     _called: tuple[str, ...]  # "Model 1", or the name that the user gave
     _keys: tuple[str | int, ...]  # in frames: 1, or that name
+    _baseline: str  # the first model, as it reads inside a sentence
 
     def __getitem__(self, name: str) -> Validation:
         # A position would be ambiguous, since the tables number the models from 1.
@@ -62,7 +63,8 @@ class ValidationComparison(Result):
 
     def named_as(self, models: Sequence[Fitted]) -> "ValidationComparison":
         """Printed with these models' names. Its frames have their numbers."""
-        return replace(self, _called=model_names(models), _keys=tuple(range(1, len(models) + 1)))
+        numbered, baseline = tuple(range(1, len(models) + 1)), model_names(models, "model")[0]
+        return replace(self, _called=model_names(models), _keys=numbered, _baseline=baseline)
 
     @property
     def description(self) -> str:
@@ -121,7 +123,7 @@ class ValidationComparison(Result):
             cells = (self._called[number - 1], *measure.format_line(line[:4], scale), *versus)
             rows.append(Row(cells, "nested"))
         interval = f"{numbers.confidence(self.validations[0].level)} CI"
-        versus_first = f"Difference from {self._called[0].replace('Model 1', 'model 1')}"
+        versus_first = f"Difference from {self._baseline}"
         header = ("Measure", "Apparent", "Validated", interval, versus_first, interval)
         return Table("Validation on the same splits", header, rows)
 
@@ -174,6 +176,7 @@ def cross_validate_together(
         tuple(map(Fingerprint.of, models)),
         model_names(models),
         tuple(model.name or number for number, model in enumerate(models, 1)),
+        model_names(models, "model")[0],
     )
 
 

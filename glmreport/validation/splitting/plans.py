@@ -22,7 +22,7 @@ from glmreport.validation.splitting.population import (
     require_whole_sets,
     straddling,
 )
-from glmreport.validation.splitting.splits import Dealer, Splits
+from glmreport.validation.splitting.splits import RandomSplitter, Splits
 from glmreport.validation.splitting.splitters import is_splitter, splits_of
 
 REPEATING_SECONDS = 5  # by the estimators' own estimates
@@ -99,8 +99,11 @@ def _random(population: Population, folds: int, options: FoldOptions, cost: floa
             f"{MOST_SPLITS:,} splits or {MOST_PREDICTIONS:,} predictions. Use fewer."
         )
     stratify = stratify and population.has_strata
-    dealer, rng = Dealer(observations, population.groups, stratify), np.random.default_rng(seed)
-    made = splits.repeated([dealer.folds(folds, rng) for _ in range(repeats)])
+    splitter, rng = (
+        RandomSplitter(observations, population.groups, stratify),
+        np.random.default_rng(seed),
+    )
+    made = splits.repeated([splitter.folds(folds, rng) for _ in range(repeats)])
     made = replace(made, is_balanced=stratify and population.groups is None)
     text = f"Stratified {folds}-fold" if stratify else f"{folds}-fold"
     times = f", repeated {counted(repeats, 'time')}{spared}" if repeats > 1 or spared else ""
@@ -237,8 +240,8 @@ def _with_larger_folds(plan: Plan, seed: int) -> Plan:
     if is_mixed[made.owners].mean() >= 0.5 or is_every_set or population.units < 4:
         return plan
     folds, rng = min(DEFAULT_FOLDS, population.units // 2), np.random.default_rng(seed)
-    dealer = Dealer(population.observations, population.groups, population.has_strata)
-    larger = splits.repeated([dealer.folds(folds, rng) for _ in range(DEFAULT_FOLDS)])
+    splitter = RandomSplitter(population.observations, population.groups, population.has_strata)
+    larger = splits.repeated([splitter.folds(folds, rng) for _ in range(DEFAULT_FOLDS)])
     note = (
         "The folds are too small, or too often of one level, to rank levels within them, and "
         "pooling their predictions would bias that downwards. Concordance and AUCs come from "
@@ -253,7 +256,7 @@ def plan_holdout(model: Fitted, test: float, stratify: bool, options: Resampling
     population, seed = population_of([model], options.groups), options.seed
     observations = population.observations
     stratify = stratify and population.has_strata
-    made = Dealer(observations, population.groups, stratify).holdout(
+    made = RandomSplitter(observations, population.groups, stratify).holdout(
         test, np.random.default_rng(seed)
     )
     tested = float((observations.sizes[made.cells] if made.scored is None else made.scored).sum())

@@ -25,7 +25,7 @@ class Splits:
     runs: Ints  # the same for each run's splits
     removed: Floats | None = None  # how many of the cell's observations; None: all
     scored: Floats | None = None  # how many the prediction stands for; None: all
-    is_balanced: bool = False  # whether each class's observations were dealt evenly
+    is_balanced: bool = False  # whether each class's observations were spread evenly
     trained: Shares | None = None  # where the training rows are not all the others
 
     def __len__(self) -> int:
@@ -108,8 +108,8 @@ def by_label(labels: Ints) -> Splits:
     return Splits(order, starts, np.array([0, len(starts) - 1]))
 
 
-class Dealer:
-    """Deals observations, or whole groups, at random, each class evenly if `stratify`."""
+class RandomSplitter:
+    """Assigns observations, or whole groups, at random, each class evenly if `stratify`."""
 
     def __init__(self, observations: Observations, groups: Ints | None, stratify: bool) -> None:
         self.groups = groups
@@ -127,14 +127,14 @@ class Dealer:
         # Each stratum starts at the fold where the last one ended, so that totals are even too.
         ends = np.cumsum([0, *self._stratum_sizes()])
         reached = (ends[:, None] + np.arange(folds)[::-1]) // folds
-        return self._deal(np.diff(reached, axis=0), rng)
+        return self._assign(np.diff(reached, axis=0), rng)
 
     def holdout(self, share: float, rng: np.random.Generator) -> Splits:
         sizes = np.array(self._stratum_sizes())
         wanted = np.diff(np.rint(np.cumsum(sizes) * share), prepend=0).astype(int)
         # Each stratum has somebody on both sides, if it can.
         wanted = np.clip(wanted, np.minimum(sizes - 1, 1), np.maximum(sizes - 1, 1))
-        both = self._deal(np.column_stack([wanted, sizes - wanted]), rng)
+        both = self._assign(np.column_stack([wanted, sizes - wanted]), rng)
         first = slice(both.starts[1])
         return one_run([both.cells[first]], None if both.removed is None else [both.removed[first]])
 
@@ -142,24 +142,24 @@ class Dealer:
         counts = self.counts
         return [len(s) if counts is None else round(counts[s].sum()) for s in self.strata]
 
-    def _deal(self, sizes: Ints, rng: np.random.Generator) -> Splits:
+    def _assign(self, sizes: Ints, rng: np.random.Generator) -> Splits:
         """`sizes` says how many of each stratum go to each split."""
         if self.counts is not None:
-            return self._deal_counts(self.counts, sizes, rng)
+            return self._assign_counts(self.counts, sizes, rng)
         labels = np.empty(self.size, np.intp)
         for stratum, wanted in zip(self.strata, sizes, strict=True):
             labels[stratum] = rng.permutation(np.repeat(np.arange(len(wanted)), wanted))
         return by_label(labels if self.groups is None else labels[self.groups])
 
-    def _deal_counts(self, counts: Floats, sizes: Ints, rng: np.random.Generator) -> Splits:
+    def _assign_counts(self, counts: Floats, sizes: Ints, rng: np.random.Generator) -> Splits:
         left, parts, amounts = counts.astype(np.int64), [], []
         for wanted in sizes.T:
-            hand = np.zeros_like(left)
+            drawn = np.zeros_like(left)
             for stratum, size in zip(self.strata, wanted, strict=True):
-                hand[stratum] = rng.multivariate_hypergeometric(left[stratum], size)
-            left -= hand
-            parts.append(np.flatnonzero(hand))
-            amounts.append(hand[parts[-1]].astype(float))
+                drawn[stratum] = rng.multivariate_hypergeometric(left[stratum], size)
+            left -= drawn
+            parts.append(np.flatnonzero(drawn))
+            amounts.append(drawn[parts[-1]].astype(float))
         return one_run(parts, amounts)
 
 
@@ -217,10 +217,10 @@ def _blocks_of_observations(
     observations: Observations, cells: Ints, rng: np.random.Generator
 ) -> list[tuple[Ints, Floats]]:
     counts = None if observations.counts is None else observations.counts[cells]
-    dealer = Dealer(observations.take(cells, counts), None, False)
-    dealt = dealer.folds(min(PAIR_BLOCKS, dealer.units), rng)
-    amounts = np.ones(len(dealt.cells)) if dealt.removed is None else dealt.removed
-    return [(cells[dealt.cells[a:b]], amounts[a:b]) for a, b in pairwise(dealt.starts)]
+    splitter = RandomSplitter(observations.take(cells, counts), None, False)
+    blocks = splitter.folds(min(PAIR_BLOCKS, splitter.units), rng)
+    amounts = np.ones(len(blocks.cells)) if blocks.removed is None else blocks.removed
+    return [(cells[blocks.cells[a:b]], amounts[a:b]) for a, b in pairwise(blocks.starts)]
 
 
 def _blocks_of_groups(groups: Ints, cells: Ints, rng: np.random.Generator) -> Ints:
