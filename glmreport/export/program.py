@@ -24,8 +24,8 @@ from glmreport.engine.expressions import (
 from glmreport.errors import NotOffered, offered
 from glmreport.formula import Expansion, Product, expand
 from glmreport.model import Predictor
-from glmreport.model.encoding import Encoding
 from glmreport.model.predictor import Written
+from glmreport.model.predictor.encoding import Encoding
 
 MOST_PARAMETERS = 2_000
 TOLERANCE = 1e-7  # against `predict`, relative to the larger of 1 and the prediction

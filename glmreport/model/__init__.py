@@ -9,7 +9,6 @@ from glmreport.model.about import Exhibit as Exhibit
 from glmreport.model.about import Ratio as Ratio
 from glmreport.model.capabilities import Diagnostics as Diagnostics
 from glmreport.model.capabilities import Likelihood as Likelihood
-from glmreport.model.equations import ModelTerm as ModelTerm
 from glmreport.model.estimator import Estimator as Estimator
 from glmreport.model.fitted import Fitted as Fitted
 from glmreport.model.notes import model_notes as model_notes
@@ -18,6 +17,7 @@ from glmreport.model.parameters import Covariance as Covariance
 from glmreport.model.parameters import Hypothesis as Hypothesis
 from glmreport.model.parameters import Parameters as Parameters
 from glmreport.model.predictor import Predictor as Predictor
+from glmreport.model.predictor.equations import ModelTerm as ModelTerm
 from glmreport.model.recipe import OutcomeType as OutcomeType
 from glmreport.model.recipe import Recipe as Recipe
 from glmreport.model.recipe import Support as Support

@@ -18,13 +18,13 @@ from glmreport.errors import NotOffered, NotOnPartitions
 from glmreport.formula import Design
 from glmreport.model.about import About, Exhibit
 from glmreport.model.capabilities import Diagnostics, Likelihood, ParallelSlopes, RandomEffects
-from glmreport.model.encoding import Encoding, matrices
-from glmreport.model.equations import ModelTerm
 from glmreport.model.estimator import Estimator
 from glmreport.model.outcome import Outcome
 from glmreport.model.parameters import Covariance, Hypothesis, Parameters
 from glmreport.model.partitions import PreparedPartitions
 from glmreport.model.predictor import Predictor
+from glmreport.model.predictor.encoding import Encoding, matrices
+from glmreport.model.predictor.equations import ModelTerm
 from glmreport.model.recipe import Change, Recipe
 from glmreport.model.sample import Dataset, Sample
 

@@ -17,10 +17,10 @@ from glmreport.engine.matrix import Matrix
 from glmreport.engine.rows import STACK_CELLS
 from glmreport.engine.threads import map_in_order, slices
 from glmreport.errors import GlmReportError
-from glmreport.model.encoding import Encoding, with_gaps
 from glmreport.model.observations import Observations, Shares
 from glmreport.model.outcome import Response
 from glmreport.model.predictor import Predictor
+from glmreport.model.predictor.encoding import Encoding, with_gaps
 from glmreport.model.recipe import OutcomeType
 from glmreport.model.sample import Parent, Sample, with_sets
 from glmreport.model.survey import combined

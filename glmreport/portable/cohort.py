@@ -13,8 +13,8 @@ from glmreport.engine.rows import Rows
 from glmreport.errors import GlmReportError, NotOffered
 from glmreport.kinds.mixed.groups import clusters_of
 from glmreport.model import About, Estimator, Exhibit, Fitted, Predictor, Sample, Scored, Standalone
-from glmreport.model.extrapolation import far_values
 from glmreport.model.outcome import read_response
+from glmreport.model.predictor.extrapolation import far_values
 from glmreport.model.recipe import choose_cov
 from glmreport.model.scoring import NO_VALIDATION, scored
 from glmreport.model.standalone import signature_of

@@ -18,11 +18,11 @@ from glmreport.formula import Call, Design, Formula, kind_of, parse, restore_des
 from glmreport.kinds import stored_family
 from glmreport.kinds.stored import STORED
 from glmreport.model import Covariance, Outcome, OutcomeType, Parameters, Ratio, Recipe, Standalone
-from glmreport.model.extrapolation import round_range
-from glmreport.model.filling import Filling, Regressors
 from glmreport.model.parameters import Aliasing
 from glmreport.model.pooling import PooledCovariance
 from glmreport.model.predictor import Restoring
+from glmreport.model.predictor.extrapolation import round_range
+from glmreport.model.predictor.filling import Filling, Regressors
 from glmreport.model.recipe import choose_cov
 from glmreport.model.standalone import Development, Performance
 

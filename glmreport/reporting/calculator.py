@@ -16,7 +16,7 @@ from glmreport.export.program import Input, Program
 from glmreport.export.script import to_script
 from glmreport.inference.hypotheses.methods import critical_values
 from glmreport.model import Predictor
-from glmreport.model.encoding import matrices, with_gaps
+from glmreport.model.predictor.encoding import matrices, with_gaps
 from glmreport.reporting.names import Names
 
 MOST_FIELDS, MOST_PREDICTIONS = 40, 7

@@ -18,7 +18,7 @@ import glmreport as gr
 from glmreport.data import as_frame
 from glmreport.display.result import Result
 from glmreport.errors import NotOffered
-from glmreport.model.encoding import matrices
+from glmreport.model.predictor.encoding import matrices
 
 STEP = 1e-6
 fitted = cache(lambda name: ENTRIES[name].fit())

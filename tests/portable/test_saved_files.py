@@ -14,7 +14,7 @@ from support import dataset
 
 import glmreport as gr
 from glmreport.kinds.stored import STORED
-from glmreport.model.extrapolation import round_range
+from glmreport.model.predictor.extrapolation import round_range
 from glmreport.portable import file
 
 SAMPLES = sorted((Path(__file__).parent / "format_1").glob("*.json"))

@@ -30,7 +30,7 @@ from glmreport.inference.effects.strata import (
 )
 from glmreport.inference.hypotheses.methods import critical_values
 from glmreport.model import Fitted
-from glmreport.model.encoding import matrices
+from glmreport.model.predictor.encoding import matrices
 from glmreport.model.scoring import UNDETERMINED
 from glmreport.plots import Axes
 from glmreport.plots.fitted import FittedCurve, Observed, plot_fitted

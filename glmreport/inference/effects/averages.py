@@ -20,7 +20,7 @@ from glmreport.inference.effects.covariates import covariate
 from glmreport.inference.effects.strata import Stratum
 from glmreport.inference.estimates.terms import terms_using
 from glmreport.model import Fitted, OutcomeType, Predictor
-from glmreport.model.encoding import Encoding, matrices
+from glmreport.model.predictor.encoding import Encoding, matrices
 
 LAST_TERMS = 1e-7  # of an interpolating series, relative to its values; the error is far less
 

@@ -18,7 +18,7 @@ from glmreport.inference.effects.covariates import Covariate, covariate, predict
 from glmreport.inference.effects.strata import At, Names, keyed, listed_names, strata
 from glmreport.inference.hypotheses.methods import wald_columns
 from glmreport.model import Fitted
-from glmreport.model.encoding import matrices
+from glmreport.model.predictor.encoding import matrices
 
 STEP = 1e-4  # of a central difference, in standard deviations
 JUMP = 0.01  # a second difference this large, in SDs of the linear predictor, is no curve

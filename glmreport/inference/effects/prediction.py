@@ -18,8 +18,8 @@ from glmreport.engine.matrix import Matrix
 from glmreport.errors import GlmReportError, GlmReportWarning, check_choice, check_fraction
 from glmreport.inference.hypotheses.methods import critical_values
 from glmreport.model import Fitted, Predictor, Standalone
-from glmreport.model.encoding import Encoding, matrices, with_gaps
-from glmreport.model.extrapolation import far_values
+from glmreport.model.predictor.encoding import Encoding, matrices, with_gaps
+from glmreport.model.predictor.extrapolation import far_values
 from glmreport.model.scoring import UNDETERMINED
 
 

@@ -9,7 +9,7 @@ from glmreport.data.columns import Floats
 from glmreport.data.records import Record
 from glmreport.engine.matrix import Matrix
 from glmreport.model import Predictor
-from glmreport.model.encoding import Encoding
+from glmreport.model.predictor.encoding import Encoding
 
 
 class FarPredictor(Predictor):

@@ -20,9 +20,9 @@ from glmreport.formula import Design
 from glmreport.kinds.base.fitted import SummedEstimator, SummedFit
 from glmreport.kinds.base.predictor import FarPredictor
 from glmreport.model import Diagnostics, Fitted, Outcome, Sample
-from glmreport.model.encoding import Encoding
 from glmreport.model.outcome import level_weights
 from glmreport.model.partitions import PartitionedData
+from glmreport.model.predictor.encoding import Encoding
 from glmreport.model.preparation import prepare
 
 

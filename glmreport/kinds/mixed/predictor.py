@@ -23,8 +23,8 @@ from glmreport.kinds.glm.predictor import GlmPredictor, family_of
 from glmreport.kinds.mixed.averaging import averaged, written_average
 from glmreport.kinds.mixed.groups import RandomDesign
 from glmreport.kinds.mixed.known import KnownGroups
-from glmreport.model.encoding import Encoding, encode_together
 from glmreport.model.predictor import Restoring, Written
+from glmreport.model.predictor.encoding import Encoding, encode_together
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

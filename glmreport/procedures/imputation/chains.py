@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from glmreport.data.columns import Columns, Floats, Ints
 from glmreport.model import Fitted, Sample
-from glmreport.model.filling import spans_of
+from glmreport.model.predictor.filling import spans_of
 from glmreport.model.refits import Tick
 from glmreport.procedures.imputation.compatible import OutcomeDraw
 from glmreport.procedures.imputation.draws import (

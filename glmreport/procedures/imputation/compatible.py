@@ -8,8 +8,8 @@ from numpy.random import Generator
 from glmreport.data.columns import Columns, Floats, Ints
 from glmreport.engine.rows import Rows
 from glmreport.model import Fitted, Predictor
-from glmreport.model.encoding import with_gaps
-from glmreport.model.filling import Regressors
+from glmreport.model.predictor.encoding import with_gaps
+from glmreport.model.predictor.filling import Regressors
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,9 +13,9 @@ from glmreport.data.columns import Column, Factor, Floats, Ints
 from glmreport.errors import GlmReportError
 from glmreport.formula import Formula, level_positions
 from glmreport.model import Fitted, Recipe, Sample
-from glmreport.model.encoding import with_gaps
-from glmreport.model.filling import Regressors
 from glmreport.model.outcome import Response, read_like
+from glmreport.model.predictor.encoding import with_gaps
+from glmreport.model.predictor.filling import Regressors
 from glmreport.model.preparation import in_rows
 from glmreport.model.sample import Parent
 from glmreport.procedures.imputation.variables import DataVariable, right_columns

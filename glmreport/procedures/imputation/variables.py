@@ -11,8 +11,8 @@ from glmreport.data.columns import Column, Factor, Floats, Ints
 from glmreport.errors import GlmReportError
 from glmreport.formula import Call, Chain, Constant, Formula, Name, Node, as_factor
 from glmreport.model import Fitted, OutcomeType, Sample
-from glmreport.model.extrapolation import round_range
-from glmreport.model.filling import Filling, Regressors
+from glmreport.model.predictor.extrapolation import round_range
+from glmreport.model.predictor.filling import Filling, Regressors
 
 FEW_VALUES = 20  # of a score, or of an outcome whose levels each have a regressor
 _ANYWHERE = ("I", "ns", "rcs", "poly", "pol", "scale", "center", "standardize")

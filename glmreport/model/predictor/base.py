@@ -21,11 +21,11 @@ from glmreport.engine.matrix import Matrix
 from glmreport.engine.rows import Rows
 from glmreport.errors import NotOffered, check_choice
 from glmreport.formula import Design
-from glmreport.model.encoding import Encoding, encode_together, with_gaps
-from glmreport.model.equations import Equations
-from glmreport.model.filling import Filling
 from glmreport.model.outcome import Outcome
 from glmreport.model.parameters import Parameters
+from glmreport.model.predictor.encoding import Encoding, encode_together, with_gaps
+from glmreport.model.predictor.equations import Equations
+from glmreport.model.predictor.filling import Filling
 from glmreport.model.recipe import OutcomeType
 
 UnitDeviance = Callable[[Floats, Floats], Floats]  # of each outcome from its score
