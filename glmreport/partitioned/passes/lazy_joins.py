@@ -60,6 +60,10 @@ class _WithItsRows(Blockwise):
     def _lower(self) -> Any:
         return self.frame
 
+    def __dask_graph__(self) -> Any:
+        # Dask before 2026.7 asks a step that is not its own for a graph before lowering the plan.
+        return self.lower_completely().__dask_graph__()  # type: ignore[no-untyped-call]
+
 
 def _is_joined_by_shuffle(step: Any, dependents: Mapping[str, Any]) -> bool:
     """Follows the values through row-by-row steps, until they are a column beside their rows."""
