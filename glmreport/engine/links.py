@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -15,6 +16,7 @@ Pair = Callable[[Floats], tuple[Floats, Floats]]
 
 # exp() overflows just past this, and a tail this far out already adds nothing to any sum.
 LARGEST_EXPONENT = 700.0
+TABLE_END, TABLE_CELLS = 12, 1024  # the table's reach either side of 0, and its cells to a unit
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,20 @@ class Tails:
 
     logs: Pair  # log p and log(1 - p)
     hazards: Pair  # p'/p and p'/(1 - p), which stay finite where p underflows
+    is_symmetric: bool = False  # whether p at -eta is 1 - p
+
+    def tabulated_hazard(self, eta: Floats) -> Floats:
+        """p'/p from a table of straight lines, which takes a quarter of the normal tail's time."""
+        intercepts, slopes = self._lines
+        cells = ((eta + TABLE_END) * TABLE_CELLS).astype(np.intp)
+        return intercepts.take(cells, mode="clip") + slopes.take(cells, mode="clip") * eta
+
+    @cached_property
+    def _lines(self) -> tuple[Floats, Floats]:
+        knots = np.arange(2 * TABLE_END * TABLE_CELLS + 1) / TABLE_CELLS - TABLE_END
+        hazards = self.hazards(knots)[0]
+        slopes = np.diff(hazards) * TABLE_CELLS
+        return hazards[:-1] - slopes * knots[:-1], slopes
 
 
 @dataclass(frozen=True)
@@ -128,7 +144,7 @@ _ALL = [
         special.expit,
         _logistic_density,
         lambda eta: -np.tanh(eta / 2),
-        Tails(_logit_logs, _logit_hazards),
+        Tails(_logit_logs, _logit_hazards, is_symmetric=True),
         error_sd=math.pi / math.sqrt(3),
         written=lambda eta: 1 / (1 + exp(-eta)),
     ),
@@ -138,7 +154,7 @@ _ALL = [
         special.ndtr,
         _normal_density,
         np.negative,
-        Tails(_probit_logs, _probit_hazards),
+        Tails(_probit_logs, _probit_hazards, is_symmetric=True),
         error_sd=1.0,
         written=lambda eta: apply("normal", eta),
     ),

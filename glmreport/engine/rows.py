@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 from typing import Any, Protocol, Self, TypeVar, cast
 
@@ -90,6 +90,12 @@ class Rows:
     def example(self) -> "Rows":
         """Rows at hand that show which arrays these have, and how their columns are stored."""
         return self
+
+    @cached_property
+    def signs(self) -> Floats | None:
+        """1 for an event and -1 for a non-event, unless some `y` is neither."""
+        signs = 2.0 * self.y - 1.0
+        return None if np.count_nonzero(self.y * self.y != self.y) else signs
 
     def take(self, rows: Selection) -> "Rows":
         amounts = (self.y, self.weights, self.offset, self.freq, self.trials)

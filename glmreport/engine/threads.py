@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
 from numpy.typing import NDArray
-from threadpoolctl import OpenBLASController, ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController, threadpool_info
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -63,6 +63,13 @@ def _blas_libraries() -> tuple[_BlasLimit, list[Any]]:
     libraries = ThreadpoolController().select(user_api="blas").lib_controllers
     per_thread = [library for library in libraries if _is_per_thread(library)]
     return _BlasLimit([library for library in libraries if library not in per_thread]), per_thread
+
+
+@cache
+def has_small_kernels() -> bool:
+    """Whether BLAS multiplies small matrices without copying them, as OpenBLAS does on AVX-512."""
+    chips = {library.get("architecture") for library in threadpool_info()}
+    return bool(chips & {"SkylakeX", "Cooperlake", "SapphireRapids"})
 
 
 def _is_per_thread(library: Any) -> bool:

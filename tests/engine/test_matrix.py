@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -44,3 +45,15 @@ def test_coded_columns_act_as_their_dummies(seed, width, first_sums, second_sums
     assert_allclose(x.absolute(2).to_array(), full**2)
     assert_allclose(x.sums_by([(groups, weights)], 20)[:7], sums, atol=1e-12)
     assert_allclose(_ranges(x), [full.min(axis=0), full.max(axis=0)])
+
+
+@pytest.mark.parametrize("in_runs", [False, True])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("shape", [(2048, 1), (5000, 0), (5003, 21), (4096, 40)])
+def test_cross_products_are_the_same_on_any_processor(monkeypatch, in_runs, order, shape):
+    monkeypatch.setattr("glmreport.engine.matrix.has_small_kernels", lambda: in_runs)
+    rng = np.random.default_rng(0)
+    block = np.asarray(rng.normal(size=(shape[0] + 9, shape[1])), order=order)[9:]
+    for weights in (rng.random(len(block)), rng.normal(size=len(block))):
+        expected = np.einsum("ij,i,ik->jk", block, weights, block)
+        assert_allclose(Matrix(block).gram(weights), expected, atol=1e-10)

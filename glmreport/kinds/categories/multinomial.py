@@ -10,7 +10,6 @@ from glmreport.data.columns import Floats
 from glmreport.engine.basis import find_basis
 from glmreport.engine.expressions import Expr, exp, total
 from glmreport.engine.rows import Rows, Summable
-from glmreport.engine.threads import slices
 from glmreport.errors import GlmReportError
 from glmreport.formula import Design
 from glmreport.kinds.base.coordinates import Coordinates
@@ -27,9 +26,6 @@ from glmreport.model.predictor import Written
 
 MOST_COEFFICIENTS = 2_000
 SAFE = 300.0  # log odds whose exponentials can be summed without overflow
-# Products of narrow columns are twice as fast in runs of so many multiplications, which BLAS
-# works on where they lie.
-SMALL_PRODUCT, SHORTEST_RUN = 900_000, 500
 
 
 def _with_reference(eta: Floats) -> Floats:
@@ -83,11 +79,11 @@ class Softmax(LogLikelihood):
         shares, information = shares[1:], np.empty((count, width, count, width))
         first, second = np.triu_indices(count)
         # Positive weights halve the work of a wide product.
-        grams, run = np.zeros((len(first), width, width)), SMALL_PRODUCT // max(width, 1) ** 2
-        for span in slices(block.nrows, run if run >= SHORTEST_RUN else block.nrows):
-            part, own = block.take(span), shares[:, span]
-            for gram, j, k in zip(grams, first, second, strict=True):
-                gram += part.x.gram(part.weigh(own[j] * (1 - own[k] if j == k else own[k])))
+        grams = np.empty((len(first), width, width))
+        for gram, j, k in zip(grams, first, second, strict=True):
+            gram[:] = block.x.gram(
+                block.weigh(shares[j] * (1 - shares[k] if j == k else shares[k]))
+            )
         grams[first != second] *= -1
         information[first, :, second] = information[second, :, first] = grams
         score = block.x.sums(block.weigh(self._hits(block) - shares)).ravel()

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import betaln, gammaln, xlogy
@@ -103,6 +103,15 @@ class Family(ABC):
             information -= score * (self.link.bend(eta) - slope * self.variance_slope(mean))
         return score, information
 
+    def evaluate(self, eta: Floats, rows: Rows, observed: bool) -> tuple[Any, Floats, Floats]:
+        """The rows' total deviance, and their `derivatives`."""
+        deviance = rows.weighted_sum(self.deviance(eta, rows.y))
+        return deviance, *self.derivatives(eta, rows.y, observed)
+
+    def rough_score(self, eta: Floats, rows: Rows) -> Floats:
+        """The score to about seven decimals, for steps that an exact sweep will follow."""
+        return self.score(eta, rows.y)
+
     def _slope_over_variance(self, slope: Floats, mean: Floats) -> Floats:
         return slope / self.variance_of(mean)
 
@@ -172,6 +181,21 @@ class Binomial(Family):
             return pull_up - pull_down, up * down
         bend = self.link.bend(eta)
         return pull_up - pull_down, pull_up * (up - bend) + pull_down * (down + bend)
+
+    def evaluate(self, eta: Floats, rows: Rows, observed: bool) -> tuple[Any, Floats, Floats]:
+        # A non-event is then an event at -eta, and one call of the link gives all three.
+        if self.tails.is_symmetric and (signs := rows.signs) is not None:
+            up, down = self.tails.hazards(towards := signs * eta)
+            deviance = 2 * rows.weighted_sum(np.log1p(up / down))  # of the odds against the outcome
+            if (deviance if eta.ndim == 1 else deviance.sum()) < math.inf:  # they can overflow
+                information = up * (up - self.link.bend(towards) if observed else down)
+                return deviance, signs * up, information
+        return super().evaluate(eta, rows, observed)
+
+    def rough_score(self, eta: Floats, rows: Rows) -> Floats:
+        if self.is_canonical or not self.tails.is_symmetric or (signs := rows.signs) is None:
+            return self.score(eta, rows.y)
+        return signs * self.tails.tabulated_hazard(signs * eta)
 
     def loglik(self, rows: Summable, deviance: float) -> float:
         def saturated(block: Rows) -> tuple[float]:

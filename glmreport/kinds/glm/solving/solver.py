@@ -20,10 +20,10 @@ from glmreport.engine.newton import (
     Sweep,
     maximise,
 )
-from glmreport.engine.rows import NEGLIGIBLE_MOVE, RUN, Rows, Summable
+from glmreport.engine.rows import NEGLIGIBLE_MOVE, Rows, Summable
 from glmreport.errors import GlmReportError
 from glmreport.kinds.glm.families import Continuous, Family
-from glmreport.kinds.glm.solving.sweep import deviances, scores, sweep
+from glmreport.kinds.glm.solving.sweep import deviances, rough_score, sweep
 
 AT_EDGE = 1e-6  # a linear predictor's distance from it, both as it is and in standard errors
 
@@ -157,7 +157,7 @@ def _start_from_sample(rows: Summable, family: Family, check_columns: bool) -> F
     theta, inverse = rough.theta, share * rough.root @ rough.root.T
     if sample.x.coded:
         # A sample knows each of many levels poorly, and their full information is cheap.
-        theta = theta + scores(rows, family, theta[None])[0] @ inverse
+        theta = theta + rough_score(rows, family, theta) @ inverse
         here = sweep(rows, family, theta)
         if (root := inverse_root(here.information)) is None:
             return None
@@ -166,10 +166,11 @@ def _start_from_sample(rows: Summable, family: Family, check_columns: bool) -> F
     typical = rough.deviance if isinstance(family, Continuous) else sample.weight()
     tolerance = TOLERANCE * typical / sample.nrows
     if family.is_unitless:  # a row moves by at most the step's length times its standard error
-        variances = sample.x.take(slice(None, None, RUN)).squared_lengths(rough.root)
+        some = sample.x.take(slice(None, None, sample.nrows // 1000))
+        variances = some.squared_lengths(rough.root)
         tolerance = max(tolerance, NEGLIGIBLE_MOVE**2 / (share * variances.max()))
     (theta,), converged = step_together(
-        lambda thetas, _: scores(rows, family, thetas),
+        lambda thetas, _: rough_score(rows, family, thetas[0])[None],
         theta[None],
         inverse,
         tolerance=300 * tolerance,  # the last step gains the rest

@@ -10,11 +10,10 @@ from glmreport.kinds.glm.families import Family
 
 def sweep(rows: Summable, family: Family, theta: Floats, observed: bool = False) -> Sweep:
     def sums(block: Rows) -> tuple[float, Floats, Floats, float, list[float]]:
-        eta = block.eta(theta)
-        score, information = family.derivatives(eta, block.y, observed)
+        deviance, score, information = family.evaluate(block.eta(theta), block, observed)
         information = block.weigh(information)
         return (
-            block.weighted_sum(family.deviance(eta, block.y)),
+            deviance,
             block.x.sums(block.weigh(score)),
             block.x.gram(information),
             block.weight(),
@@ -31,6 +30,13 @@ def scores(rows: Summable, family: Family, thetas: Floats) -> Floats:
         return (block.x.sums(block.weigh(family.score(block.eta(thetas), block.y))),)
 
     return rows.total(sums, len(thetas))[0]
+
+
+def rough_score(rows: Summable, family: Family, theta: Floats) -> Floats:
+    def sums(block: Rows) -> tuple[Floats]:
+        return (block.x.sums(block.weigh(family.rough_score(block.eta(theta), block))),)
+
+    return rows.total(sums)[0]
 
 
 def deviances(rows: Summable, family: Family, thetas: Floats) -> Floats:
