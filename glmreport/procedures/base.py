@@ -84,7 +84,7 @@ def forwarding(part: str, *members: str) -> Callable[[type[Model]], type[Model]]
 _OWN = {"name", "named", "partitions", "refit", "contains", "comparable_with", "restriction"}
 
 
-@forwarding("final", *(name for name in vars(Fitted) if name[0] != "_" and name not in _OWN))
+@forwarding("final", *(name for name in dir(Fitted) if name[0] != "_" and name not in _OWN))
 class AsFinal(Fitted):
     """Answers as its `final` model does, so that it has whatever that kind of model can do."""
 
