@@ -36,6 +36,13 @@ def critical_value(level: float, df: float) -> float:
     return -float(ndtri(tail) if math.isinf(df) else stdtrit(df, tail))
 
 
+def holm(p: Floats, tests: int) -> Floats:
+    """Holm's adjusted p-values. NaN stays so."""
+    order, adjusted = np.argsort(p)[:tests], p.copy()
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(tests, 0, -1))
+    return np.minimum(adjusted, 1.0)
+
+
 def normal_quantile(level: float) -> float:
     check_fraction("level", level)
     return critical_value(level, math.inf)

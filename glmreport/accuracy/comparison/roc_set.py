@@ -11,7 +11,7 @@ from glmreport.accuracy.comparison.delong import RocComparison, compare_all
 from glmreport.accuracy.curves import figures
 from glmreport.accuracy.curves.roc import Roc
 from glmreport.accuracy.grades import Grade, ScaleLike, format_auc, format_auc_interval
-from glmreport.accuracy.intervals import TestResult
+from glmreport.accuracy.intervals import TestResult, holm
 from glmreport.display import numbers
 from glmreport.display.result import Block, Result
 from glmreport.display.table import Row, Table
@@ -76,10 +76,7 @@ class RocSet(Result):
         return table.assign(p_holm=self._holm())
 
     def _holm(self) -> list[float]:
-        p = np.array([each.p for each in self.comparisons])
-        order, adjusted = np.argsort(p), np.empty(len(p))
-        adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
-        return list(np.minimum(adjusted, 1))
+        return list(holm(np.array([each.p for each in self.comparisons]), len(self.comparisons)))
 
     def areas_table(self, scale: ScaleLike = "academic") -> Table:
         """The areas, as printed."""

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy import special
 
+from glmreport.accuracy.intervals import holm
 from glmreport.data.columns import Floats
 from glmreport.inference.hypotheses.methods import critical_values
 
@@ -30,9 +31,5 @@ def adjusted(t: Floats, df: Floats, method: str, means: int, level: float) -> tu
         return np.minimum(p, means * (means - 1) * special.stdtr(df, -np.abs(t))), reach
     tests = 1 if method == "none" else max(int(known.sum()), 1)
     p = np.asarray(2 * special.stdtr(df, -np.abs(t)), float)
-    if method == "holm":
-        order = np.argsort(p)[:tests]
-        p[order] = np.maximum.accumulate(p[order] * np.arange(tests, 0, -1))
-    else:
-        p *= tests
-    return np.minimum(p, 1.0), critical_values(1 - (1 - level) / tests, df)
+    p = holm(p, tests) if method == "holm" else np.minimum(p * tests, 1.0)
+    return p, critical_values(1 - (1 - level) / tests, df)
