@@ -188,7 +188,7 @@ def compare_values(
     of_parts = "part" if model.about.effects else model.outcome.name
     names = [*within.names, *([of_parts] if len(parts) > 1 else []), "contrast"]
     table = pd.DataFrame(np.concatenate(tables), keyed(keys, names), COLUMNS)
-    footnote = [measure.meaning]
+    footnote = [measure.explanation]
     if measure.is_ratio:
         footnote.append("A ratio's standard error, and so its interval, is that of the log.")
     if within.held:

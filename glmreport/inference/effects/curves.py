@@ -134,4 +134,6 @@ def ratio_curve(
     groups = table.index.to_frame().itertuples(index=False)
     keys = [(*key[:-1], x) for key, x in zip(groups, cycle(grid.labels[1:]))]
     table.index = keyed(keys, [*map(str, table.index.names[:-1]), variable])
-    return RatioCurve(variable, level, table, measure.meaning, found.notes, grid.labels[0], measure)
+    return RatioCurve(
+        variable, level, table, measure.explanation, found.notes, grid.labels[0], measure
+    )

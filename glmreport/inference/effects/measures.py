@@ -33,7 +33,7 @@ class EffectMeasure:
         return f"{'Marginal' if self.is_marginal else 'Conditional'} {self.name}"
 
     @property
-    def meaning(self) -> str:
+    def explanation(self) -> str:
         if not self.is_marginal:
             text = "Conditional: between rows that are alike in the other predictors."
             return f"{text} The odds are of {self.odds_of}." if self.odds_of else text

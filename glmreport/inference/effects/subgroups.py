@@ -154,7 +154,7 @@ def _crossed(model: Fitted, arm: Node, subgroup: Node) -> tuple[Fitted, Factor, 
 
 def _footnote(model: Fitted, measure: EffectMeasure) -> Iterator[str]:
     yield "Counts are events/rows." if _counts_events(model) else "Counts are rows."
-    yield measure.meaning
+    yield measure.explanation
     scale = (
         "scale of each part's link" if model.about.effects else f"{model.predictor.link.name} scale"
     )

@@ -54,7 +54,7 @@ class ConstrainedRefits(Likelihood):
     def _deviances(self, thetas: Floats) -> Floats: ...
 
     @abstractmethod
-    def _cold(self, pin: Pin, hypothesis: Hypothesis) -> Constrained: ...
+    def _from_scratch(self, pin: Pin, hypothesis: Hypothesis) -> Constrained: ...
 
     @property
     def deviance(self) -> float:
@@ -88,7 +88,7 @@ class ConstrainedRefits(Likelihood):
             for pin, theta, deviance, done in zip(warm, thetas, reached, converged, strict=True):
                 if done and math.isfinite(deviance):
                     found[pin] = Constrained(float(deviance), self._finite(theta))
-        return found | {pin: self._cold(pin, pins[pin]) for pin in pins if pin not in found}
+        return found | {pin: self._from_scratch(pin, pins[pin]) for pin in pins if pin not in found}
 
     def _working(self, hypothesis: Hypothesis) -> Hypothesis:
         return replace(hypothesis, normals=self._fit.basis.of_working(hypothesis.normals))
@@ -176,7 +176,7 @@ class SummedLikelihood(ConstrainedRefits):
         return self._fit.loglik.deviances(self._fit.summable, thetas + self._fit.far)
 
     @np.errstate(all="ignore")
-    def _cold(self, pin: Pin, hypothesis: Hypothesis) -> Constrained:
+    def _from_scratch(self, pin: Pin, hypothesis: Hypothesis) -> Constrained:
         fit = self._fit
         theta = fit.theta if pin.near is None else pin.near
         if fit.separation or np.isnan(theta).any():

@@ -19,7 +19,7 @@ from glmreport.kinds.glm.families import Family
 from glmreport.kinds.glm.nesting import embedding
 from glmreport.kinds.glm.solving import solver
 from glmreport.kinds.glm.solving.estimate import Estimate
-from glmreport.kinds.glm.solving.least_deviance import cold_fit
+from glmreport.kinds.glm.solving.least_deviance import fit_from_scratch
 from glmreport.kinds.glm.solving.sweep import deviances, scores, sweep
 from glmreport.model import Fitted, Hypothesis
 from glmreport.model.capabilities import Constrained, Pin
@@ -85,7 +85,7 @@ class GlmLikelihood(ConstrainedRefits):
     def _design_rows(self) -> Summable:
         return self.model.summable_in()
 
-    def _cold(self, pin: Pin, hypothesis: Hypothesis) -> Constrained:
+    def _from_scratch(self, pin: Pin, hypothesis: Hypothesis) -> Constrained:
         model, family, free = self.model, self.model.family, ~pin.columns
         coef, basis = np.zeros(len(free)), model.estimate.basis
         if pin.held is not None:
@@ -122,7 +122,7 @@ class GlmLikelihood(ConstrainedRefits):
             with suppress(GlmReportError):
                 fit = self._latest[held].with_offset(rows.offset)
         if fit is None:
-            fit = cold_fit(rows, self.model.family)
+            fit = fit_from_scratch(rows, self.model.family)
         is_reusable = self.model.estimate.separation and self.model.family.is_concave
         if held is not None and is_reusable and isinstance(fit, Estimate):
             self._latest[held] = fit

@@ -24,7 +24,7 @@ MOST_PROGRAMME_CELLS = 2_000_000
 SLACK = 1e-9  # between a linear predictor and its edge, relative to the typical predictor
 
 
-def cold_fit(rows: Summable, family: Family) -> Estimate | float:
+def fit_from_scratch(rows: Summable, family: Family) -> Estimate | float:
     """The fit; or, where the maximum is no regular one, its deviance alone.
 
     The deviance is infinite if the data are impossible under the model, and NaN if the fit fails.

@@ -122,8 +122,8 @@ def _headline(compared: ModelComparison) -> str:
     if grades and all(grade.includes_chance for grade in grades.values()):
         best_grade = max(grades.values(), key=lambda each: each.auc)
         grouped = next((a for a in compared.analyses.values() if a.grouping), compared.first)
-        judged = grouped.judged(found.validations[0])
-        return sentence(grade_clause(best_grade, "even the best model", judged))
+        validation_sample = grouped.validation_sample(found.validations[0])
+        return sentence(grade_clause(best_grade, "even the best model", validation_sample))
     lead = lead_measure(found.validations[0])
     # Only a measure of ranking has a value that chance gives. The others are losses.
     sign, verb = (-1, "predicts") if lead.chance is None else (1, "discriminates")

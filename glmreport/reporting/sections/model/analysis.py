@@ -125,7 +125,7 @@ class Analysis(ABC):
             parts += (f"{counted(size, 'group')} by {name}" for name, size in random.sizes.items())
         return f", in {' and '.join(parts)}" if parts else ""
 
-    def judged(self, validation: Validation) -> str:
+    def validation_sample(self, validation: Validation) -> str:
         """The sample that a validation rests on. Few groups make it small, whatever their size."""
         size = f"{count(sum(validation.sizes))} {self.options.subjects}"
         return (

@@ -44,7 +44,7 @@ class RiskAnalysis(EventAnalysis):
         if self.grade is None:
             return "the model has no validated AUC, so it has no grade"
         assert self.validation is not None
-        return grades.grade_clause(self.grade, "the model", self.judged(self.validation))
+        return grades.grade_clause(self.grade, "the model", self.validation_sample(self.validation))
 
     @property
     def predicts_well(self) -> bool:
