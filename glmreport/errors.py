@@ -1,5 +1,6 @@
 """The refusals and warnings that users see."""
 
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -41,6 +42,14 @@ class GlmReportWarning(UserWarning):
 
     def __str__(self) -> str:
         return printable(super().__str__())
+
+
+def warn(message: str) -> None:
+    """A warning that points at the user's own line, however deep the call that gives it."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("glmreport."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, GlmReportWarning, stacklevel=level)
 
 
 def offered(call: Callable[..., T], *arguments: object) -> T | None:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from inspect import signature
-from operator import attrgetter
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -20,7 +19,7 @@ from glmreport.data.partitions import is_partitioned
 from glmreport.display.hints import check_options, with_hints
 from glmreport.display.result import Block, Result
 from glmreport.errors import GlmReportError, NotOnPartitions
-from glmreport.fit_inference import InferenceMethods
+from glmreport.fit_inference import InferenceMethods, JediNames
 from glmreport.fit_validation import ValidationMethods
 from glmreport.formula import Formula, FormulaLike, as_text, update
 from glmreport.kinds import choose_estimator
@@ -177,25 +176,56 @@ def _updated_call(
     return {"formula": formula, "data": data} | kept | options
 
 
-def _of_model(path: str, doc: str) -> Any:
-    return property(attrgetter(f"_model.{path}"), doc=doc)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(InferenceMethods, ValidationMethods):
+class Fit(JediNames, InferenceMethods, ValidationMethods):
     """A fitted model. Make one with `glm`."""
 
     _model: Fitted
 
-    deviance = _of_model("deviance", "The residual deviance.")
-    null_deviance = _of_model("null_deviance", "The deviance of the intercept and offset alone.")
-    loglik = _of_model("loglik", "The log likelihood; NaN where the model has none.")
-    aic = _of_model("aic", "Akaike's information criterion; NaN without a likelihood.")
-    bic = _of_model("bic", "The Bayesian information criterion; NaN without a likelihood.")
-    nobs = _of_model("nobs", "The rows used, each counted `freq` times.")
-    df_resid = _of_model("df_resid", "The residual degrees of freedom.")
-    dispersion = _of_model("residual_dispersion", "Its estimate, or 1 where the family fixes it.")
-    strength = _of_model("strength", "A penalty's, on glmnet's scale; otherwise None.")
+    @property
+    def deviance(self) -> float:
+        """The residual deviance."""
+        return self._model.deviance
+
+    @property
+    def null_deviance(self) -> float:
+        """The deviance of the intercept and offset alone."""
+        return self._model.null_deviance
+
+    @property
+    def loglik(self) -> float:
+        """The log likelihood; NaN where the model has none."""
+        return self._model.loglik
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion; NaN without a likelihood."""
+        return self._model.aic
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion; NaN without a likelihood."""
+        return self._model.bic
+
+    @property
+    def nobs(self) -> int:
+        """The rows used, each counted `freq` times."""
+        return self._model.nobs
+
+    @property
+    def df_resid(self) -> int:
+        """The residual degrees of freedom."""
+        return self._model.df_resid
+
+    @property
+    def dispersion(self) -> float:
+        """Its estimate, or 1 where the family fixes it."""
+        return self._model.residual_dispersion
+
+    @property
+    def strength(self) -> float | None:
+        """A penalty's, on glmnet's scale; otherwise None."""
+        return self._model.strength
 
     @property
     def selected(self) -> list[str]:
@@ -247,12 +277,10 @@ class Fit(InferenceMethods, ValidationMethods):
         """Fit again with a changed formula, such as `". ~ . - anx"`, data or options of `glm`."""
         return glm(**_updated_call(self._model, formula, data, options))
 
-    @with_hints
     def shrink(self, samples: int = 200, *, seed: int = 0) -> "Fit":
         """The slopes times the bootstrap's calibration slope, and a new intercept."""
         return Fit(shrunk(self._model, Shrink(samples, seed)))
 
-    @with_hints
     def model_matrix(self, new: object = None) -> "ModelMatrix[pd.DataFrame]":
         """formulaic's matrix of the fitted rows or of new ones, with the columns of `coef`."""
         model, design = self._model, self._model.design
@@ -262,14 +290,13 @@ class Fit(InferenceMethods, ValidationMethods):
         columns = model.predictor.read(frame)
         return design.model_matrix(columns, frame.index)
 
-    @with_hints
     def variable_tests(self, test: str | None = None) -> inference.VariableTests:
         """Each variable's overall test, and those of its non-linear part and its interactions."""
         return inference.variable_tests(self._model, self._refit, test)
 
     def report(self, path: str | PathLike[str], **options: "Unpack[ReportOptions]") -> Path:
         """Write the report. The suffix picks HTML, PDF or Word; for the options, see `report`."""
-        return write_report([self._model], path, options)
+        return write_report([self._model], path, **options)
 
     @cached_property
     def _standalone(self) -> Standalone:

@@ -1,39 +1,35 @@
 """A fit's tables, tests, effects and checks, each of which is a function in `inference/`."""
 
-import warnings
+import sys
 from collections.abc import Callable
 from functools import wraps
-from inspect import signature
-from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import pandas as pd
 
 from glmreport import inference
-from glmreport.display.hints import check_options, with_hints
-from glmreport.errors import GlmReportError, GlmReportWarning
+from glmreport.display.hints import check_options
+from glmreport.display.result import Result
+from glmreport.errors import GlmReportError, warn
 from glmreport.model import Fitted
 from glmreport.model.capabilities import RandomEffects
 
 P = ParamSpec("P")
 T = TypeVar("T")
-# Editors that use Jedi cannot read Concatenate. They find a method's signature by following the
-# call instead, as long as these aliases are text and the wrapper has no annotations.
-_Function: TypeAlias = "Callable[Concatenate[Fitted, P], T]"
-_Method: TypeAlias = "Callable[Concatenate[Any, P], T]"
 
 
-def _method(function: "_Function[P, T]", name: str = "", is_bare: bool = False) -> "_Method[P, T]":
+def _method(
+    function: Callable[Concatenate[Fitted, P], T], name: str = "", is_bare: bool = False
+) -> Callable[Concatenate[Any, P], T]:
     """A function of a model as a method of a fit, with its own signature and docstring.
 
     A bare table has no notes to carry the model's caveats, which therefore become warnings.
     """
-    options = list(signature(function).parameters)[1:]
 
     @wraps(function)
-    def method(self, /, *arguments, **given):  # type: ignore[no-untyped-def]
-        check_options(f"{method.__name__}()", given, options)
+    def method(self: Any, /, *arguments: P.args, **given: P.kwargs) -> T:
         for caveat in self._model.about.caveats if is_bare else ():
-            warnings.warn(caveat, GlmReportWarning, stacklevel=2)
+            warn(caveat)
         return function(self._model, *arguments, **given)
 
     method.__module__, method.__name__ = __name__, name or function.__name__
@@ -41,7 +37,42 @@ def _method(function: "_Function[P, T]", name: str = "", is_bare: bool = False) 
     return method
 
 
-class InferenceMethods:
+class JediNames:
+    # Jedi finds a docstring through an import, but not through an assignment. It alone reads this
+    # branch, which Python and type checkers know to be dead, and then looks in no later base.
+    if sys.platform == "jedi":
+        from glmreport.inference import (
+            adjusted_predictions,
+            anova,
+            binned_residuals,
+            compare_links,
+            confint,
+            contrasts,
+            dose,
+            excess_zeros,
+            influence,
+            marginal_effects,
+            odds_ratios,
+            overdispersion,
+            partial_eta_squared,
+            proportional_odds,
+            pseudo_r2,
+            qq,
+            ratio_curve,
+            ratios,
+            residuals,
+            standardised,
+            subgroups,
+            vif,
+            wald_test,
+        )
+        from glmreport.inference import coefficient_table as table
+        from glmreport.inference import forest_plot as plot
+
+
+class InferenceMethods(Result):
+    """The part of `Fit` that describes and tests it."""
+
     _model: Fitted
 
     table = _method(inference.coefficient_table, "table", is_bare=True)
@@ -53,8 +84,6 @@ class InferenceMethods:
     compare_links = _method(inference.compare_links)
     pseudo_r2 = _method(inference.pseudo_r2)
     partial_eta_squared = _method(inference.partial_eta_squared)
-    r2 = property(_method(inference.r2))
-    adjusted_r2 = property(_method(inference.adjusted_r2))
 
     anova = _method(inference.anova)
     wald_test = _method(inference.wald_test)
@@ -74,7 +103,21 @@ class InferenceMethods:
     overdispersion = _method(inference.overdispersion)
     excess_zeros = _method(inference.excess_zeros)
     proportional_odds = _method(inference.proportional_odds)
-    events_per_parameter = property(_method(inference.events_per_parameter))
+
+    @property
+    def r2(self) -> float:
+        """The share of the variance that a linear model explains; NaN for other models."""
+        return inference.r2(self._model)
+
+    @property
+    def adjusted_r2(self) -> float:
+        """`r2`, adjusted for the number of coefficients."""
+        return inference.adjusted_r2(self._model)
+
+    @property
+    def events_per_parameter(self) -> float:
+        """The rarer outcome's count per coefficient beside the intercept; NaN without events."""
+        return inference.events_per_parameter(self._model)
 
     def describe(
         self, level: float = 0.95, *, by: object = None, **options: Any
@@ -94,17 +137,14 @@ class InferenceMethods:
         """The rows dropped for missing values, beside those kept."""
         return inference.dropped_against_kept(self._model)
 
-    @with_hints
     def variances(self, level: float = 0.95) -> pd.DataFrame:
         """A mixed model's SDs and correlations, with profile intervals: `estimate lower upper`."""
         return self._random_effects.variances(level)
 
-    @with_hints
     def intraclass(self, level: float = 0.95) -> pd.DataFrame:
         """Each factor's intraclass correlation and, under the logit link, median odds ratio."""
         return self._random_effects.intraclass(level)
 
-    @with_hints
     def group_effects(self, level: float = 0.95) -> Any:
         """Each group's random effects with their intervals. `.plot()` is the caterpillar plot."""
         return self._random_effects.group_effects(level)

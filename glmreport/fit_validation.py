@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from glmreport import accuracy
 from glmreport.data.columns import Level
 from glmreport.data.partitions import is_partitioned
-from glmreport.display.hints import with_hints
 from glmreport.model import Fitted
 from glmreport.standalone import BaseModel, Model, partitioned
 
@@ -19,7 +18,6 @@ class ValidationMethods(BaseModel):
 
     _model: Fitted
 
-    @with_hints
     def roc(self, new: object = None, *, event: Level | None = None) -> "accuracy.Roc":
         """The ROC curve of the predicted risks: apparent, or on new data.
 
@@ -30,14 +28,12 @@ class ValidationMethods(BaseModel):
             return curve
         return accuracy.model_roc(self._model, new, event)
 
-    @with_hints
     def calibration(
         self, new: object = None, *, groups: int | None = None, level: float = 0.95
     ) -> accuracy.Calibration:
         """How well predicted risks match observed ones."""
         return self.roc(new).calibration(groups=groups, level=level)
 
-    @with_hints
     def decision_curve(
         self, new: object = None, *, thresholds: object = None, prevalence: float | None = None
     ) -> accuracy.DecisionCurve:

@@ -44,7 +44,7 @@ def added_value(
 
 def report(*results: object, to: str | PathLike[str], **options: "Unpack[ReportOptions]") -> Path:
     """Write a report of one fit, several fits, or the ROC curves of diagnostic tests."""
-    return write_report(_unpacked(results), to, options)
+    return write_report(_unpacked(results), to, **options)
 
 
 def _models(call: str, fits: Sequence[object]) -> list[Fitted]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glmreport.data.columns import Floats
-from glmreport.display.hints import check_options
+from glmreport.display.hints import check_options, with_hints
 from glmreport.errors import GlmReportError
 from glmreport.fit import Fit, glm
 
@@ -84,6 +84,7 @@ class _Glm(BaseEstimator):  # type: ignore[misc]
 class GlmClassifier(ClassifierMixin, _Glm):  # type: ignore[misc]
     """Logistic regression, or multinomial for more than two classes, unless `family` is given."""
 
+    @with_hints
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         labels = column_or_1d(y, warn=True)
         if pd.isna(labels).any():
@@ -103,6 +104,7 @@ class GlmClassifier(ClassifierMixin, _Glm):  # type: ignore[misc]
         self._fit(X, outcome, sample_weight, getattr(y, "name", None), **settled)
         return self
 
+    @with_hints
     def predict_proba(self, X: Any) -> Floats:
         """A column for each of `classes_`."""
         found = self._predict(X)
@@ -114,6 +116,7 @@ class GlmClassifier(ClassifierMixin, _Glm):  # type: ignore[misc]
         both = np.column_stack([1 - found, found])
         return both[:, ::-1] if _name(self.fit_.event) == _name(self.classes_.tolist()[0]) else both
 
+    @with_hints
     def predict(self, X: Any) -> Any:
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
@@ -122,6 +125,7 @@ class GlmClassifier(ClassifierMixin, _Glm):  # type: ignore[misc]
 class GlmRegressor(RegressorMixin, _Glm):  # type: ignore[misc]
     """Linear regression, unless `family` is given."""
 
+    @with_hints
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         family = self._options.get("family", "gaussian")
         if family in ("ordinal", "multinomial"):
@@ -130,6 +134,7 @@ class GlmRegressor(RegressorMixin, _Glm):  # type: ignore[misc]
         self._fit(X, values, sample_weight, getattr(y, "name", None), family=family)
         return self
 
+    @with_hints
     def predict(self, X: Any) -> Floats:
         return np.asarray(self._predict(X), float)
 

@@ -1,6 +1,7 @@
 """`Model`, a model without its data, and the methods that it shares with `Fit`."""
 
 import re
+import sys
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -38,11 +39,14 @@ def partitioned() -> ModuleType:
 
 
 def write_report(
-    results: list[object], path: str | PathLike[str], options: "ReportOptions"
+    results: list[object], path: str | PathLike[str], /, **options: "Unpack[ReportOptions]"
 ) -> Path:
     from glmreport import reporting
+    from glmreport.reporting.options import Options, ReportOptions
 
-    check_options("report()", (name for name in options if f"{name}=" in HINTS), ())
+    if sys.platform == "jedi":  # which cannot read Unpack, but follows **options into a call
+        Options(**options)
+    check_options("report()", options, ReportOptions.__annotations__)
     return reporting.write_report(results, path, **options)
 
 
@@ -70,7 +74,6 @@ class BaseModel(Result):
                 raise AttributeError(f"A model has no {name}. Use {ours}.")
             return object.__getattribute__(self, name)
 
-    @with_hints
     def summary(self) -> Self:
         """The model itself, which shows as its summary when printed or in a notebook."""
         return self
@@ -110,7 +113,6 @@ class BaseModel(Result):
         """The covariance matrix of `coef`."""
         return pd.DataFrame(self._model.parameters.vcov(), self._labels, self._labels)
 
-    @with_hints
     def predict(
         self,
         new: object = None,
@@ -165,7 +167,6 @@ class BaseModel(Result):
         texts = {"labels": labels, "units": units}
         return saving.save(self._standalone, fitted, path, validation, texts, groups, allow_rare)
 
-    @with_hints
     def recalibrate(self, new: object, method: str = "intercept") -> "Model":
         """The model updated on new data; its `updating` has the tests between these steps.
 
@@ -222,14 +223,12 @@ class Model(BaseModel):
         """The figures of any validation that was saved with it."""
         return development.performance if (development := self._model.development) else None
 
-    @with_hints
     def table(self, level: float = 0.95) -> pd.DataFrame:
         """`estimate se lower upper`, with Wald's intervals."""
         from glmreport.portable import summary
 
         return summary.coefficients(self._model, level)
 
-    @with_hints
     def confint(self, level: float = 0.95) -> pd.DataFrame:
         """`lower upper`, as in `table`."""
         return self.table(level)[["lower", "upper"]]
@@ -258,9 +257,10 @@ class Model(BaseModel):
             options["validation"] = self.validate(new, cutoff=options.get("cutoff"))
         elif new is not None:
             raise GlmReportError("Give report() either new data or validation=, not both.")
-        return write_report([self._model], path, options)
+        return write_report([self._model], path, **options)
 
 
+@with_hints
 def load(
     path: str | PathLike[str], *, functions: Mapping[str, Callable[..., Any]] | None = None
 ) -> Model:

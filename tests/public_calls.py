@@ -5,9 +5,11 @@ Members that need no argument are found by inspection, so a new one is covered a
 
 import inspect
 import pickle
+import pkgutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -85,6 +87,21 @@ def member_calls(result: Result) -> dict[str, Callable[[], object]]:
         elif _takes_no_argument(method := getattr(result, name)):
             calls[name] = method
     return calls
+
+
+def descendants(cls):
+    for each in cls.__subclasses__():
+        yield each
+        yield from descendants(each)
+
+
+def public_objects():
+    for module in pkgutil.walk_packages(gr.__path__, "glmreport."):
+        if not module.name.endswith("__main__"):
+            import_module(module.name)
+    exported = [getattr(gr, name) for name in gr.__all__] + [gr.datasets.heart, gr.datasets.t4]
+    results = [each for each in descendants(Result) if each.__module__.startswith("glmreport.")]
+    return dict.fromkeys([*exported, *results])
 
 
 def public_members(cls: type) -> Iterator[tuple[str, object]]:

@@ -1,27 +1,9 @@
 """`help()` has something to say of every public name, and of every result and its members."""
 
 import inspect
-import pkgutil
 from functools import cached_property
-from importlib import import_module
 
-import glmreport as gr
-from glmreport.display.result import Result
-
-
-def descendants(cls):
-    for each in cls.__subclasses__():
-        yield each
-        yield from descendants(each)
-
-
-def public_objects():
-    for module in pkgutil.walk_packages(gr.__path__, "glmreport."):
-        if not module.name.endswith("__main__"):
-            import_module(module.name)
-    exported = [getattr(gr, name) for name in gr.__all__] + [gr.datasets.heart, gr.datasets.t4]
-    results = [each for each in descendants(Result) if each.__module__.startswith("glmreport.")]
-    return dict.fromkeys([*exported, *results])
+from public_calls import public_objects
 
 
 def undocumented():

@@ -1,5 +1,6 @@
 """What users of other packages try first either works or names our spelling."""
 
+import ast
 import inspect
 import pickle
 import re
@@ -9,13 +10,15 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from public_calls import public_members
+from public_calls import public_members, public_objects
 from sklearn.metrics import roc_auc_score
 from support import assert_agrees, dataset
 
 import glmreport as gr
+from glmreport import inference
 from glmreport.display.hints import HINTS
-from glmreport.sklearn import GlmClassifier
+from glmreport.fit_inference import InferenceMethods, JediNames
+from glmreport.sklearn import GlmClassifier, GlmRegressor
 
 
 @pytest.fixture(scope="module")
@@ -126,8 +129,6 @@ def loaded(fit, tmp_path_factory):
 
 
 GUESSED_OPTIONS = ("robust", "vcov", "cov_type", "se_fit", "cv")
-# These write the model out, or take no option at all.
-UNGUESSED = {"blocks", "dropped", "rootogram", "equation", "to_sql", "nomogram", "save"}
 
 
 @pytest.mark.parametrize("option", GUESSED_OPTIONS)
@@ -144,7 +145,7 @@ def test_every_call_answers_a_guessed_option(fit, loaded, option, tmp_path):
     ]
     for model in fit, loaded:
         for name, member in public_members(type(model)):
-            if inspect.isfunction(member) and name not in UNGUESSED:
+            if inspect.isfunction(member):
                 first = {"report": [path, heart][: 1 + (model is loaded)], "validate": [heart]}
                 calls.append(partial(getattr(model, name), *first.get(name, ())))
     for call in calls:
@@ -181,3 +182,47 @@ def test_a_method_shows_its_own_signature(fit):
     assert pickle.loads(pickle.dumps(gr.Fit.table)) is gr.Fit.table
     with pytest.raises(gr.GlmReportError, match=r"^table\(\) has no option model="):
         fit.table(model=fit)
+
+
+def test_no_public_call_gives_a_bare_type_error():
+    """The option is refused before any argument is looked at, so the calls need none."""
+    calls = {}
+    for each in [*public_objects(), GlmClassifier, GlmRegressor]:
+        if inspect.isfunction(each) or each in (gr.Impute, gr.Penalty, gr.Select, gr.Shrink):
+            calls[each.__name__] = each
+        elif inspect.isclass(each):
+            members = ((n, m) for n, m in public_members(each) if inspect.isfunction(m))
+            own = ((n, m) for n, m in members if m.__module__.startswith("glmreport"))
+            own = ((n, m) for n, m in own if not getattr(m, "__isabstractmethod__", False))
+            calls |= {f"{each.__name__}.{name}": member for name, member in own}
+    assert {"read", "load", "Penalty", "Fit.save", "Fit.dropped", "Roc.plot"} <= calls.keys()
+    open_ended = set()
+    for name, call in calls.items():
+        kinds = [each.kind for each in inspect.signature(call).parameters.values()]
+        if inspect.Parameter.VAR_KEYWORD in kinds:
+            open_ended.add(name.rpartition(".")[2])
+            continue
+        with pytest.raises(gr.GlmReportError, match=r"\(\) has no option zzz=\. It takes"):
+            call(zzz=1)
+    # These need their arguments, which test_every_call_answers_a_guessed_option gives them.
+    schemes = {"cross_validate", "holdout", "bootstrap", "validate", "added_value"}
+    assert open_ended == schemes | {"report", "update", "describe", "set_params"}
+
+
+def test_jedi_is_given_each_bound_method_under_its_own_name():
+    tree = ast.parse(inspect.getsource(JediNames))
+    aliases = (node for node in ast.walk(tree) if isinstance(node, ast.alias))
+    imported = {each.asname or each.name: getattr(inference, each.name) for each in aliases}
+    methods = vars(InferenceMethods).items()
+    bound = {name: inspect.unwrap(each) for name, each in methods if inspect.isfunction(each)}
+    assert {name: inspect.unwrap(each) for name, each in imported.items()} == {
+        name: each for name, each in bound.items() if each.__module__ != JediNames.__module__
+    }
+
+
+def test_a_warning_of_save_points_at_its_caller(tmp_path):
+    births = dataset("MASS/birthwt")
+    fit = gr.glm("low ~ factor(ptl > 1) + factor(ftv == 4)", births)
+    with pytest.warns(gr.GlmReportWarning, match="Fewer than") as caught:
+        fit.save(tmp_path / "m.json")
+    assert caught[0].filename == __file__

@@ -9,6 +9,7 @@ import pandas as pd
 
 from glmreport.accuracy.intervals import Interval
 from glmreport.display import numbers
+from glmreport.display.hints import with_hints
 from glmreport.display.result import Block, Result
 from glmreport.display.table import Row, Table
 from glmreport.errors import GlmReportError, check_choice
@@ -203,6 +204,7 @@ class Grade(Result):
         return [self.sentence(), grade_table({name: self})]
 
 
+@with_hints
 def grade(
     auc: float,
     scale: ScaleLike = "academic",

@@ -30,6 +30,7 @@ from glmreport.data.partitions import (
 )
 from glmreport.data.settle import numbered, settle
 from glmreport.data.sources import source_of
+from glmreport.display.hints import with_hints
 from glmreport.errors import GlmReportError, check_choice, check_count, close_names
 
 Values = str | float | Iterable[str | float] | Mapping[str, Any]
@@ -42,6 +43,7 @@ _NOT_READ = {
 }
 
 
+@with_hints
 def read(
     path: str | PathLike[str] | Any,
     *,

@@ -4,7 +4,10 @@ from importlib.resources import files
 
 import pandas as pd
 
+from glmreport.display.hints import with_hints
 
+
+@with_hints
 def heart() -> pd.DataFrame:
     """A teaching data set of 20 heart-attack patients.
 
@@ -15,6 +18,7 @@ def heart() -> pd.DataFrame:
     return _load("heart.csv")
 
 
+@with_hints
 def t4() -> pd.DataFrame:
     """Counts of 32 hypothyroid and 93 euthyroid patients by band of thyroxine (T4).
 

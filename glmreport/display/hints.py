@@ -1,7 +1,7 @@
 """Our spelling of what users of R, statsmodels and scikit-learn try first. These are no aliases."""
 
 from collections.abc import Callable, Collection, Iterable
-from functools import wraps
+from functools import cache, wraps
 from inspect import signature
 from typing import ParamSpec, TypeVar
 
@@ -54,17 +54,30 @@ def check_options(call: str, given: Iterable[str], known: Collection[str]) -> No
         elif close := close_names(name, known):
             remedy = f"Did you mean {close[0]}=?"
         else:
-            remedy = f"It takes {quoted(known, 30)}."
+            remedy = f"It takes {quoted(known, 30) or 'none'}."
         raise GlmReportError(f"{call} has no option {name}=. {remedy}")
 
 
-def with_hints(function: Callable[P, T]) -> Callable[P, T]:
-    """Refuse an unknown option with its remedy, where Python would give a bare TypeError."""
-    known = dict.fromkeys(name for name in signature(function).parameters if name != "self")
+def with_hints(function: Callable[P, T], is_method: bool = False) -> Callable[P, T]:
+    """Refuse an unknown option with its remedy, where Python would give a bare TypeError.
+
+    Every public method of a `Result` gets this. One that takes `**options` checks those itself.
+    """
 
     @wraps(function)
     def checked(*arguments: P.args, **options: P.kwargs) -> T:
-        check_options(f"{function.__name__}()", options, known)
+        if options and (known := _options_of(function, is_method)) is not None:
+            check_options(f"{function.__name__}()", options, known)
         return function(*arguments, **options)
 
     return checked
+
+
+@cache
+def _options_of(function: Callable[..., object], is_method: bool) -> tuple[str, ...] | None:
+    """None if it takes any."""
+    found = list(signature(function).parameters.values())
+    if any(each.kind is each.VAR_KEYWORD for each in found):
+        return None
+    named = (each.name for each in found[is_method:] if each.kind is not each.VAR_POSITIONAL)
+    return tuple(name for name in named if name != "self")

@@ -3,8 +3,10 @@
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from inspect import isfunction
 from typing import TYPE_CHECKING
 
+from glmreport.display.hints import with_hints
 from glmreport.display.table import Table, plain_text
 
 Block = Table | str
@@ -22,6 +24,11 @@ class Result(ABC):
         @property
         def notes(self) -> tuple[str, ...]:
             """What a reader must know. A subclass makes it a field or a property."""
+
+    def __init_subclass__(cls) -> None:
+        for name, member in list(vars(cls).items()):
+            if isfunction(member) and not name.startswith("_"):
+                setattr(cls, name, with_hints(member, is_method=True))
 
     @abstractmethod
     def blocks(self) -> Sequence[Block]:

@@ -1,6 +1,5 @@
 """`save` and `load`."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from glmreport.data.columns import Column, Factor, Level
-from glmreport.errors import GlmReportError, GlmReportWarning, check_choice, quoted
+from glmreport.errors import GlmReportError, check_choice, quoted, warn
 from glmreport.formula import Call, as_factor, evaluate
 from glmreport.model import Fitted, Predictor, Standalone
 from glmreport.model.standalone import Performance, signature_of
@@ -61,11 +60,9 @@ def save(
         )
     written = write_record(record, path, filter(None, [fitted.frame.path] if fitted else []))
     if rare:
-        warnings.warn(
+        warn(
             f"Fewer than {RARE} observations have {quoted(rare, 4)}, and the file tells of their "
-            "averages. If those are private, merge the levels before you pass the model on.",
-            GlmReportWarning,
-            stacklevel=3,
+            "averages. If those are private, merge the levels before you pass the model on."
         )
     return written
 

@@ -1,6 +1,5 @@
 """A file of new rows with a model's predictions beside them."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
@@ -16,7 +15,7 @@ from glmreport.data import read
 from glmreport.data.origin import origin_of
 from glmreport.data.partitions import is_partitioned
 from glmreport.display.numbers import counted
-from glmreport.errors import GlmReportError, GlmReportWarning
+from glmreport.errors import GlmReportError, warn
 from glmreport.reporting.target import check_target, replacing
 
 SUFFIXES = (".csv", ".parquet")
@@ -43,11 +42,9 @@ def write_scores(
     else:  # given a path, a model reads the file with the options that its own data had
         parts = [(_as_written(data, origin, reading, is_csv), data if reading else source)]
         if left_out := origin_of(data).tidying.rows_left_out:
-            warnings.warn(
+            warn(
                 f"The scores leave out {counted(left_out, 'row')} of totals, headings or "
-                "footnotes. Join them to the data by an identifier, and not by position.",
-                GlmReportWarning,
-                stacklevel=2,
+                "footnotes. Join them to the data by an identifier, and not by position."
             )
     tables = (_beside(rows, predict(frame)) for rows, frame in parts)
     with replacing(target) as scratch:

@@ -4,7 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from numbers import Real
+from typing import TYPE_CHECKING
 
+from glmreport.display.hints import check_options
 from glmreport.errors import GlmReportError, check_choice, check_count, check_fraction, quoted
 from glmreport.formula import Formula
 
@@ -15,6 +17,12 @@ _ALWAYS = "always= must name terms, as in ['age', 'sex']."
 
 @dataclass(frozen=True, repr=False)
 class _Options:
+    if not TYPE_CHECKING:  # editors show the fields
+
+        def __new__(cls, *values, **options):
+            check_options(f"{cls.__name__}()", options, [each.name for each in fields(cls)])
+            return super().__new__(cls)
+
     def __repr__(self) -> str:
         """The call that makes it, as a report quotes it."""
         values = ((each.name, getattr(self, each.name), each.default) for each in fields(self))

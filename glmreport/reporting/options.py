@@ -123,8 +123,6 @@ class Options:
 
 
 def read_options(given: Mapping[str, Any], columns: Collection[str]) -> Options:
-    for name in given:
-        _check_known(name, ReportOptions.__annotations__, "A report has no option")
     chosen = {name: value for name, value in given.items() if value is not None}
     for name in chosen.keys() & {"title", "author", "exposure", "subjects"}:
         if not isinstance(chosen[name], str):

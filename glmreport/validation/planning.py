@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit, ndtri
 
+from glmreport.display.hints import with_hints
 from glmreport.display.numbers import count, counted, fixed, rate, significant
 from glmreport.display.result import Block, Result
 from glmreport.display.table import Row, Table
@@ -73,6 +74,7 @@ class SampleSize(Result):
         ]
 
 
+@with_hints
 def sample_size(
     *,
     parameters: int,

@@ -20,6 +20,7 @@ from glmreport.accuracy.intervals import Interval, TestResult, critical_value
 from glmreport.accuracy.sample import small_sample_factor
 from glmreport.data.columns import Floats
 from glmreport.display import numbers
+from glmreport.display.hints import with_hints
 from glmreport.display.result import Block, Result
 from glmreport.display.table import facts
 from glmreport.errors import GlmReportError, check_choice, check_fraction, check_names
@@ -156,6 +157,7 @@ def named_curves(curves: Mapping[str, Roc]) -> list[Roc]:
     return [replace(c, source=replace(c.source, given_name=name)) for name, c in curves.items()]
 
 
+@with_hints
 def compare_roc(a: Roc | Mapping[str, Roc], b: Roc | None = None, *, paired: bool) -> RocComparison:
     """Test whether two AUCs differ: `paired` for two scores of the same subjects.
 

@@ -53,7 +53,6 @@ def _log_volume(columns: Floats) -> float:
 
 
 def events_per_parameter(model: Fitted) -> float:
-    """The rarer outcome's count over the coefficients beside the intercept; NaN without events."""
     if not model.outcome.has_events:
         return math.nan
     parameters = model.candidates.df_model

@@ -1,7 +1,6 @@
 """Average marginal effects: each predictor's slope or contrast on the scale of the outcome."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import compress
@@ -12,7 +11,7 @@ import pandas as pd
 from glmreport.data.columns import Floats, Numbers
 from glmreport.display.progress import progress
 from glmreport.engine.threads import serial_blas
-from glmreport.errors import GlmReportError, GlmReportWarning, check_fraction, quoted
+from glmreport.errors import GlmReportError, check_fraction, quoted, warn
 from glmreport.inference.effects.averages import Averager, require_means
 from glmreport.inference.effects.covariates import Covariate, covariate, predictor_names
 from glmreport.inference.effects.strata import At, Names, keyed, listed_names, strata
@@ -61,7 +60,7 @@ def marginal_effects(
             "separated terms, leaves the link's range, or has no slope at some rows. "
             "adjusted_predictions() shows the predictions at chosen values."
         )
-        warnings.warn(message, GlmReportWarning, stacklevel=4)
+        warn(message)
     numbers = wald_columns(found[:, 0], np.array(errors), covariance.df_of(found[:, 1:]), level)
     index = keyed(keys, [*within.names, None])
     return pd.DataFrame(described, index, ["variable", "contrast"]).assign(**numbers)

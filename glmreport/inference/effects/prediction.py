@@ -1,7 +1,6 @@
 """Predictions for the fitted rows or new ones, with their intervals."""
 
 import math
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -15,7 +14,7 @@ from glmreport.data import Frame, as_frame
 from glmreport.data.columns import Floats, Ints
 from glmreport.display.numbers import counted
 from glmreport.engine.matrix import Matrix
-from glmreport.errors import GlmReportError, GlmReportWarning, check_choice, check_fraction
+from glmreport.errors import GlmReportError, check_choice, check_fraction, warn
 from glmreport.inference.hypotheses.methods import critical_values
 from glmreport.model import Fitted, Predictor, Standalone
 from glmreport.model.predictor.encoding import Encoding, matrices, with_gaps
@@ -66,7 +65,7 @@ class Prediction:
         columns = self.predictor.read(frame)
         encoding = self.predictor.encode(columns, frame.nrows, unseen=self.unseen)
         for note in far_values(self.predictor, columns):
-            warnings.warn(note, GlmReportWarning, stacklevel=4)
+            warn(note)
         if self.scale == "terms":
             return self._terms(encoding, frame.index)
         eta = self.predictor.linear(encoding)
@@ -112,7 +111,7 @@ class Prediction:
             columns |= zip(("se", "lower", "upper"), spread, strict=True)
         if unknown := int(np.isnan(columns["estimate"]).any(axis=0).sum()):
             message = f"The prediction is NaN in {counted(unknown, 'row')}: {UNDETERMINED}."
-            warnings.warn(message, GlmReportWarning, stacklevel=5)
+            warn(message)
         columns = {name: with_gaps(values, rows, len(index)) for name, values in columns.items()}
         names = tuple(predictor.designs) if is_link else predictor.names
         tables = {

@@ -1,7 +1,6 @@
 """The table of coefficients, and the ratios that a link makes of them."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from functools import partial
 from numbers import Real
@@ -14,11 +13,11 @@ from glmreport.data.columns import Floats, Numbers
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import (
     GlmReportError,
-    GlmReportWarning,
     NotOffered,
     check_choice,
     check_fraction,
     quoted,
+    warn,
 )
 from glmreport.inference.effects.covariates import covariate
 from glmreport.inference.effects.curves import contrasts_at_medians, percentile_contrasts
@@ -95,7 +94,7 @@ def _profile_columns(model: Fitted, level: float) -> dict[str, Floats]:
             f"The profile of {labels} is partly NaN: the model has no fit at some values that it "
             "needs. Use method='wald' for those."
         )
-        warnings.warn(message, GlmReportWarning, stacklevel=5)
+        warn(message)
     return found | {"p": special.chdtrc(1, found["statistic"])}
 
 
@@ -170,7 +169,7 @@ def readable_effects(
         return table
     if model.is_partitioned:
         message = f"On partitioned data, {quoted(names)} is left out for its curve. Use predict()."
-        warnings.warn(message, GlmReportWarning, stacklevel=6)
+        warn(message)
         return table
     parts, places = [table], np.flatnonzero(kept).tolist()
     tests = overall_tests(model, curves) if model.parameters.covariance.exists else {}

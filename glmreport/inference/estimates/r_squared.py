@@ -68,7 +68,6 @@ def _logliks(model: Fitted) -> tuple[float, float]:
 
 
 def r2(model: Fitted) -> float:
-    """The share of the variance that a linear model explains; NaN for other models."""
     if not model.about.is_linear:
         return math.nan
     # Without an intercept the variance is about 0, as in R.
@@ -76,7 +75,6 @@ def r2(model: Fitted) -> float:
 
 
 def adjusted_r2(model: Fitted) -> float:
-    """`r2`, adjusted for the number of coefficients."""
     return 1 - (1 - r2(model)) * (model.df_resid + model.df_model) / (model.df_resid or math.nan)
 
 

@@ -1,13 +1,12 @@
 """Each predictor's ratio in a model of its own, beside the adjusted one."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 
 import pandas as pd
 
 from glmreport.display.progress import progress
-from glmreport.errors import GlmReportError, GlmReportWarning, NotOffered, quoted
+from glmreport.errors import GlmReportError, NotOffered, quoted, warn
 from glmreport.formula import Formula
 from glmreport.inference.estimates.terms import Units
 from glmreport.model import Fitted
@@ -32,7 +31,7 @@ def with_crude(
                 raise
             except GlmReportError as refusal:
                 message = f"There is no crude ratio for {quoted(sorted(columns))}. {refusal}"
-                warnings.warn(message, GlmReportWarning, stacklevel=5)
+                warn(message)
             else:
                 known = {*alone.parameters.labels, *alone.predictor.variables, *columns}
                 crude.update(ratios(alone, {k: v for k, v in (per or {}).items() if k in known}))
