@@ -30,6 +30,7 @@ class _Glm(BaseEstimator):  # type: ignore[misc]
         self.formula = formula
         self._options = options
 
+    @with_hints
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {"formula": self.formula, **self._options}
 

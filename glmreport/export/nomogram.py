@@ -20,6 +20,7 @@ from glmreport.export.program import Input, Program, by_cases
 from glmreport.model import Predictor
 from glmreport.plots import Axes
 from glmreport.plots.nomogram import CONTINUED, Ruler, plot_nomogram
+from glmreport.plots.style import titled
 
 MOST_AXES, MOST_LEVELS = 40, 30
 _GRID = 401
@@ -116,10 +117,10 @@ class Nomogram(Result):
 
         return [table("Nomogram", "Points", self._axes), table("", "Total", self._predictions)]
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
         """A ruler for each predictor, and those of the total and the prediction."""
         own, predictions = ([*self._rulers(each)] for each in (self._axes, self._predictions))
-        return plot_nomogram(ax, own, predictions, self._most)
+        return titled(plot_nomogram(ax, own, predictions, self._most), label)
 
     def _rulers(self, axes: Sequence[Axis]) -> Iterator[Ruler]:
         for axis in axes:

@@ -26,24 +26,27 @@ def plot_tradeoff(
     axis: ScoreAxis,
     cutoff: float | None = None,
     ax: Axes | None = None,
+    label: str | None = None,
 ) -> Axes:
     """Both measures at finite `cutoffs`, strictest first. `crossing` is a label and a place."""
     ax = style.prepare(ax, f"Cutoff: {axis.name}", "Share classed correctly")
-    entries = []
-    for index, (label, values) in enumerate(
+    entries, first = [], style.series_drawn(ax)
+    for index, (name, values) in enumerate(
         {"Sensitivity": sensitivity, "Specificity": specificity}.items()
     ):
         shown = style.thin(np.log(cutoffs) if axis.log else cutoffs, values)
         # Nobody changes class until the cutoff reaches the next score.
-        (line,) = ax.step(cutoffs[shown], values[shown], where="post", **style.series(index))
+        (line,) = ax.step(
+            cutoffs[shown], values[shown], where="post", **style.series(first + index)
+        )
         if len(cutoffs) <= _MOST_BARS:
             line.set(marker="os"[index], markersize=4)
-        entries.append((line, label))
-    label, *place = crossing
+        entries.append((line, style.named(label, name)))
+    name, *place = crossing
     (marker,) = ax.plot(*place, **{**style.CUTOFF_MARKER, "marker": "D", "markersize": 6})
     ax.set_ylim(-0.02, 1.02)
     _score_axis(ax, cutoffs, axis, cutoff)
-    style.legend(ax, [*entries, (marker, label)])
+    style.legend(ax, [*entries, (marker, style.named(label, name))])
     return ax
 
 
@@ -53,8 +56,10 @@ def plot_distributions(
     axis: ScoreAxis,
     cutoff: float | None = None,
     ax: Axes | None = None,
+    label: str | None = None,
 ) -> Axes:
     """How each class, a label and its counts at each score, is spread over the scores."""
+    from matplotlib.patches import StepPatch
     from matplotlib.ticker import PercentFormatter
 
     if axis.log:
@@ -65,19 +70,20 @@ def plot_distributions(
     values = scores[shown]
     gap = None if axis.log else _even_gap(values)
     edges = _edges(values, min(counts.sum() for _, counts in classes))
-    entries = []
-    for index, (label, counts) in enumerate(classes):
+    entries, first = [], len(ax.containers) + sum(isinstance(p, StepPatch) for p in ax.patches)
+    for index, (group, counts) in enumerate(classes):
+        key = style.named(label, group)
         shares = counts[shown] / counts.sum()
-        look = {**style.series(index), "linewidth": 1.2}
+        look = {**style.series(first + index), "linewidth": 1.2}
         colour = look.pop("color")
         look |= {"edgecolor": colour, "facecolor": (colour, 0.12 if index else 0.4)}
         if gap is None:
             heights = np.histogram(values, edges, weights=shares)[0]
             places = np.exp(edges) if axis.log else edges
-            entries.append((ax.stairs(heights, places, fill=True, **look), label))
+            entries.append((ax.stairs(heights, places, fill=True, **look), key))
         else:
             bars = ax.bar(values + (index - 0.5) * 0.38 * gap, shares, 0.36 * gap, **look)
-            entries.append((bars[0], label))
+            entries.append((bars[0], key))
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.locator_params(axis="y", steps=[1, 2, 5, 10])
     if gap is not None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from glmreport.data.columns import Floats
 from glmreport.display.numbers import significant
+from glmreport.errors import GlmReportError
 from glmreport.plots import Axes, style
 from glmreport.plots.scatter import largest, sample_rows
 
@@ -91,15 +92,27 @@ def plot_qq(
 
 
 def plot_rootogram(
-    ax: Axes | None, names: list[str], observed: Floats, expected: Floats, outcome: str
+    ax: Axes | None,
+    names: list[str],
+    observed: Floats,
+    expected: Floats,
+    outcome: str,
+    label: str | None = None,
 ) -> Axes:
     ax = style.prepare(ax, outcome, "Square root of the frequency")
-    places, top, length = np.arange(len(names)), np.sqrt(np.abs(expected)), np.sqrt(observed)
-    bars = ax.bar(places, length, bottom=top - length, color=style.SKY, linewidth=0)
-    (line,) = ax.plot(places, top, "o-", color=style.VERMILION, markersize=3.5, linewidth=1.2)
+    earlier = style.series_drawn(ax)
+    if earlier and style.categories(ax) != names:
+        raise GlmReportError("These rootograms have different bars. Give each its own Axes.")
+    places, top = style.places(ax, names), np.sqrt(np.abs(expected))
+    length, look = np.sqrt(observed), style.series(earlier)
+    bars = ax.bar(
+        places, length, 0.8 / (1 + earlier), top - length, color=look["color"], alpha=0.35, lw=0
+    )
+    (line,) = ax.plot(places, top, marker="o", markersize=3.5, **look)
     ax.axhline(0, color=style.INK, linewidth=0.8)
     every = -(-len(names) * len(max(names, key=len)) // 48)
     ax.set_xticks(places[::every], names[::every])
     ax.use_sticky_edges = False
-    style.legend(ax, [(bars[0], "Observed"), (line, "Expected")])
+    keys = {"Observed": bars[0], "Expected": line}
+    style.legend(ax, [(each, style.named(label, name)) for name, each in keys.items()])
     return ax

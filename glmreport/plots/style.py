@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -41,6 +42,7 @@ CUTOFF_MARKER: dict[str, Any] = {
 }
 _SERIES_WIDTH = 1.7
 _LEGEND_LETTERS = 34
+_CATEGORIES: "WeakKeyDictionary[Axes, list[str]]" = WeakKeyDictionary()
 
 
 def series(index: int) -> dict[str, Any]:
@@ -71,6 +73,19 @@ def _is_series(artist: Any) -> bool:
     return bool(np.array_equal(artist.get_linewidth(), _SERIES_WIDTH))
 
 
+def places(ax: "Axes", names: Sequence[str]) -> Ints:
+    """Where each name stands along an axis. A later plot shares the places of the same names."""
+    known = categories(ax) if ax.has_data() else []
+    _CATEGORIES[ax] = known = list(dict.fromkeys([*known, *names]))
+    place = {name: at for at, name in enumerate(known)}
+    return np.array([place[name] for name in names])
+
+
+def categories(ax: "Axes") -> list[str]:
+    """The names that have `places`. Ticks would not do, since they are thinned and clipped."""
+    return _CATEGORIES.get(ax, [])
+
+
 def guide() -> dict[str, Any]:
     """Line properties of a reference, such as the diagonal or zero."""
     return {"color": GREY, "linestyle": (0, (3, 3)), "linewidth": 0.8, "zorder": 1.5}
@@ -94,6 +109,18 @@ def folded(text: str, width: int, lines: int = 2) -> str:
 def clipped(text: str, width: int) -> str:
     """The same on one line, cut even inside a word."""
     return plain(text if len(text) <= width else f"{text[: width - 1]}…")
+
+
+def named(label: str | None, name: str) -> str:
+    """The key of one part of a plot, which the user's `label` tells from another plot's."""
+    return f"{label}: {name}" if label else name
+
+
+def titled(ax: "Axes", label: str | None) -> "Axes":
+    """For a chart that fills its Axes, and so has no legend to hold a `label`."""
+    if label:
+        ax.set_title(plain(label), fontsize=LABEL_SIZE, color=INK)
+    return ax
 
 
 def detached_axes(width: float, height: float) -> "Axes":

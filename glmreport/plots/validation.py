@@ -73,17 +73,23 @@ def plot_sites(
     return ax
 
 
-def plot_instability(lines: Floats, refits: Floats, noun: str, level: str, ax: Axes | None) -> Axes:
+def plot_instability(
+    lines: Floats, refits: Floats, noun: str, level: str, ax: Axes | None, label: str | None = None
+) -> Axes:
     """The refits' predictions against the model's. `lines` has those, with each row's bounds."""
     ax = style.prepare(ax, f"The model's {noun}", f"Refitted {noun}", style.SQUARE)
     at = np.random.default_rng(0).permutation(refits.size)[:_MOST_DOTS]
     x, y = lines[0][at % refits.shape[1]], refits.ravel()[at]
-    ax.plot(x, y, ".", color=style.SKY, markersize=2, alpha=0.5, markeredgewidth=0)
+    look = style.series(style.series_drawn(ax))
+    ax.plot(x, y, ".", color=look["color"], markersize=2, alpha=0.3, markeredgewidth=0)
     parts = np.array_split(np.argsort(lines[0]), min(_BAND_POINTS, refits.shape[1]))
     centre, *bounds = np.array([lines[:, part].mean(axis=1) for part in parts]).T
-    band, _ = ax.plot(centre, np.transpose(bounds), color=style.BLUE, linewidth=1.2)
+    # One line with a break, since each line counts as a series.
+    (band,) = ax.plot(np.r_[centre, np.nan, centre], np.r_[bounds[0], np.nan, bounds[1]], **look)
     ends = [lines[0].min(), lines[0].max()]
     (same,) = ax.plot(ends, ends, **style.guide())
-    style.legend(ax, [(band, f"{level} of refits"), (same, "No change")], "upper left")
+    style.legend(
+        ax, [(band, style.named(label, f"{level} of refits")), (same, "No change")], "upper left"
+    )
     ax.set_box_aspect(1)
     return ax

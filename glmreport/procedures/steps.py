@@ -43,9 +43,9 @@ class PlottedStep(Step):
 
     _draw: Callable[..., "Axes"]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw it, on new axes unless some are given."""
-        return self._draw(ax)
+    def plot(self, ax: "Axes | None" = None, *, label: str | None = None) -> "Axes":
+        """Draw it, on new axes unless some are given, under the name `label`."""
+        return self._draw(ax, label)
 
 
 class BuiltInSteps(Fitted):

@@ -54,7 +54,7 @@ def calculator(
     described = "; ".join(_described(each, typical[each.name], names) for each in inputs)
     footnote = f"Typical is {described}. Each other row changes one predictor."
     if predictor.parameters.covariance.exists:
-        footnote += f" In brackets are {confidence(level)} intervals."
+        footnote += f" In brackets are {confidence(level)} CIs."
     form = {
         "fields": [_field(program, each, rows.get(each.name), typical, names) for each in inputs],
         "headings": headings,

@@ -68,9 +68,9 @@ class AddedValue(Result):
         gaps = self.validation.differences().set_index("measure")[["difference", "lower", "upper"]]
         return pd.DataFrame({"base": base, "larger": larger}).join(gaps).loc[names]
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
         """Both validated ROC curves."""
-        return self.validation.plot(ax)
+        return self.validation.plot(ax, label=label)
 
     def blocks(self) -> Sequence[Block]:
         rows = []

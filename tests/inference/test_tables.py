@@ -160,3 +160,15 @@ def test_other_kinds_of_model(family):
     assert_agrees(fit.ratios(crude=True).crude[alone.index], alone)
     outcome = fit.describe(by="Type").table().query("variable == 'Sat' and group == 'Overall'")
     assert_agrees(outcome.n, homes.groupby("Sat").Freq.sum()[order])
+
+
+@pytest.mark.parametrize("terms", ["is.na(Ozone)", "ifelse(is.na(Ozone), 0, Ozone) + is.na(Ozone)"])
+def test_a_quantity_whose_gaps_the_formula_keeps_is_described_where_known(terms):
+    air = dataset("datasets/airquality").assign(hot=lambda frame: frame.Temp > 80)
+    found = gr.glm(f"hot ~ Wind + {terms}", air).describe()
+    parts = [air.Ozone, air.Ozone[air.hot], air.Ozone[~air.hot]]
+    assert_agrees(found.means.loc["Ozone"], [each.mean() for each in parts])
+    assert_agrees(found.sds.loc["Ozone"], [each.std() for each in parts])
+    assert_agrees(found.missing.loc["Ozone"], [each.isna().sum() for each in parts])
+    assert_agrees(found.correlations, air[["hot", "Wind"]].corr())
+    assert "37 (24.2%)" in str(found)

@@ -5,10 +5,13 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
+from scipy import stats
 
 import glmreport as gr
 from glmreport.display.numbers import numbers_in
 from glmreport.display.table import Table
+from glmreport.inference.checks.agreement import mean_agreement
 from glmreport.plots.style import detached_axes
 from glmreport.reporting import blocks, writing
 
@@ -230,3 +233,42 @@ def test_events_over_time_have_a_rate_ratio_and_not_a_risk_ratio(data, write):
     assert "risk ratio" not in text
     risks = gr.glm("y ~ arm", timed, family="poisson", cov="HC0")
     assert "risk ratio" in write(risks, sections=SHORT).text.lower()
+
+
+def outcomes(seed, n, shift=0.0, slope=1.0):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=n)
+    eta = shift + slope * x
+    bands = np.digitize(eta + rng.logistic(size=n), [-1, 1])
+    kinds = (np.outer(eta, [-1, 0, 1]) + rng.gumbel(size=(n, 3))).argmax(axis=1)
+    columns = {"x": x, "ordinal": bands, "multinomial": kinds, "site": np.arange(n) // 10}
+    return pd.DataFrame(columns).assign(
+        poisson=rng.poisson(np.exp(eta / 2)), gaussian=eta + rng.normal(size=n)
+    )
+
+
+@pytest.mark.parametrize("family", ["ordinal", "multinomial", "poisson", "gaussian"])
+def test_miscalibration_on_new_data_is_a_caution_for_every_outcome(family, write, tmp_path):
+    fit = gr.glm(f"{family} ~ x", outcomes(0, 5000), family=family)
+    saved = gr.load(fit.save(tmp_path / "m.json"))
+    faults = {"too low": {"shift": 1}, "too extreme": {"slope": 0.5}, "too close": {"slope": 2}}
+    for model in fit, saved:
+        for fault, change in [*faults.items(), ("", {})]:
+            found = model.validate(outcomes(1, 600, **change))
+            text = write(model, validation=found, sections=["summary"]).text
+            assert fault in text if fault else not any(each in text for each in faults)
+
+
+@pytest.mark.parametrize("family", ["poisson", "gaussian"])
+def test_the_calibration_slope_of_means_is_that_of_a_regression(family):
+    new = outcomes(1, 300, 0.3, 0.6)
+    model = gr.glm(f"{family} ~ x", new, family=family, cluster="site")
+    means, is_log = np.exp(new.x / 2).to_numpy(), family == "poisson"
+    found = mean_agreement(model._model.rows, means, is_log, 0.95)
+    x = np.log(means) if is_log else means
+    peer = sm.GLM(new[family], sm.add_constant(x), sm.families.Poisson() if is_log else None)
+    peer = peer.fit(cov_type="cluster", cov_kwds={"groups": new.site, "use_correction": False})
+    reach = stats.t.ppf(0.975, 29) * peer.bse.iloc[1] * (30 / 29) ** 0.5
+    np.testing.assert_allclose(found.slope, peer.params.iloc[1] + reach * np.array([0, -1, 1]))
+    gaps = (new[family] - means).groupby(new.site).mean()
+    np.testing.assert_allclose(found.gap[1:], stats.ttest_1samp(gaps, 0).confidence_interval())

@@ -21,7 +21,7 @@ def no_slow_work(monkeypatch):
         ("r.doc", {}, ".html or .pdf or .docx"),
         ("missing/r.html", {}, "no folder"),
         ("x" * 300 + ".html", {}, "Cannot write"),
-        ("r.html", {"titel": "T"}, "Did you mean 'title'"),
+        ("r.html", {"titel": "T"}, "Did you mean title="),
         ("r.html", {"title": 3}, "must be text"),
         ("r.html", {"labels": {"anxx": "A"}}, "Did you mean 'anx'"),
         ("r.html", {"units": ["anx"]}, "text by column"),

@@ -27,6 +27,7 @@ from glmreport.errors import GlmReportError, check_choice, check_fraction, check
 from glmreport.model import Fitted
 from glmreport.plots import Axes
 from glmreport.plots.roc import plot_roc
+from glmreport.plots.style import named
 
 
 class Areas(NamedTuple):
@@ -147,9 +148,10 @@ class RocComparison(Result):
         ]
         return [facts(f"DeLong's {'paired' if self.paired else 'unpaired'} test", lines)]
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
         """Both curves."""
-        return plot_roc(list(map(figures.line, self.curves, self.names)), ax=ax)
+        names = (named(label, name) for name in self.names)
+        return plot_roc(list(map(figures.line, self.curves, names)), ax=ax)
 
 
 def named_curves(curves: Mapping[str, Roc]) -> list[Roc]:

@@ -18,6 +18,7 @@ from glmreport.display.table import Row, Table
 from glmreport.errors import GlmReportError, quoted
 from glmreport.plots import Axes
 from glmreport.plots.roc import plot_roc
+from glmreport.plots.style import named
 
 
 def merged_notes(named: Mapping[str, Sequence[str]]) -> list[str]:
@@ -110,8 +111,16 @@ class RocSet(Result):
         return [self.areas_table(), *differences]
 
     def plot(
-        self, ax: Axes | None = None, *, band: bool = False, scale: ScaleLike = "academic"
+        self,
+        ax: Axes | None = None,
+        *,
+        band: bool = False,
+        scale: ScaleLike = "academic",
+        label: str | None = None,
     ) -> Axes:
         """All the curves on one Axes."""
-        lines = [figures.line(curve, name, band, scale) for name, curve in self.curves.items()]
+        lines = [
+            figures.line(curve, named(label, name), band, scale)
+            for name, curve in self.curves.items()
+        ]
         return plot_roc(lines, ax=ax)

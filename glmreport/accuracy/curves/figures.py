@@ -70,7 +70,12 @@ def _axis(curve: EmpiricalCurve, log: bool) -> plots.ScoreAxis:
 
 
 def plot_cutoffs(
-    curve: EmpiricalCurve, ax: Axes | None = None, *, cutoff: object = None, log: bool = False
+    curve: EmpiricalCurve,
+    ax: Axes | None = None,
+    *,
+    cutoff: object = None,
+    log: bool = False,
+    label: str | None = None,
 ) -> Axes:
     """Sensitivity and specificity against the cutoff, with their crossing."""
     cutoffs, false_rates, true_rates = curve.operating_points()
@@ -85,11 +90,17 @@ def plot_cutoffs(
         _axis(curve, log),
         None if cutoff is None else curve.cutoff_value(cutoff),
         ax,
+        label,
     )
 
 
 def plot_distributions(
-    curve: EmpiricalCurve, ax: Axes | None = None, *, cutoff: object = None, log: bool = False
+    curve: EmpiricalCurve,
+    ax: Axes | None = None,
+    *,
+    cutoff: object = None,
+    log: bool = False,
+    label: str | None = None,
 ) -> Axes:
     """The two classes' scores, with `cutoff`: by default the event rate, or else Youden's."""
     counts = curve.counts
@@ -97,5 +108,10 @@ def plot_distributions(
         cutoff = curve.fitted_rate or curve.sign * CutoffRule().cutoff(counts)
     classes = list(zip(curve.source.classes, (counts.events, counts.non_events), strict=True))
     return plots.plot_distributions(
-        curve.sign * counts.scores, classes, _axis(curve, log), curve.cutoff_value(cutoff), ax
+        curve.sign * counts.scores,
+        classes,
+        _axis(curve, log),
+        curve.cutoff_value(cutoff),
+        ax,
+        label,
     )

@@ -17,6 +17,7 @@ from glmreport.inference.hypotheses.methods import Method, sandwich_name, wald_c
 from glmreport.model import Fitted
 from glmreport.model.levels import chosen_thresholds
 from glmreport.plots import Axes
+from glmreport.plots.style import named
 from glmreport.plots.thresholds import plot_slopes_by_threshold
 
 OVERALL = "(all terms)"
@@ -71,7 +72,7 @@ class ProportionalOdds(TermTests):
         thresholds = table.index.unique("threshold").tolist()
         values = table.to_numpy().reshape(len(labels), -1, 3) * sds[:, None, None]
         common = model.parameters.values[columns] * sds
-        names = [f"{label}: {name}" if label else name for name in labels]
+        names = [named(label, name) for name in labels]
         return plot_slopes_by_threshold(ax, names, thresholds, values, common)
 
 

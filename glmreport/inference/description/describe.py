@@ -43,13 +43,16 @@ class Description(Result):
     `means`, `sds` and `correlations` cover the outcome (first), quantities, and variables of two
     levels as 0 and 1. `counts` and `shares` have a frame of levels for each grouped variable.
     Sampling weights reach everything but `sizes` and `counts`. Dates are days since 1970.
-    An ordinal or nominal outcome is among the grouped `variables`.
+    An ordinal or nominal outcome is among the grouped `variables`. Where a formula keeps rows that
+    lack a quantity, as `is.na` does, `missing` counts them: its mean and SD are of the other rows,
+    and it has no correlations.
     """
 
     variables: tuple[str, ...]  # the predictors' data columns, in the formula's order
     sizes: "pd.Series[float]"
     means: pd.DataFrame
     sds: pd.DataFrame
+    missing: pd.DataFrame
     counts: Mapping[str, pd.DataFrame]
     shares: Mapping[str, pd.DataFrame]
     correlations: pd.DataFrame
@@ -91,6 +94,7 @@ def combined(descriptions: Sequence[Description]) -> Description:
         variables=tuple(dict.fromkeys(name for each in descriptions for name in each.variables)),
         means=stacked([each.means for each in descriptions]),
         sds=stacked([each.sds for each in descriptions]),
+        missing=stacked([each.missing for each in descriptions]),
         counts={k: v for each in descriptions for k, v in each.counts.items()},
         shares={k: v for each in descriptions for k, v in each.shares.items()},
         cross_tables={k: v for each in descriptions for k, v in each.cross_tables.items()},
@@ -124,9 +128,8 @@ def describe(model: Fitted, level: float = 0.95) -> Description:
     variables = [_described(covariate(model, name, examples)) for name in predictor_names(model)]
     # Any typical value keeps the sums of squares from cancelling.
     numbers = (values for each in variables if (values := each.quantity) is not None)
-    typical = [np.median(each[:: len(each) // 1000 + 1]) for each in numbers]
-    centres = np.array([model.mean_outcome, *typical])
-    sizes, weights, moments, *by_level = _totalled(model, variables, centres)
+    centres = np.array([model.mean_outcome, *map(_typical, numbers)])
+    sizes, weights, gaps, moments, *by_level = _totalled(model, variables, centres)
     sizes, names = sizes.round(6), ["all", "events", "non_events"][: len(sizes)]
     counts, shares, tables = {}, {}, {}
     imputed = [each.name for each in variables if model.is_imputed(each.name)]
@@ -143,7 +146,10 @@ def describe(model: Fitted, level: float = 0.95) -> Description:
             tables[name] = cross_table(model, name, groups, found[:, 1:], weighted[:, 1:], level)
 
     quantities = [model.outcome.name, *(v.name for v in variables if v.is_number or v.is_binary)]
-    means, sds, correlations = _moments(moments, centres, weights[:, None], sizes)
+    means, sds, correlations = _moments(
+        moments, centres, weights[:, None] - gaps[1], sizes[:, None] - gaps[0]
+    )
+    missing = pd.DataFrame(gaps[0].T.round(6), quantities, names).loc[gaps[0, 0] > 0]
     notes = [note for table in tables.values() for note in table.notes]
     if model.recipe.is_sampled:
         notes.append(SAMPLING_NOTE)
@@ -157,18 +163,25 @@ def describe(model: Fitted, level: float = 0.95) -> Description:
         shares[name] = pd.DataFrame(weights / weights.sum(), index, names)
         means, sds, correlations = means[:, 1:], sds[:, 1:], correlations[1:, 1:]
         listed = [name, *listed] if len(levels) <= MOST_LEVELS_LISTED else listed
+    whole = [at for at, name in enumerate(quantities) if name not in missing.index]
     return Description(
         tuple(listed),
         pd.Series(sizes, names, name="size"),
         pd.DataFrame(means.T, quantities, names),
         pd.DataFrame(sds.T, quantities, names),
+        missing,
         counts,
         shares,
-        pd.DataFrame(correlations, quantities, quantities),
+        pd.DataFrame(correlations, quantities, quantities).iloc[whole, whole],
         tables,
         frozenset(v.name for v in variables if v.is_number and getattr(v.column, "is_date", False)),
         tuple(notes),
     )
+
+
+def _typical(values: Floats) -> float:
+    some = values[:: len(values) // 1000 + 1]
+    return float(np.median(known)) if len(known := some[~np.isnan(some)]) else 0.0
 
 
 def _totalled(model: Fitted, variables: Sequence[Described], centres: Floats) -> Totals:
@@ -206,9 +219,10 @@ def _described(subject: Covariate) -> Described:
 def _totals(
     recipe: Recipe, outcome: Outcome, centres: Floats, rows: Rows, variables: Sequence[Described]
 ) -> Totals:
-    """Sizes, weights, moments about the `centres`, and each grouped variable's sizes and weights.
+    """Sizes and weights, those of each quantity's gaps, moments, and those of each group.
 
-    Each is for everyone, and then for any events and non-events. Cross-products end the moments.
+    Each is for everyone, and then for any events and non-events. The moments are about the
+    `centres`, and end with the cross-products.
     """
     classes = [] if not outcome.has_events else [rows.y, 1 - rows.y]
     tally = np.array([np.ones(rows.nrows), *classes]) * rows.individuals()
@@ -218,6 +232,11 @@ def _totals(
         found = groups.totals(tally)
         levels.append(np.array([found, groups.totals(weights) if recipe.is_sampled else found]))
     columns = [rows.y, *(values for each in variables if (values := each.quantity) is not None)]
+    gaps = np.zeros((2, len(tally), len(columns)))
+    for at, column in enumerate(columns):
+        if (lacks := np.isnan(column)).any():
+            gaps[..., at] = tally @ lacks, weights @ lacks
+            columns[at] = np.where(lacks, centres[at], column)  # which adds nothing to the moments
 
     def sums(span: slice) -> Floats:
         centred = np.array([column[span] for column in columns]) - centres[:, None]
@@ -227,7 +246,7 @@ def _totals(
 
     with np.errstate(all="ignore"):
         moments = np.asarray(sum(map_in_order(sums, rows.spans(len(columns) // 8 + 1))))
-    return tally.sum(axis=1), weights.sum(axis=1), moments, *levels
+    return tally.sum(axis=1), weights.sum(axis=1), gaps, moments, *levels
 
 
 def _groups(subject: Covariate) -> Groups | None:
@@ -256,7 +275,7 @@ def _moments(
             means[1:, 0] = 1, 0
             variances[:, 0] = means[:, 0] * (1 - means[:, 0])
             products[0, 0] = variances[0, 0] * totals[0, 0]
-        sds = np.sqrt(np.maximum(variances, 0) * (sizes / (sizes - 1))[:, None])
+        sds = np.sqrt(np.maximum(variances, 0) * sizes / (sizes - 1))
         sds[sizes <= 1] = np.nan
         scales = np.sqrt(products.diagonal())
         scales[scales <= 1e-14 * np.abs(centres) * np.sqrt(totals[0])] = np.nan

@@ -35,6 +35,11 @@ def variables_table(
             rows.append(
                 Row([with_unit(name), *_means(means[name], sds[name], name in found.dates)])
             )
+            if name in found.missing.index:
+                gaps = found.missing.loc[[name]].to_numpy()[0]
+                rows.append(
+                    Row(["Missing", *map(count_and_share, gaps, gaps / found.sizes)], "nested")
+                )
             continue
         rows.append(Row([label(name)], "group"))
         counts, shares = found.counts[name].itertuples(), found.shares[name].to_numpy()

@@ -71,7 +71,7 @@ class AdjustedPredictions(Result):
 
     def blocks(self) -> Sequence[Block]:
         rows = grouped(line for curve in self.curves for line in self._lines(curve))
-        header = [self.variable, "Estimate", "SE", f"{numbers.confidence(self.level)} interval"]
+        header = [self.variable, "Estimate", "SE", f"{numbers.confidence(self.level)} CI"]
         return [Table(self.quantity, header, rows, footnote=_OTHERS[self.others])]
 
     def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:

@@ -72,13 +72,13 @@ class Contrasts(Effects):
             (group, [label, *self._measure.cells(estimate, lower, upper), p_value(p)])
             for (group, label), (estimate, _, lower, upper, p) in lines
         )
-        header = [self.variable, "Estimate", f"{confidence(self.level)} interval", "p"]
+        header = [self.variable, "Estimate", f"{confidence(self.level)} CI", "p"]
         return [Table(self._measure.title, header, rows), self._footnote]
 
     def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
         """A forest plot. Numbers needed to treat are drawn as their reciprocals."""
         name, (estimate, lower, upper) = self._measure.drawn(self._table)
-        quantity = f"{name} for {self.variable} ({confidence(self.level)} interval)"
+        quantity = f"{name} for {self.variable} ({confidence(self.level)} CI)"
         return plot_forest(
             ax, self.labels, estimate, lower, upper, quantity, self._measure.is_ratio, label
         )

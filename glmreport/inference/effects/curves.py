@@ -84,7 +84,7 @@ class RatioCurve(Effects):
             for c in self._curves()
             for at in spaced(len(c.x))
         )
-        header = [self.variable, "Estimate", f"{confidence(self.level)} interval"]
+        header = [self.variable, "Estimate", f"{confidence(self.level)} CI"]
         return [Table(self._title, header, rows), self._footnote]
 
     def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:

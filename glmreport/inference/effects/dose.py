@@ -34,7 +34,7 @@ class Doses(Effects):
             dose, se, lower, upper = map(significant, values.tolist())
             dose = "not estimable" if math.isnan(values[0]) else dose
             rows.append(Row([key_text(index.names, list(key)), dose, se, interval(lower, upper)]))
-        header = ["", self.variable, "SE", f"{confidence(self.level)} interval"]
+        header = ["", self.variable, "SE", f"{confidence(self.level)} CI"]
         return [Table("Effective doses", header, rows), self._footnote]
 
 

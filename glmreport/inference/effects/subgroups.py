@@ -76,7 +76,7 @@ class Subgroups(Effects):
             cells = [label or variable, *counts, *self._measure.cells(estimate, lower, upper), ""]
             places.append(len(rows))
             rows.append(Row(cells, "nested" if label else "plain"))
-        header = ["Subgroup", *self.arms, "Estimate", f"{confidence(self.level)} interval"]
+        header = ["Subgroup", *self.arms, "Estimate", f"{confidence(self.level)} CI"]
         title = f"{self._measure.title} for {self.variable}"
         return Table(title, [*header, "p for interaction"], rows), places
 

@@ -165,7 +165,7 @@ def _coefficients(model: Fitted) -> Table:
         table = table.with_column(name.capitalize(), (ratio for ratio, _ in cells))
     if not model.parameters.covariance.exists:
         return table
-    table = table.with_column(f"{numbers.confidence(LEVEL)} interval", (ci for _, ci in cells))
+    table = table.with_column(f"{numbers.confidence(LEVEL)} CI", (ci for _, ci in cells))
     footnote = "Wald tests and intervals"
     if method == "profile":
         footnote = "Likelihood-ratio tests and profile intervals"

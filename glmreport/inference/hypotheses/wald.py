@@ -63,7 +63,7 @@ class WaldTest(Result):
             cells = significant(estimate), significant(se), fixed(statistic), p_value(p)
             rows.append(Row([label, *cells, numbers.interval(*map(significant, bounds))]))
         symbol = "t" if self.test.method.is_f else "z"
-        header = ["", "Difference", "SE", symbol, "p", f"{numbers.confidence(self.level)} interval"]
+        header = ["", "Difference", "SE", symbol, "p", f"{numbers.confidence(self.level)} CI"]
         return [Table("Hypothesis", header, rows), f"Wald test: {self.test}."]
 
 

@@ -123,7 +123,7 @@ def exhibits(model: "MixedFit") -> Iterator[Exhibit]:
                 "coefficients",
                 partial(_one_term, model, f"{term.group}: {label}"),
                 f"How each group of {term.group} departs from the fixed effects in {label}, with "
-                "95% intervals. The estimates are shrunk towards zero.",
+                "95% CIs. The estimates are shrunk towards zero.",
             )
 
 

@@ -214,18 +214,20 @@ class GroupEffects(Result):
                 Row([str(group), significant(estimate, 3), _bounds(lower, upper)])
                 for group, estimate, _, lower, upper in table.itertuples()
             ]
-            header = ["Group", "Effect", f"{numbers.confidence(self.level)} interval"]
+            header = ["Group", "Effect", f"{numbers.confidence(self.level)} CI"]
             tables.append(Table(f"Group effects, {name}", header, rows, footnote=footnote))
         return tables
 
-    def plot(self, ax: Axes | None = None, term: str | None = None) -> Axes:
+    def plot(
+        self, ax: Axes | None = None, term: str | None = None, *, label: str | None = None
+    ) -> Axes:
         """The caterpillar plot of one term, by default the first."""
         term = next(iter(self.terms)) if term is None else term
         check_choice("term", term, self.terms)
         table = self.terms[term].sort_values("estimate")
         estimate, lower, upper = table[["estimate", "lower", "upper"]].to_numpy().T
-        label = f"Effect of {term} ({self.link} scale)" if self.link else f"Effect of {term}"
-        return plot_caterpillar(ax, list(table.index), estimate, lower, upper, label)
+        name = f"Effect of {term} ({self.link} scale)" if self.link else f"Effect of {term}"
+        return plot_caterpillar(ax, [*map(str, table.index)], estimate, lower, upper, name, label)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -247,7 +249,7 @@ def estimates_table(title: str, table: pd.DataFrame, footnote: str) -> Table:
         factor, colon, code = str(name).rpartition(": ")
         label = factor + colon + IN_WORDS.get(code, code)
         rows.append(Row([label, significant(estimate), *([_bounds(*ends)] if ends else [])]))
-    header = ["ProfiledQuantity", "Estimate", "95% interval"][: min(1 + table.shape[1], 3)]
+    header = ["Quantity", "Estimate", "95% CI"][: min(1 + table.shape[1], 3)]
     return Table(title, header, rows, footnote=footnote)
 
 

@@ -87,9 +87,9 @@ class Rootogram(Result):
         ]
         return [Table("Observed and expected frequencies", [self.outcome, *names], rows)]
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
         """The observed and expected frequencies, on a square-root scale."""
-        return plot_rootogram(ax, self._names, self.observed, self.expected, self.outcome)
+        return plot_rootogram(ax, self._names, self.observed, self.expected, self.outcome, label)
 
 
 def _rootogram(model: "ZerosFit") -> Rootogram:

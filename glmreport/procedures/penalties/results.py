@@ -1,7 +1,6 @@
 """What a penalised fit shows of its path and its tuning."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -12,17 +11,6 @@ from glmreport.plots.penalty import plot_path, plot_tuning
 from glmreport.procedures.options import Penalty
 from glmreport.procedures.penalties.path import Path
 from glmreport.procedures.steps import PlottedStep, Step
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-
-class PenaltyStep(PlottedStep):
-    """A penalty's path or its tuning."""
-
-    def plot(self, ax: "Axes | None" = None, *, label: str | None = None) -> "Axes":
-        """Against the strength. A `label` names it among several on the same axes."""
-        return self._draw(ax, label)
 
 
 def penalty_path(model: Fitted, penalty: Penalty, path: Path) -> Step:
@@ -37,7 +25,7 @@ def penalty_path(model: Fitted, penalty: Penalty, path: Path) -> Step:
     if penalty.always:
         pairs.append(("Not penalised", ", ".join(penalty.always)))
     slopes, labels = path.thetas[:, 1:], model.design.labels[1:]
-    return PenaltyStep(
+    return PlottedStep(
         "the path",
         pd.DataFrame(slopes, pd.Index(path.strengths, name="strength"), labels),
         [facts("Penalty", pairs)],
@@ -57,7 +45,7 @@ def tuning(path: Path) -> Step:
         f"{significant(path.deviance[0])} for the strongest."
     )
     index = pd.Index(path.strengths, name="strength")
-    return PenaltyStep(
+    return PlottedStep(
         "the tuning",
         pd.DataFrame({"deviance": path.deviance, "se": path.se}, index),
         [said],

@@ -17,6 +17,7 @@ from glmreport.validation import Validation
 OVERFITTED_SLOPE = 0.8
 FEW_EVENTS = 100  # of the rarer outcome, below which a validation on other data is imprecise
 THRESHOLDS_IN_RANGE = 51
+UPDATE = "Update the model before it is used here."
 
 
 def decision(source: Validation | Roc, options: Options) -> DecisionCurve:
@@ -50,22 +51,40 @@ def _means(found: Calibration) -> str:
     )
 
 
+def bias(validation: Validation, level: float | None = None) -> str:
+    """Whether the probabilities are too "low" or too "high", if either."""
+    lower, upper = validation.ci(level, "calibration_in_the_large")
+    return "low" if lower > 0 else "high" if upper < 0 else ""
+
+
+def spread(slope: float, lower: float, upper: float) -> str:
+    """What a calibration slope shows the predictions to be too much of, if anything."""
+    if 0 < slope < OVERFITTED_SLOPE or 0 < upper < 1:
+        return "extreme"
+    return "close to the average" if 1 < lower < math.inf else ""
+
+
+def spread_caution(fault: str, slope: float) -> str:
+    return (
+        f"On cases that the model had not seen, its predictions tended to be too {fault} "
+        f"(calibration slope {fixed(slope)}, where 1 is ideal)."
+    )
+
+
+def slope_of(validation: Validation, level: float | None = None) -> tuple[float, float, float]:
+    name = "calibration_slope"
+    return validation.table()["estimate"][name], *validation.ci(level, name)
+
+
 def cautions(validation: Validation, grade: Grade) -> Iterator[str]:
-    lower, upper = validation.ci(measure="calibration_in_the_large")
-    if lower > 0 or upper < 0:
+    if way := bias(validation):
         yield (
-            f"The predicted probabilities are too {'low' if lower > 0 else 'high'}. "
+            f"The predicted probabilities are too {way}. "
             f"{_means(validation.calibration())} Recalibrate the model before it is used here."
         )
-    slope = validation.table()["estimate"]["calibration_slope"]
-    lower, upper = validation.ci(measure="calibration_slope")
-    is_extreme = 0 < slope < OVERFITTED_SLOPE or 0 < upper < 1
-    if not grade.includes_chance and (is_extreme or 1 < lower < math.inf):
-        yield (
-            f"On cases that the model had not seen, its predictions tended to be too "
-            f"{'extreme' if is_extreme else 'close to the average'} (calibration slope "
-            f"{fixed(slope)}, where 1 is ideal)."
-        )
+    slope = slope_of(validation)
+    if not grade.includes_chance and (fault := spread(*slope)):
+        yield spread_caution(fault, slope[0])
     is_one_sample = validation.is_on_new_data or validation.scheme == "holdout"
     if is_one_sample and (fewest := min(validation.sizes)) < FEW_EVENTS:
         which = "event" if fewest == validation.sizes[0] else "non-event"
@@ -77,7 +96,7 @@ def cautions(validation: Validation, grade: Grade) -> Iterator[str]:
 
 def figure(found: Calibration, size: tuple[int, int] = LARGE) -> Figure:
     caption = (
-        f"Calibration: observed against predicted, with {confidence(found.level)} intervals. Below "
+        f"Calibration: observed against predicted, with {confidence(found.level)} CIs. Below "
         "is the spread of the predictions in each class."
     )
     return Figure(found.plot, caption, f"Calibration plot. {_means(found)}", size)

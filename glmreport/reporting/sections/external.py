@@ -21,6 +21,7 @@ from glmreport.reporting.sections.model.predictions import equation_section
 from glmreport.reporting.sections.model.sample import data_section
 from glmreport.reporting.sections.model.validation import validation_section
 from glmreport.reporting.sections.outcomes import analyse
+from glmreport.reporting.sections.outcomes.means import MeanAnalysis
 from glmreport.validation import Validation, validate
 
 FLATTERED = "These data flatter the model, so it has no grade. Validate it on other data."
@@ -59,7 +60,9 @@ def _summary(validation: Validation, analysis: Analysis) -> Iterator[Block]:
     if grade:
         figures, findings = grades.grade_figures(grade, "AUC"), [*analysis.performance()]
         headline = sentence(analysis.performance_clause())
-        cautions += analysis.cautions()
+    elif isinstance(analysis, MeanAnalysis) and analysis.agreement:
+        findings += [each for each in analysis.performance() if each[0] == "Calibration"]
+    cautions += analysis.miscalibration()
     predictors = analysis.names.phrases(inference.predictor_names(model))
     basis = f" from {predictors}" if predictors else ""
     source = model.frame.path.name if model.frame.path else "data"
@@ -123,5 +126,7 @@ def _methods_section(analysis: Analysis) -> Iterator[Block]:
             f"{grades.method(analysis.grade)} Calibration was measured by the logistic regression "
             "of the outcome on the log odds of the risk."
         )
+    elif isinstance(analysis, MeanAnalysis):
+        sentences += analysis.methods(analysis.validation)
     yield " ".join([*sentences, software()])
     yield versions()

@@ -112,7 +112,9 @@ class Instability(Result):
     def blocks(self) -> Sequence[Block]:
         return [self.sentence()]
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
         """Each row's predictions under the refits, against the model's."""
         lines, noun = self._table.to_numpy().T[:3], "probability" if self._is_risk else "mean"
-        return plot_instability(lines, self._refits, noun, numbers.confidence(self.level), ax)
+        return plot_instability(
+            lines, self._refits, noun, numbers.confidence(self.level), ax, label
+        )

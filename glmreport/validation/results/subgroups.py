@@ -88,7 +88,7 @@ class SubgroupPerformance(Result):
             benefit = [numbers.fixed(value, 3) for value in benefits.iloc[place]]
             rows.append(Row((name, *map(numbers.count, counts.iloc[place]), *cells, *benefit)))
         header = ["Subgroup", "n", *(each.label for each in measures)]
-        footnote = f"With {numbers.confidence(self._whole.scoring.level)} intervals."
+        footnote = f"With {numbers.confidence(self._whole.scoring.level)} CIs."
         if self._is_binary:
             header = [*header[:2], "Events", *header[2:], "Net benefit"]
             footnote += (

@@ -22,6 +22,7 @@ from glmreport.inference.hypotheses.alignment import aligned_in_memory, has_dens
 from glmreport.inference.hypotheses.labels import model_labels, model_names
 from glmreport.model import Fitted, OutcomeType
 from glmreport.plots import Axes
+from glmreport.plots.style import named
 from glmreport.validation.assessment import Assessment
 from glmreport.validation.measures import choose_scoring
 from glmreport.validation.measures.base import Measure
@@ -103,10 +104,12 @@ class ValidationComparison(Result):
             for known, model in zip(self._models, models, strict=True)
         )
 
-    def plot(self, ax: Axes | None = None, *, scale: ScaleLike = "academic") -> Axes:
+    def plot(
+        self, ax: Axes | None = None, *, scale: ScaleLike = "academic", label: str | None = None
+    ) -> Axes:
         """Each model's mean ROC curve."""
         for name, each in zip(self._called, self.validations, strict=True):
-            ax = each.plot_mean(ax, name, scale)
+            ax = each.plot_mean(ax, named(label, name), scale)
         assert ax is not None
         return ax
 

@@ -118,7 +118,7 @@ def _methods(tests: Sequence[CurveAnalysis], compared: RocSet | str) -> Iterator
     design = first.curve.sample.design
     sentences = [
         f"We took {directions} to point to the event, and measured discrimination by the area "
-        f"under the empirical ROC curve (AUC), with DeLong's {options.percent} interval on the "
+        f"under the empirical ROC curve (AUC), with DeLong's {options.ci} on the "
         f"logit scale, graded on the {first.grade.scale} scale.",
         "Smooth curves are binormal, fitted to the ranks by maximum likelihood.",
     ]

@@ -160,6 +160,7 @@ def _cautions(found: Sequence[Adjustment], given: Fitted) -> Iterator[str]:
     yield from attributed({e.name: cautions.estimate_cautions(e.analysis) for e in own})
     yield from cautions.sample_cautions(main.model, given)
     yield from main.analysis.cautions()
+    yield from main.analysis.miscalibration()
     if not main.analysis.has_errors:
         yield NO_INTERVALS
     if main.analysis.options.prevalence is not None:

@@ -306,6 +306,10 @@ class Analysis(ABC):
     def cautions(self) -> Iterable[str]:
         return ()
 
+    def miscalibration(self) -> Iterable[str]:
+        """Cautions that the validated predictions are not to be taken at face value."""
+        return ()
+
     def prediction_notes(self) -> Iterable[str]:
         return ()
 

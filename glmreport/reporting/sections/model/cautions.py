@@ -162,3 +162,4 @@ def _validation_cautions(analysis: Analysis) -> Iterator[str]:
     else:
         yield from for_page_one(analysis.validation.notes, analysis.options)
     yield from analysis.cautions()
+    yield from analysis.miscalibration()

@@ -47,7 +47,7 @@ def fitting_sentences(analysis: Analysis) -> Iterator[str]:
     errors = "" if not model.recipe.has_sandwich else f", from {sandwich_name(model)}"
     if analysis.has_errors:
         level = analysis.options.percent
-        yield f"Coefficients have {level} {analysis.interval_method} intervals{errors}."
+        yield f"Coefficients have {level} {analysis.interval_method} confidence intervals{errors}."
 
 
 def sample_sentences(model: Fitted) -> Iterator[str]:

@@ -71,7 +71,7 @@ def curves_section(analysis: Analysis) -> Iterator[Block]:
         how = "averaged over the sample's values of the others"
         if analysis.is_large:
             how = "with other quantities at their means and other groups at the most common"
-        bands = f"Bands and bars are {analysis.options.percent} intervals."
+        bands = f"Bands and bars are {analysis.options.ci}s."
         text = f"Each plot shows {shown} along one predictor, {how}."
         yield f"{text} {bands}" if analysis.has_errors else text
         yield Panels(figures)

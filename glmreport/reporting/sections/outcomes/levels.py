@@ -1,6 +1,7 @@
 """Ordinal and nominal outcomes, which are also judged as a yes/no outcome at each level."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
@@ -9,12 +10,12 @@ from typing import ClassVar, Self
 import numpy as np
 
 from glmreport import inference
-from glmreport.display.numbers import count, p_phrase, percent
+from glmreport.display.numbers import count, fixed, p_phrase, percent, rate
 from glmreport.display.table import Row, Table
 from glmreport.display.words import listed
 from glmreport.errors import offered
 from glmreport.reporting.blocks import Block, Figure, KeyFigure, Note, Panels, Writers, shown
-from glmreport.reporting.sections import grades
+from glmreport.reporting.sections import calibration, grades
 from glmreport.reporting.sections.model import checks
 from glmreport.reporting.sections.model.analysis import Analysis
 from glmreport.validation import Validation
@@ -67,6 +68,29 @@ class LevelAnalysis(Analysis):
         caption = f"ROC curves {self.events}, on held-out data."
         plot = partial(self.validation.plot, scale=self.options.scale)
         return Figure(plot, f"{caption} The diagonal is chance.", caption)
+
+    def miscalibration(self) -> Iterator[str]:
+        parts = [part for part in self.parts if part.kind == "validated"]
+        level = 1 - self.options.alpha / max(len(parts), 1)  # Bonferroni's
+        biased, slopes = [], defaultdict(list)
+        for part in parts:
+            name = self.at_level(str(part.event))
+            if way := calibration.bias(part, level):
+                found = part.calibration()
+                rates = f"{rate(found.mean_risk)} against an observed {rate(found.event_rate)}"
+                biased.append(f"too {way} for {name} ({rates})")
+            slope, lower, upper = calibration.slope_of(part, level)
+            # Among several levels, one slope will often be low by chance.
+            is_clear = not (lower <= 1 <= upper or part.grade().includes_chance)
+            if is_clear and (fault := calibration.spread(slope, lower, upper)):
+                slopes[fault].append(f"{name} ({fixed(slope)})")
+        if biased:
+            yield f"The predicted probabilities are {listed(biased, 4)}. {calibration.UPDATE}"
+        for fault, each in slopes.items():
+            yield (
+                f"On cases that the model had not seen, its predictions tended to be too {fault}. "
+                f"The calibration slope, ideally 1, shows this for {listed(each, 4)}."
+            )
 
     def performance_note(self) -> str:
         return self.ranking if self.validation else ""
@@ -175,7 +199,7 @@ def calibration_section(analysis: LevelAnalysis) -> Iterator[Block]:
     if not (analysis.parts and analysis.model.terms):
         return
     yield (
-        "Each plot shows observed rates against predicted probabilities, with intervals, for "
+        "Each plot shows observed rates against predicted probabilities, with CIs, for "
         "held-out data. Good predictions lie on the diagonal."
     )
     commonest = sorted(analysis.parts, key=lambda part: -part.sizes[0])[:MOST_SHOWN]
@@ -190,7 +214,7 @@ def calibration_section(analysis: LevelAnalysis) -> Iterator[Block]:
 def diagnostics_section(analysis: OrdinalAnalysis) -> Iterator[Block]:
     if found := analysis.proportional_odds:
         caption = (
-            "Slopes from a separate yes/no fit at each threshold, with 95% intervals. If the "
+            "Slopes from a separate yes/no fit at each threshold, with 95% CIs. If the "
             "assumption holds, they scatter about the model's one slope. Infinite ones are omitted."
         )
         yield from shown(found, caption, (250, min(60 + 6 * len(found.slopes()), 300)))

@@ -2,12 +2,29 @@
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 
-from glmreport.display.numbers import confidence, count, counted, percent, rate, significant
+from glmreport.display.numbers import (
+    confidence,
+    count,
+    counted,
+    fixed,
+    interval,
+    percent,
+    rate,
+    significant,
+)
 from glmreport.display.typesetting import signs
+from glmreport.inference.checks.agreement import MeanAgreement, mean_agreement
 from glmreport.reporting.blocks import Effect, Figure, KeyFigure
+from glmreport.reporting.sections import calibration
 from glmreport.reporting.sections.model.analysis import Analysis
 from glmreport.validation import Validation
+
+
+def _means(found: MeanAgreement) -> str:
+    predicted, observed = (signs(significant(each)) for each in (found.predicted, found.observed))
+    return f"The mean prediction is {predicted}, against an observed {observed}."
 
 
 class MeanAnalysis(Analysis):
@@ -45,6 +62,40 @@ class MeanAnalysis(Analysis):
                 spread = significant(tested.description.sds["all"].iloc[0], 3)
                 text += f", where the outcome's standard deviation is {spread}"
             yield "Error", f"{text}."
+        if means := self.agreement:
+            text = _means(means)
+            if math.isfinite(means.slope[0]):
+                slope, *ends = (signs(fixed(each)) for each in means.slope)
+                text += (
+                    f" The calibration slope is {slope} ({self.options.ci} {interval(*ends)}), "
+                    "where 1 is ideal."
+                )
+            yield "Calibration", text
+
+    @cached_property
+    def agreement(self) -> MeanAgreement | None:
+        """On new data. Within a model's own data, the means agree by construction."""
+        found, tested = self.validation, self if self.model.is_given else self.cohort
+        if not (found and tested and found.is_on_new_data and found.kind == "validated"):
+            return None
+        means, is_log = found.predictions.to_numpy()[:, 0], self.model.predictor.link.name == "log"
+        return mean_agreement(tested.model.rows, means, is_log, self.options.level)
+
+    def miscalibration(self) -> Iterator[str]:
+        if (found := self.agreement) is None:
+            return
+        _, lower, upper = found.gap
+        if lower > 0 or upper < 0:
+            way = "low" if lower > 0 else "high"
+            yield f"The predictions are too {way}. {_means(found)} {calibration.UPDATE}"
+        slope, lower, upper = found.slope
+        if upper < 1 and lower <= 0:
+            yield (
+                "Higher predictions did not clearly go with higher outcomes (calibration slope "
+                f"{signs(fixed(slope))}, where 1 is ideal)."
+            )
+        elif lower > 0 and (fault := calibration.spread(slope, lower, upper)):
+            yield calibration.spread_caution(fault, slope)
 
     def comparison_sentence(self, validation: Validation) -> str:
         error = significant(validation.table()["estimate"]["rmse"], 3)
@@ -66,7 +117,12 @@ class MeanAnalysis(Analysis):
         return text
 
     def methods(self, validation: Validation | None) -> Iterator[str]:
-        yield "ROC curves, cutoffs and calibration need a binomial model's risks, and are left out."
+        yield "ROC curves and cutoffs need a binomial model's risks, and are left out."
+        if self.agreement:
+            slope = "linear regression of the outcome on the prediction"
+            if self.model.predictor.link.name == "log":
+                slope = "Poisson regression of the outcome on the log of the prediction"
+            yield f"The calibration slope is from the {slope}, with a sandwich standard error."
 
 
 class EventAnalysis(MeanAnalysis):

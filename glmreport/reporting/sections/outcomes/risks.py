@@ -91,7 +91,7 @@ class RiskAnalysis(EventAnalysis):
     def performance_note(self) -> str:
         return f"{grades.RISK_MEANING} {super().performance_note()}"
 
-    def cautions(self) -> Iterator[str]:
+    def miscalibration(self) -> Iterator[str]:
         if self.validation and self.grade:
             yield from calibration.cautions(self.validation, self.grade)
 
