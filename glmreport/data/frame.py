@@ -27,6 +27,7 @@ from glmreport.data.convert import (
     respelled,
     to_arrow,
 )
+from glmreport.data.history import DECLARED, check_labels, check_spellings, declared_codes
 from glmreport.data.origin import IN_MEMORY, Origin, origin_of
 from glmreport.data.partitions import is_partitioned
 from glmreport.data.reading import read, read_again
@@ -87,6 +88,12 @@ class Frame:
 
     def column_for_factor(self, name: str) -> Column:
         """A column that is wanted as levels, so that 1, 2, 3a and 3b leave no doubt."""
+        column = self.column_to_compare(name)
+        self._check_labels(name, column)
+        return column
+
+    def column_to_compare(self, name: str) -> Column:
+        """The same, without reading a file again to see how it spelt its numbers."""
         self._used.add(name)
         column = self._convert_for_factor(name).column
         return self._as_written(name).column if is_inexact(column) else column
@@ -113,6 +120,7 @@ class Frame:
         if isinstance(fitted, Factor) and len(texts) == len(levels):
             as_written = replace(choices, text=(name,), keep=texts, untyped=False)
             column = convert(name, array, as_written).column
+            self._check_labels(name, column)
             return respelled(name, column, texts, name in choices.ignore_case)
         if isinstance(fitted, Numbers) and not fitted.is_date:
             if not _is_numeric(array) and is_text((cells := to_arrow(name, array)).type):
@@ -139,8 +147,12 @@ class Frame:
             if option not in _NOT_OF_THE_FIT:
                 self._used.add(value)
             if option in _IDENTIFIERS:
-                return self._as_written(value, untyped=False).column
-            return self.owned(self._convert(value).column)
+                column = self._as_written(value, untyped=False).column
+            else:
+                column = self.owned(self._convert(value).column)
+            if option in _IDENTIFIERS or option == "by":
+                self._check_labels(value, column)
+            return column
         array = as_array(f"{option}=", value)
         if len(array) != self.nrows:
             raise GlmReportError(
@@ -153,7 +165,10 @@ class Frame:
                 ".reindex(data.index) to match rows by label, or .to_numpy() to match by position."
             )
         choices = Choices(text=(option,) if option in _IDENTIFIERS else ())
-        return _copied(convert(option, array, choices).column)
+        column = convert(option, array, choices).column
+        if choices.text and isinstance(value, pd.Series) and isinstance(column, Numbers):
+            check_labels(str(value.name), column.values, origin_of(value), self.names)
+        return _copied(column)
 
     def with_offset(self, values: object) -> "Frame":
         """With an array from offset= as one more column."""
@@ -177,10 +192,23 @@ class Frame:
                 is_shared = column.values is array or not column.values.flags.owndata
                 is_long = self.nrows > _COPIED_ROWS
                 column.finish(copy=is_shared and not is_long)
+                if DECLARED:
+                    column = _with_declared_codes(name, column)
                 if is_shared and is_long:
                     column = SharedNumbers.of(column)
             self._converted[name] = Converted(column, notes)
         return self._converted[name]
+
+    def _check_labels(self, name: str, column: Column) -> None:
+        """As measurements, 250.1 and 250.10 are one number; as labels they may be two."""
+        if isinstance(column, Factor) or column.is_date or name not in self._source.names:
+            return
+        array = self._array(name)
+        if not _is_numeric(array) and is_text((cells := to_arrow(name, array)).type):
+            distinct = cells.cast(pa.large_string()).drop_null().unique()
+            check_spellings(name, column.values, distinct, self._origin.choices_for(name, array))
+        else:
+            check_labels(name, column.values, self._origin, self.names)
 
     def _convert_for_factor(self, name: str) -> Converted:
         try:
@@ -271,6 +299,15 @@ def _absent_codes(given: Choices, values: Floats) -> tuple[float, ...]:
     """The numbers that na= named for any one column, and that these values lack."""
     codes = as_numbers(entry.rpartition("=")[2].strip() for entry in given.na if "=" in entry)
     return tuple(code for code in codes if code not in values)
+
+
+def _with_declared_codes(name: str, column: Numbers) -> Numbers:
+    """With those that `na=` named for it before a merge, so that new data may not have them."""
+    given = column.read_with or IN_MEMORY.given
+    known = {*as_numbers(given.missing_in(name)), *given.unsure}
+    if column.is_date or not (lost := declared_codes(name, column) - known):
+        return column
+    return replace(column, read_with=replace(given, unsure=(*given.unsure, *sorted(lost))))
 
 
 def _like_numbers(name: str, column: Column, fitted: Column, choices: Choices) -> Column:

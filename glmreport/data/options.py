@@ -5,16 +5,11 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from glmreport.data.cells.column_types import MISSING
-from glmreport.data.cells.numerals import as_numbers, loose_numbers
-from glmreport.data.cells.strings import among, trimmed
 from glmreport.data.choices import Choices
-from glmreport.data.settle import without_codes
+from glmreport.data.settle import named_cells, without_codes
 from glmreport.errors import GlmReportError, close_names, quoted
 
 _BETWEEN_VALUES = r"[,;|]\s*|(?<=\d)\s+"
@@ -69,10 +64,4 @@ def _no_column(subject: str, name: str, names: list[str]) -> GlmReportError:
 def _holds(column: "pd.Series[Any]", values: list[str]) -> bool:
     if pd.api.types.is_numeric_dtype(column):
         return without_codes(column, values) is not column
-    texts = trimmed(pa.array(column.dropna().astype(str).unique(), pa.large_string()))
-    # A cell such as 77 = Refused goes by its code and by its label too.
-    texts = pa.concat_arrays([texts, pc.split_pattern(texts, " = ", max_splits=1).flatten()])
-    numbers = as_numbers(values)
-    return bool(
-        among(texts, values).any() or (numbers and np.isin(loose_numbers(texts), numbers).any())
-    )
+    return bool(named_cells(column, values).any())

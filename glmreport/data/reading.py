@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from string import punctuation
@@ -20,6 +21,7 @@ from glmreport.data.event import as_level
 from glmreport.data.files.delimited import read_delimited
 from glmreport.data.files.labelled import READERS, read_labelled
 from glmreport.data.files.workbook import read_workbook
+from glmreport.data.history import check_labels, remember_codes, remember_file
 from glmreport.data.options import check_column, check_names, idle_entries
 from glmreport.data.origin import Origin, origin_of
 from glmreport.data.partitions import (
@@ -125,7 +127,16 @@ def read(
     check_names(choices, list(map(str, data.columns)))
     if not (isinstance(path, str | PathLike) and Path(path).suffix.lower() in READERS):
         origin = replace(origin, notes=origin.notes + idle_entries(data, choices))
-    return settle(data, origin, choices)
+    settled = settle(data, origin, choices)
+    if isinstance(path, str | PathLike):
+        assert origin.path is not None
+        remember_file(settled, partial(_read_file, origin.path, layout), choices)
+    else:
+        for name, column in data.items() if choices.text else ():
+            if name in choices.text and column.dtype == np.float64:
+                check_labels(str(name), column.to_numpy(), origin, list(map(str, data)))
+    remember_codes(settled, origin.given.updated(choices))
+    return settled
 
 
 def read_again(path: Path, choices: Choices) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """Give each column of a table its proper type, leaving those in doubt as they were."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import count
 from typing import Any
@@ -11,11 +11,11 @@ import pandas as pd
 import pyarrow as pa
 
 from glmreport.data.cells.column_types import Typed
-from glmreport.data.cells.numerals import as_numbers
-from glmreport.data.cells.strings import Texts, among, is_text, narrowed
+from glmreport.data.cells.numerals import as_numbers, loose_numbers
+from glmreport.data.cells.strings import Texts, among, is_text, narrowed, replaced, trimmed
 from glmreport.data.cells.text import clean_text
 from glmreport.data.choices import Choices
-from glmreport.data.columns import EXACT_IN_FLOAT, Ints
+from glmreport.data.columns import EXACT_IN_FLOAT, Ints, Mask
 from glmreport.data.convert import sorted_categorical, to_arrow, widened
 from glmreport.data.event import as_level
 from glmreport.data.origin import UNSETTLED, Origin, Unit
@@ -35,6 +35,10 @@ def settle(data: pd.DataFrame, origin: Origin, choices: Choices) -> pd.DataFrame
             values, more, unit = _settled(name, column, own)
         except GlmReportError:
             unsettled.append(name)
+            # These go now, since a merge would lose the option before the doubt is settled.
+            if (named := named_cells(column, own.missing_in(name), own.kept_in(name))).any():
+                notes.setdefault(name, []).extend(missing_note(name, column[named].unique()))
+                data.isetitem(place, (column := column.mask(named)).array)
             if own.untyped:
                 data.isetitem(place, column.astype(UNSETTLED).array)
             continue
@@ -83,6 +87,20 @@ def without_codes(column: "pd.Series[Any]", missing: list[str]) -> "pd.Series[An
     if column.dtype.kind in "iu" and column.abs().max() >= EXACT_IN_FLOAT:
         column = column.convert_dtypes()  # with a gap, plain integers would become floats
     return column.mask(found)
+
+
+def named_cells(column: "pd.Series[Any]", entries: list[str], kept: Collection[str] = ()) -> Mask:
+    """Which cells these entries name, as text or as numbers."""
+    if not entries:
+        return np.zeros(len(column), bool)
+    codes, distinct = pd.factorize(column.astype(str).mask(column.isna()))
+    texts = trimmed(pa.array(distinct, pa.large_string()))
+    # A cell such as 77 = Refused goes by its code and by its label too.
+    code, label = replaced(texts, " = .*", ""), replaced(texts, "^.*? = ", "")
+    found = among(texts, entries) | among(code, entries) | among(label, entries)
+    if numbers := as_numbers(entries):
+        found |= np.isin(loose_numbers(code), numbers)
+    return np.append(found & ~among(texts, kept), False)[codes]
 
 
 def missing_note(name: str, codes: Iterable[object]) -> tuple[str, ...]:

@@ -243,7 +243,7 @@ def _other_columns(model: Fitted, sample: Sample) -> Iterator[Paired]:
     others = set(frame.names) - {*model.recipe.formula.columns, *options}
     for name in [name for name in model.frame.names if name in others][:MOST_OTHER_COLUMNS]:
         with suppress(GlmReportError), ignoring_warnings():
-            old, new = (each.column_for_factor(name).take(rows) for each, rows in sides)
+            old, new = (each.column_to_compare(name).take(rows) for each, rows in sides)
             yield Paired.of(old, new)
 
 

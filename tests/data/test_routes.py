@@ -1,6 +1,7 @@
 """One table gives one fit by every route in, and what the reader knew outlasts ordinary steps."""
 
 import pickle
+from pathlib import Path
 
 import dask.dataframe as dd
 import numpy as np
@@ -170,12 +171,100 @@ def test_value_codes_arrive_or_are_refused(step):
 
 
 @pytest.mark.parametrize(
-    ("step", "code"), [("merge", 999), ("rename", 77), ("dict", 77), ("Parquet", 77)]
+    ("step", "code"), [("merge", 999), ("merge", 99), *((step, 77) for step in STEPS)]
 )
 def test_a_missing_code_that_was_lost_is_not_scored(step, code):
     data = gr.read(with_k(30, 45, code, 80), na=f"k={code}")
     with pytest.raises(gr.GlmReportError, match=f"new={code}"):
         gr.glm("y ~ new", STEPS[step](data)).predict({"new": [code]})
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_merged_code_is_refused_in_new_data_until_it_is_settled(side):
+    data = gr.read(with_k(31, 44, 77, 81, 83).assign(id=range(ROWS)), na=77)
+    other = pd.DataFrame({"id": data.id[data.k < 83]})
+    merged = data.merge(other) if side == "left" else other.merge(data)
+    fit, new = gr.glm("y ~ k", merged), pd.DataFrame({"k": [50, 77]})
+    for model in (fit, gr.load(fit.save("model.json"))):
+        with pytest.raises(gr.GlmReportError, match="k=77"):
+            model.predict(new)
+    assert fit.predict(gr.read(new, na=77)).isna().tolist() == [False, True]
+    assert fit.predict(gr.read(new, keep=77)).notna().all()
+    assert gr.glm("y ~ k", gr.read(merged, na=77)).predict(new).isna().tolist() == [False, True]
+    for unrelated in (with_k(31, 77, 83), with_k(20, 44, 95)):
+        assert gr.glm("y ~ k", unrelated).predict(new).notna().all()
+
+
+@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize("code", ["77", "77.0", "77 = Refused"])
+def test_a_code_stays_missing_in_a_column_that_is_settled_later(step, code):
+    with_k("30", "45", code, "80", "n.d.").to_csv("a.csv", index=False)
+    moved = STEPS[step](gr.read("a.csv", na="k=77"))
+    assert set(gr.read(moved, na="n.d.")["new"].dropna()) == {30, 45, 80}
+
+
+def with_merged_codes(*others, **options):
+    data = with_k("250.1", "250.10", *others)
+    data.to_csv("a.csv", index=False, **options)
+    return data
+
+
+LABELLING = {
+    "factor": lambda data: gr.glm("y ~ factor(k)", data),
+    "cluster": lambda data: gr.glm("y ~ 1", data, cluster="k"),
+    "random": lambda data: gr.glm("y ~ (1 | k)", data),
+    "strata": lambda data: gr.glm("y ~ strata(k)", data),
+    "groups": lambda data: gr.glm("y ~ 1", data).cross_validate(2, groups="k"),
+    "by": lambda data: gr.glm("y ~ 1", data).cross_validate(2, by="k"),
+}
+
+
+@pytest.mark.parametrize("use", LABELLING)
+@pytest.mark.parametrize("other", ["51.3801", "-1.25", "1e3"])
+def test_codes_that_ran_together_as_measurements_are_refused_as_labels(use, other):
+    with_merged_codes(other)
+    data = gr.read("a.csv")
+    for each in ("a.csv", data, data[10:], data.merge(pd.DataFrame({"y": [0, 1]}))):
+        with pytest.raises(gr.GlmReportError, match=r"'250.1' and '250.10'.*gr.read\(path"):
+            LABELLING[use](each)
+
+
+def test_codes_that_ran_together_are_settled_by_either_option():
+    texts = with_merged_codes("51.3801", "7.5", sep=";")
+    data = gr.read("a.csv")
+    assert_agrees(gr.glm("y ~ k", data).coef, gr.glm("y ~ k", texts.astype(float)).coef)
+    assert len(gr.glm("y ~ factor(k)", data[data.k < 250]).coef) == 2
+    for refused in (
+        lambda: gr.glm("y ~ factor(new)", renamed(data)),
+        lambda: gr.glm("y ~ 1", data, cluster=data.k),
+        lambda: gr.read(data, text="k"),
+        lambda: gr.glm("y ~ k", gr.read(texts, text="k")).predict(data),
+    ):
+        with pytest.raises(gr.GlmReportError, match="two codes"):
+            refused()
+    assert len(gr.glm("y ~ factor(k)", gr.read(data, numeric="k")).coef) == 3
+    assert len(gr.glm("y ~ factor(k)", gr.read("a.csv", numeric="k")).coef) == 3
+    assert len(gr.glm("y ~ factor(k)", gr.read("a.csv", text="k")).coef) == 4
+
+
+@pytest.mark.parametrize("mark", [".", ","])
+def test_very_many_identifiers_that_ran_together_are_refused(mark):
+    people = [f"{home}{mark}{person}" for home in range(100, 2200) for person in range(1, 11)]
+    data = pd.DataFrame({"y": np.resize([0, 1], len(people)), "k": people})
+    data.to_csv("a.csv", index=False, sep=";")
+    with pytest.raises(gr.GlmReportError, match="two codes"):
+        gr.glm("y ~ 1", "a.csv", cluster="k")
+    with pytest.raises(gr.GlmReportError, match="two codes"):
+        gr.glm("y ~ (1 | k)", data)
+
+
+def test_labels_need_no_file_once_it_is_read():
+    with_k("250.1", "51.3801").to_csv("a.csv", index=False)
+    data = gr.read("a.csv")
+    assert len(gr.glm("y ~ factor(k)", data).coef) == 2
+    data = gr.read("a.csv")
+    Path("a.csv").unlink()
+    assert len(gr.glm("y ~ factor(k)", data).coef) == 2
 
 
 def test_value_codes_on_partitions():

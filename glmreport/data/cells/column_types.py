@@ -113,7 +113,7 @@ def _typed(name: str, texts: Texts, choices: Choices) -> Typed | None:
     if len(texts) == 0:
         return Typed(pa.array([], pa.float64()))
     if choices.untyped and (values := plain_decimals(texts)) is not None:
-        _refuse_merged_codes(name, texts, values, choices)
+        refuse_merged_codes(name, texts, values, choices)
         return Typed(pa.array(values))
     few = set(texts[: _FEW + 1].to_pylist())
     if few == {"T", "F"} or set(map(str.lower, few)) <= {"true", "false"}:
@@ -178,15 +178,17 @@ def _are_codes(name: str, texts: Texts, choices: Choices) -> bool:
 
 def _numbers(name: str, texts: Texts, choices: Choices, *notes: str) -> Typed:
     values, more = parse_numerals(name, texts, choices)
-    _refuse_merged_codes(name, texts, values, choices)
+    refuse_merged_codes(name, texts, values, choices)
     if not (choices.untyped or notes or name in choices.numeric):
         more.append(f"{name} is text that was read as numbers; factor({name}) gives levels.")
     return Typed(pa.array(values), (*notes, *more))
 
 
-def _refuse_merged_codes(name: str, texts: Texts, values: Floats, choices: Choices) -> None:
+def refuse_merged_codes(
+    name: str, texts: Texts, values: Floats, choices: Choices, most: int = MOST_CODES
+) -> None:
     """As diagnoses, 250.1 and 250.10 differ, and so do 038.9 and 38.9."""
-    if name in choices.numeric or len(texts) > MOST_CODES or len(np.unique(values)) == len(values):
+    if name in choices.numeric or len(texts) > most or len(np.unique(values)) == len(values):
         return
     spellings: dict[tuple[float, bool], str] = {}
     for text, value in zip(texts.to_pylist(), values.tolist(), strict=True):
