@@ -8,7 +8,7 @@ from unicodedata import combining, east_asian_width
 from glmreport.terminal import printable
 
 # Printed text may go to a file in Windows's default encoding, which lacks these.
-_OPERATORS = {" ≥ ": " >= ", " ≤ ": " <= ", " − ": " - ", "−2 log L": "-2 log L"}
+_OPERATORS = {" ≥ ": " >= ", " ≤ ": " <= ", "−": "-"}
 _ASCII_SIGNS = str.maketrans({"–": "-", "²": "2"})
 # "group" heads the "nested" rows under it; "marked" is the row that the reader should find.
 Style = Literal["plain", "group", "nested", "marked"]

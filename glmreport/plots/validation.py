@@ -44,7 +44,7 @@ def plot_observed(
         ax.plot(ends, ends, **style.guide())
     look = style.series(style.series_drawn(ax))
     (line,) = ax.plot(predicted, observed, marker="o", markersize=4, **look)
-    style.legend(ax, [(line, label)], "upper left")
+    style.legend(ax, [(line, label)])
     ax.set_aspect("equal")
     return ax
 

@@ -113,7 +113,9 @@ def test_a_report_of_new_data_describes_them_and_says_that_risks_are_too_low(mad
     found = fit.validate(new)
     page = write(fit, validation=found, sections=["summary", "data", "cutoffs"])
     called = new["y"][fit.predict(new) >= old["y"].mean()]
-    assert f"Observations 100 all analysed Events {new['y'].sum()} " in page.section("summary")
+    assert f"Observations 100 new data; all analysed Events {new['y'].sum()} " in page.section(
+        "summary"
+    )
     assert "The predicted probabilities are too low" in page.section("summary")
     assert f"With {new['y'].sum()} events to validate it on" in page.section("summary")
     assert "All (n = 100)" in page.section("data")

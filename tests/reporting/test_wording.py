@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import glmreport as gr
+from glmreport.plots.style import detached_axes
 
 SHORT = {"sections": ["summary"]}
 
@@ -135,3 +136,26 @@ def test_the_level_reaches_the_band_of_a_roc_curve(t4, write):
         return abs(x @ np.roll(y, 1) - y @ np.roll(x, 1))
 
     assert 2.5 < area(wide) / area(narrow) < 5  # the normal quantiles are as 3.8 to 1
+
+
+def test_a_mixed_model_says_what_its_ratios_hold_fixed_and_what_table_one_counts(made, write):
+    fit = gr.glm("y ~ b + x + (1 | clinic)", made)
+    for options in {}, {"exposure": "b"}:
+        page = write(fit, sections=["summary", "data"], **options)
+        assert "hold the random effects of clinic fixed, and so" in page.section("summary")
+        assert f"not the {made.clinic.nunique()} groups by clinic" in page.section("data")
+
+
+def test_counts_that_cannot_be_zero_do_not_pass_the_check_of_zeros(made, write):
+    stays = made.assign(days=made["count"] + 1)
+    text = write(
+        gr.glm("days ~ x", stays, family="poisson"), sections=["summary", "diagnostics"]
+    ).text
+    assert "There are too few zeros" in text
+    assert "With no offset, a rate is the mean of days." in text
+
+
+def test_equal_predictions_make_one_point(made):
+    found = gr.glm("size ~ b", made[:120], family="gaussian").validate(made[120:])
+    observed = found.plot(detached_axes(4, 4)).lines[-1].get_ydata()
+    np.testing.assert_allclose(sorted(observed), sorted(made[120:].groupby("b")["size"].mean()))

@@ -9,6 +9,7 @@ from scipy import special
 
 from glmreport.display.numbers import count, counted, fixed, p_phrase, percent
 from glmreport.display.result import Block, Result
+from glmreport.display.typesetting import signs
 from glmreport.engine.threads import serial_blas
 from glmreport.model import Fitted
 
@@ -71,7 +72,7 @@ class ExcessZeros(Result):
         return pd.DataFrame({name: getattr(self, name) for name in names}, ["zeros"])
 
     def blocks(self) -> Sequence[Block]:
-        test = f"z = {fixed(self.statistic)}, one-sided {p_phrase(self.p)}"
+        test = f"z = {signs(fixed(self.statistic))}, {p_phrase(self.p)} for an excess"
         if math.isnan(self.p):
             test = "which leaves nothing to test"
         return [
@@ -92,4 +93,6 @@ def excess_zeros(model: Fitted) -> ExcessZeros:
         notes.append("The test of zeros treats the rows as independent.")
     if p < 0.05 and remedy:
         notes.append(f"Overdispersion alone makes more zeros, so first try {remedy}.")
+    if statistic < special.ndtri(0.025):
+        notes.append("There are too few zeros for this model, as when a count cannot be zero.")
     return ExcessZeros(observed, expected, statistic, p, tuple(notes))

@@ -10,6 +10,7 @@ from scipy import special
 from glmreport.data.columns import Floats
 from glmreport.display.numbers import count, fixed
 from glmreport.display.result import Block, Result
+from glmreport.display.typesetting import signs
 from glmreport.engine.threads import serial_blas
 from glmreport.errors import NotOffered, check_count
 from glmreport.immutable import immutable
@@ -37,7 +38,8 @@ class QQ(Result):
 
     def blocks(self) -> Sequence[Block]:
         found, normal = (
-            f"{fixed(each[0])} to {fixed(each[-1])}" for each in (self.residual, self.theoretical)
+            signs(f"{fixed(each[0])} to {fixed(each[-1])}")
+            for each in (self.residual, self.theoretical)
         )
         return [
             f"The {self.name} residuals run from {found}. If the model is right, "

@@ -37,7 +37,7 @@ def about(model: "MixedFit") -> About:
         fitted_by, freedom = f"maximum likelihood ({how})", "between-within"
     methods = f"Tests and intervals of the coefficients use t on {freedom} degrees of freedom."
     if plain.ratio:
-        methods += f" The {plain.ratio}s compare observations within the same group."
+        methods += f" The {plain.ratio}s compare observations with the same random effects."
     groups = "; ".join(f"{name}: {count(len(each))}" for name, each in model.groups.items())
     return replace(
         plain,

@@ -108,7 +108,15 @@ class HeldOutTables:
         """Mean predicted and mean observed outcomes, in groups by prediction."""
         everything, mass = self.held.predictions(), self.held.weights_of(slice(None))[0]
         bins = int(np.clip(self.held.observations.total // 5, 2, min(_BINS, len(mass))))
-        parts = np.array_split(np.argsort(everything.mean, kind="stable"), bins)
+        order = np.argsort(everything.mean, kind="stable")
+        ranked, starts = everything.mean[order], np.arange(1, bins) * len(order) // bins
+        # Equal predictions stay together, or the order of the rows would make a pattern.
+        edges = [np.searchsorted(ranked, ranked[starts], side) for side in ("left", "right")]
+        cuts, least = [0], max(len(order) / bins / 2, 1.5)
+        for cut in np.unique(edges):
+            if min(cut - cuts[-1], len(order) - cut) >= least:
+                cuts.append(cut)
+        parts = np.split(order, cuts[1:])
         predicted, observed = (
             np.array([np.average(values[part], weights=mass[part]) for part in parts])
             for values in (everything.mean, everything.y)

@@ -32,6 +32,7 @@ def table_one(own: Sequence[Adjustment]) -> Iterator[Block]:
     for outcome in set(model.recipe.formula.response_columns) - predictors:
         found = found.merged((), without=outcome)
     table = found.formatted(names.label, names.with_unit, names.level)
+    table = table.with_footnote(main.analysis.counting_note)
     exposure = names.in_sentence(names.with_unit(main.exposure))
     yield replace(table, title=f"Characteristics by {exposure}") if labels else table
     yield from notes(found.notes)

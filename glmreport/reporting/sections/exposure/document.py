@@ -64,7 +64,7 @@ def exposure_document(inputs: ReportInputs, options: Options) -> Document:
         ]
     titles = {"diagnostics": "Checks of the assumptions"}
     sections = blocks.write_sections(writers, analysis, options, [*main.model.exhibits()], titles)
-    title = f"{analysis.names.phrase(main.exposure)} and {analysis.outcome}"
+    title = f"Association of {analysis.names.phrase(main.exposure)} with {analysis.outcome}"
     return Document(options.title or title, analysis.subtitle, sections)
 
 

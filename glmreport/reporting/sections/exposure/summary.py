@@ -48,7 +48,7 @@ def summary(
     small_print = [
         analysis.effects_note(),
         REVERSED if main.model.predictor.link.is_falling else "",
-        f"The {scope} comparison is given." if (scope := main.model.about.ratio_scope) else "",
+        analysis.scope_note,
         "An association is a causal effect only if the exposure was randomised, or nothing left "
         "out of the model confounds it.",
         interval_meaning(analysis),

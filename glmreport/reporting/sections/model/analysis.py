@@ -18,6 +18,7 @@ from glmreport.errors import offered
 from glmreport.formula import Call, Name
 from glmreport.inference.hypotheses.variables import overall_tests
 from glmreport.model import Fitted, ModelTerm
+from glmreport.model.about import Ratio
 from glmreport.reporting.blocks import Figure, KeyFigure, Writers, or_reason
 from glmreport.reporting.names import Names
 from glmreport.reporting.options import Options
@@ -131,6 +132,26 @@ class Analysis(ABC):
         return (
             f"{size}{self.grouping}," if self.grouping and not validation.is_on_new_data else size
         )
+
+    @property
+    def counting_note(self) -> str:
+        """For a table of characteristics, whose rows may be repeated visits."""
+        groups = self.grouping.removeprefix(", in ")
+        return f"The numbers count observations, not the {groups}." if groups else ""
+
+    @property
+    def scope_note(self) -> str:
+        """A reader would otherwise set a mixed model's ratio beside the observed percentages."""
+        about, random = self.model.about, self.model.random_effects
+        if not (about.ratio_scope and random):
+            return ""
+        text = (
+            f"The {about.ratio}s are {about.ratio_scope}: they hold the random effects of "
+            f"{self.names.phrases(random.sizes)} fixed"
+        )
+        if about.ratio is Ratio.ODDS:
+            text += ", and so tend to be further from 1 than those of the observed percentages"
+        return f"{text}."
 
     @cached_property
     def term_tests(self) -> inference.Anova | None:

@@ -104,6 +104,8 @@ def _effects_table(analysis: Analysis, terms: Sequence[TermEffects]) -> Block:
     if model.outcome.type is OutcomeType.NOMINAL:
         reference = analysis.names.level(model.outcome.name, model.outcome.levels[0])
         footnote += f" Each level's odds are against the reference, {reference}."
+    elif model.outcome.levels:
+        footnote += f" {analysis.effects_note()}"
     if not all(map(_has_one_effect, terms)):
         where = ", in all its equations" if len(terms) > len(model.terms) else ""
         test = f"{analysis.test_name} test of the whole term{where}"

@@ -69,7 +69,9 @@ def _diagnostics(analysis: Analysis) -> Iterator[Block]:
 
 
 def _page_one(analysis: Analysis, headline: str, found: list[tuple[str, str]]) -> Summary:
-    figures = [*(analysis.cohort or analysis).size_figures(), *analysis.key_figures()]
+    (name, size, remark), *others = (analysis.cohort or analysis).size_figures()
+    remark = f"new data; {remark}" if analysis.cohort else remark
+    figures = [(name, size, remark), *others, *analysis.key_figures()]
     return Summary(headline, introduction(analysis), figures, [*cautions(analysis)], found)
 
 

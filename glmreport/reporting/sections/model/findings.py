@@ -147,8 +147,7 @@ def findings(analysis: Analysis, estimates: Estimates) -> tuple[list[tuple[str, 
     small_print = [analysis.effects_note(), "These are associations, and need not be causes."]
     if len(inference.predictor_names(analysis.model)) > 1:
         small_print.insert(0, "Each finding is adjusted for the other predictors.")
-    if (about := analysis.model.about).ratio_scope:
-        small_print.insert(0, f"The {about.ratio}s are {about.ratio_scope} comparisons.")
+    small_print.insert(0, analysis.scope_note)
     if len(found) > MOST_FINDINGS:
         small_print.append(
             f"Of {len(found):,} findings, the {MOST_FINDINGS} with the smallest p-values are shown."

@@ -164,6 +164,7 @@ def _description(analyses: Sequence[Analysis]) -> Iterator[Block]:
         counts={n: c.rename(index=partial(names.level, n)) for n, c in found.counts.items()},
     )
     table = variables_table(shown, names.label, names.with_unit, classes)
+    table = table.with_footnote(first.counting_note)
     if many:
         which = listed(f"{names.phrase(name)} ({size:,} levels)" for name, size in many.items())
         table = table.with_footnote(f"Left out for having more than {MOST_LEVELS} levels: {which}.")

@@ -16,6 +16,8 @@ from glmreport.display.numbers import (
 )
 from glmreport.display.typesetting import signs
 from glmreport.inference.checks.agreement import MeanAgreement, mean_agreement
+from glmreport.model.about import Ratio
+from glmreport.plots.style import plain
 from glmreport.reporting.blocks import Effect, Figure, KeyFigure
 from glmreport.reporting.sections import calibration
 from glmreport.reporting.sections.model.analysis import Analysis
@@ -37,6 +39,17 @@ class MeanAnalysis(Analysis):
         return (
             f"The outcome is {name}, with a mean of {signs(significant(self.model.mean_outcome))}."
         )
+
+    def with_outcomes(self, rows: str) -> str:
+        name = self.names.in_sentence(self.names.with_unit(self.model.outcome.name))
+        return f"{rows}, where {name} has a mean of {signs(significant(self.model.mean_outcome))}."
+
+    def effects_note(self) -> str:
+        model = self.model
+        is_mean = not (model.recipe.formula.offsets or model.outcome.has_events)
+        if model.about.ratio is Ratio.RATE and is_mean:
+            return f"With no offset, a rate is the mean of {self.outcome}."
+        return ""
 
     def key_figures(self) -> list[KeyFigure]:
         figures = []
@@ -106,7 +119,8 @@ class MeanAnalysis(Analysis):
             return None
         caption = "Observed against predicted means, in groups of held-out data."
         alt = f"{caption} Good predictions lie on the diagonal."
-        return Figure(self.validation.plot, caption, alt)
+        plot, name = self.validation.plot, self.names.with_unit(self.model.outcome.name)
+        return Figure(lambda ax: plot(ax).set_ylabel(plain(f"Mean observed {name}")), caption, alt)
 
     def measures_footnote(self, validation: Validation) -> str:
         text = "Lower is better. RMSE: root mean squared error. MAE: mean absolute error."
