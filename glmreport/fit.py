@@ -28,12 +28,10 @@ from glmreport.model.recipe import choose_cov
 from glmreport.model.sample import in_subset, read_sample
 from glmreport.procedures import Impute, Penalty, Select, Shrink, shrunk, stack_steps
 from glmreport.procedures.imputation.record import are_frames, as_incomplete
-from glmreport.standalone import partitioned, write_report
+from glmreport.standalone import ReportOptions, partitioned, with_report_options, write_report
 
 if TYPE_CHECKING:
     from formulaic import ModelMatrix
-
-    from glmreport.reporting.options import ReportOptions
 
 
 @with_hints
@@ -294,7 +292,8 @@ class Fit(JediNames, InferenceMethods, ValidationMethods):
         """Each variable's overall test, and those of its non-linear part and its interactions."""
         return inference.variable_tests(self._model, self._refit, test)
 
-    def report(self, path: str | PathLike[str], **options: "Unpack[ReportOptions]") -> Path:
+    @with_report_options
+    def report(self, path: str | PathLike[str], **options: Unpack[ReportOptions]) -> Path:
         """Write the report. The suffix picks HTML, PDF or Word; for the options, see `report`."""
         return write_report([self._model], path, **options)
 

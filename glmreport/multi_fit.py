@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from glmreport import accuracy, inference, validation
 from glmreport.accuracy.comparison.delong import named_curves
@@ -11,10 +11,7 @@ from glmreport.display.hints import with_hints
 from glmreport.errors import GlmReportError, check_names
 from glmreport.fit import Fit
 from glmreport.model import Fitted
-from glmreport.standalone import BaseModel, write_report
-
-if TYPE_CHECKING:
-    from glmreport.reporting.options import ReportOptions
+from glmreport.standalone import BaseModel, ReportOptions, with_report_options, write_report
 
 
 @with_hints
@@ -42,7 +39,9 @@ def added_value(
     return validation.added_value(small, big, thresholds, **options)
 
 
-def report(*results: object, to: str | PathLike[str], **options: "Unpack[ReportOptions]") -> Path:
+@with_hints
+@with_report_options
+def report(*results: object, to: str | PathLike[str], **options: Unpack[ReportOptions]) -> Path:
     """Write a report of one fit, several fits, or the ROC curves of diagnostic tests."""
     return write_report(_unpacked(results), to, **options)
 

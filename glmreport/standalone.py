@@ -3,21 +3,22 @@
 import re
 import sys
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib import import_module
+from inspect import Parameter, signature
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, TypeVar, Unpack
 
 import pandas as pd
 
 from glmreport.data.columns import Floats, Level
 from glmreport.data.convert import is_polars
 from glmreport.data.partitions import import_dask, is_partitioned
-from glmreport.display.hints import HINTS, check_options, with_hints
+from glmreport.display.hints import HINTS, with_hints
 from glmreport.display.result import Block, Result
 from glmreport.errors import GlmReportError
 from glmreport.export import Equation, Nomogram, to_sql
@@ -27,9 +28,49 @@ from glmreport.model import Fitted, Standalone
 from glmreport.model.standalone import Performance
 
 if TYPE_CHECKING:
+    from glmreport.accuracy.grades import ScaleLike
     from glmreport.portable.updating import Updating
-    from glmreport.reporting.options import ReportOptions
-    from glmreport.validation import Validation
+    from glmreport.validation import Validation, ValidationComparison
+
+Call = TypeVar("Call", bound=Callable[..., Path])
+
+
+class ReportOptions(TypedDict, total=False):
+    """A report's options, as a user gives them. None stands for the default."""
+
+    purpose: Literal["explain", "predict"] | None
+    exposure: str | None
+    subgroups: str | Sequence[str] | None
+    title: str | None
+    author: str | None
+    labels: Mapping[str, str] | None
+    units: Mapping[str, str] | None
+    value_labels: Mapping[str, Mapping[Any, str]] | None
+    names: Sequence[str] | None
+    subjects: str | None
+    per: Mapping[str, float | Literal["sd"]] | None
+    level: float | None
+    intervals: Literal["wald", "profile"] | None
+    sections: str | Sequence[str] | None
+    scale: "ScaleLike | None"
+    cutoff: float | str | None
+    thresholds: Iterable[float] | None
+    prevalence: float | None
+    validation: "Validation | ValidationComparison | None"
+    paper: Literal["A4", "Letter"] | None
+    templates: str | PathLike[str] | None
+    figures: str | PathLike[str] | None
+    seed: int | None
+
+
+def with_report_options(call: Call) -> Call:
+    """Spell out `**options` in the signature, which `help()` and a notebook's completion read."""
+    own = signature(call)
+    added = (
+        Parameter(n, Parameter.KEYWORD_ONLY, default=None) for n in ReportOptions.__annotations__
+    )
+    vars(call)["__signature__"] = own.replace(parameters=[*[*own.parameters.values()][:-1], *added])
+    return call
 
 
 def partitioned() -> ModuleType:
@@ -39,14 +80,14 @@ def partitioned() -> ModuleType:
 
 
 def write_report(
-    results: list[object], path: str | PathLike[str], /, **options: "Unpack[ReportOptions]"
+    results: list[object], path: str | PathLike[str], /, **options: Unpack[ReportOptions]
 ) -> Path:
     from glmreport import reporting
-    from glmreport.reporting.options import Options, ReportOptions
 
     if sys.platform == "jedi":  # which cannot read Unpack, but follows **options into a call
+        from glmreport.reporting.options import Options
+
         Options(**options)
-    check_options("report()", options, ReportOptions.__annotations__)
     return reporting.write_report(results, path, **options)
 
 
@@ -246,8 +287,9 @@ class Model(BaseModel):
 
         return validate(cohort_of(self._model, new), None, external, **options)
 
+    @with_report_options
     def report(
-        self, path: str | PathLike[str], new: object = None, **options: "Unpack[ReportOptions]"
+        self, path: str | PathLike[str], new: object = None, **options: Unpack[ReportOptions]
     ) -> Path:
         """Write the report of its performance on `new` data, or in a `validation=` already run.
 

@@ -179,6 +179,8 @@ def test_the_spellings_of_options_run(fit, loaded):
 
 def test_a_method_shows_its_own_signature(fit):
     assert list(inspect.signature(fit.anova).parameters) == ["type", "test"]
+    for call in fit.report, gr.report, gr.Model.report:
+        assert {"exposure", "validation"} < inspect.signature(call).parameters.keys()
     assert pickle.loads(pickle.dumps(gr.Fit.table)) is gr.Fit.table
     with pytest.raises(gr.GlmReportError, match=r"^table\(\) has no option model="):
         fit.table(model=fit)
@@ -206,7 +208,7 @@ def test_no_public_call_gives_a_bare_type_error():
             call(zzz=1)
     # These need their arguments, which test_every_call_answers_a_guessed_option gives them.
     schemes = {"cross_validate", "holdout", "bootstrap", "validate", "added_value"}
-    assert open_ended == schemes | {"report", "update", "describe", "set_params"}
+    assert open_ended == schemes | {"update", "describe", "set_params"}
 
 
 def test_jedi_is_given_each_bound_method_under_its_own_name():

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any
 
 from glmreport.accuracy.grades import ScaleLike, as_scale
 from glmreport.accuracy.options import share_list
@@ -20,7 +20,6 @@ from glmreport.errors import (
 )
 from glmreport.inference.effects.strata import listed_names, value_text
 from glmreport.inference.estimates.coefficients import checked_unit
-from glmreport.validation import Validation, ValidationComparison
 
 SECTIONS = {
     "summary": "Summary",
@@ -50,34 +49,6 @@ _BY_COLUMN: dict[str, tuple[str, type, str]] = {
     "per": ("a step by column", object, "{'age': 10, 'bmi': 'sd'}"),
     "value_labels": ("text by column and value", Mapping, "{'arm': {0: 'placebo', 1: 'drug'}}"),
 }
-
-
-class ReportOptions(TypedDict, total=False):
-    """As a user gives them. None stands for the default."""
-
-    purpose: Literal["explain", "predict"] | None
-    exposure: str | None
-    subgroups: str | Sequence[str] | None
-    title: str | None
-    author: str | None
-    labels: Mapping[str, str] | None
-    units: Mapping[str, str] | None
-    value_labels: Mapping[str, Mapping[Any, str]] | None
-    names: Sequence[str] | None
-    subjects: str | None
-    per: Mapping[str, float | Literal["sd"]] | None
-    level: float | None
-    intervals: Literal["wald", "profile"] | None
-    sections: str | Sequence[str] | None
-    scale: ScaleLike | None
-    cutoff: float | str | None
-    thresholds: Iterable[float] | None
-    prevalence: float | None
-    validation: Validation | ValidationComparison | None
-    paper: Literal["A4", "Letter"] | None
-    templates: str | PathLike[str] | None
-    figures: str | PathLike[str] | None
-    seed: int | None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ import support
 
 import glmreport as gr
 from glmreport.cli import OPTIONS, main
-from glmreport.reporting.options import Options, ReportOptions
+from glmreport.reporting.options import Options
+from glmreport.standalone import ReportOptions
 
 TRIAL = Path(__file__).parents[2] / "examples" / "indomethacin.csv"
 EFFECT = ["exposure"]
