@@ -58,13 +58,29 @@
     return sum;
   };
 
-  // After imputation it rises with the share of a row's variance that lies between imputations.
-  const critical = (found) => {
-    const size = (terms) => hypot(...added([], terms, found));
-    const ratios = model.between.map((terms, at) => size(terms) / size(model.sources[at][1]) || 0);
-    const place = max(0, ...ratios) ** 2 * (model.critical.length - 1);
+  const interpolated = (share) => {
+    const place = share * (model.critical.length - 1);
     const [low, high] = model.critical.slice(floor(place)).map(Number);
-    return low + (place % 1) * (high - low);
+    return low * (high / low) ** (place % 1);
+  };
+
+  const critical = (found) => {
+    if (!model.weighed.length) {
+      // After imputation it rises with the share of a row's variance that lies between imputations.
+      const size = (terms) => hypot(...added([], terms, found));
+      const ratios = model.between.map((own, at) => size(own) / size(model.sources[at][1]) || 0);
+      return interpolated(max(0, ...ratios) ** 2);
+    }
+    const parts = added([], model.weighed[0], found);
+    if (!model.slopes) {
+      // Between-within: that of the coefficients on which the prediction mainly rests.
+      const least = 0.25 * max(...parts.map(abs));
+      return max(...model.critical.filter((_, at) => abs(parts[at]) >= least));
+    }
+    // Satterthwaite's: the table is by half the reciprocal of the degrees of freedom.
+    const dot = (line) => line.reduce((sum, x, at) => sum + x * parts[at], 0);
+    const changes = model.slopes.map((matrix) => dot(matrix.map(dot)));
+    return interpolated((hypot(...changes) / dot(parts) / 2) ** 2 || 0);
   };
 
   // By the delta method, on the scale where intervals are symmetric.

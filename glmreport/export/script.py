@@ -23,7 +23,13 @@ def to_script(program: Program, level: float = 0.95) -> dict[str, Any]:
     between, df = [], np.full(2, covariance.df)
     if isinstance(covariance, PooledCovariance):
         between, df = _by_equation(program, covariance.between), covariance.barnard_rubin(_SHARES)
-    multipliers = [each for own in (*sources.values(), *between) for each, _ in own]
+    rule, weighed = covariance.df_rule, []
+    if "each" in rule:
+        sizes = np.diag(np.linalg.norm(covariance.root, axis=1))
+        weighed, df = _by_equation(program, sizes), rule["each"]
+    elif rule:
+        weighed, df = _by_equation(program, rule["axes"]), 0.5 / _SHARES.clip(1e-300)
+    multipliers = [each for own in (*sources.values(), *between, *weighed) for each, _ in own]
     # An interval's ends go through the link's inverse, in place of this argument.
     argument = named("end", as_expr(0))
     inverse = written.link.written(argument)
@@ -43,6 +49,8 @@ def to_script(program: Program, level: float = 0.95) -> dict[str, Any]:
         "inverse": [places[argument], places[inverse]],
         "sources": [[places[source], placed(own)] for source, own in sources.items()],
         "between": [*map(placed, between)],
+        "weighed": [*map(placed, weighed)],
+        "slopes": rule["slopes"].tolist() if "slopes" in rule else None,
         "critical": [*map(_portable, critical_values(level, df).tolist())],
         "range": [*map(_portable, written.range)],
         "breaksAtZero": written.link.breaks_at_zero,

@@ -46,6 +46,11 @@ class Covariance:
         """The df of each estimate with such a gradient. Under pooled imputations they differ."""
         return np.full(gradients.shape[:-1], self.df)
 
+    @property
+    def df_rule(self) -> Mapping[str, Floats]:
+        """What `df_of` needs beyond the root, for a model's file and a calculator."""
+        return {}
+
     def joint_df(self, normals: Floats) -> float:
         """The denominator's, in an F test of these combinations."""
         return self.df

@@ -54,3 +54,30 @@ def test_terms_have_their_own_denominators(name):
     tests = fitted(name).anova().tests.values()
     for test, row in zip(tests, ANSWERS[name]["terms"], strict=True):
         assert_agrees([test.statistic, test.method.df_error], [row["F value"], row["DenDF"]], 2e-3)
+
+
+@pytest.mark.parametrize("random", ["average", "zero", "known"])
+def test_predictions_have_the_intervals_of_emmeans(random, tmp_path):
+    """emmeans(fit, "Days", at = list(Days = c(0, 4.5, 15)), lmer.df = "satterthwaite")"""
+    fit = gr.glm("Reaction ~ Days + (1 | Subject)", dataset("lme4/sleepstudy"), family="gaussian")
+    saved = gr.load(fit.save(tmp_path / "model.json", groups=True))
+    expected = [[231.2332, 271.5770], [279.4142, 317.6016], [383.6097, 433.2191]]
+    for model in (fit, saved):
+        found = model.predict({"Days": [0, 4.5, 15], "Subject": 1}, interval=True, random=random)
+        np.testing.assert_allclose(found[["lower", "upper"]], expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("name", ["cake", "bacteria"])
+def test_the_prediction_at_the_references_has_the_intercepts_interval(name, tmp_path):
+    fit = fitted(name)
+    new = {"recipe": "A", "temp": 175, "trt": "drug", "week": 0}
+    found = fit.predict(new, "link", interval=True, random="zero")
+    assert_agrees(found[["lower", "upper"]].iloc[0], fit.table()[["lower", "upper"]].iloc[0])
+    saved = gr.load(fit.save(tmp_path / "model.json", allow_rare=True))
+    assert_agrees(saved.table()["lower"], fit.table()["lower"])
+
+
+def test_a_known_groups_interval_has_no_more_degrees_of_freedom_than_the_groups():
+    fit = gr.glm("Reaction ~ Days + (1 | Subject)", dataset("lme4/sleepstudy"), family="gaussian")
+    found = fit.predict({"Days": [15], "Subject": 308}, interval=True)
+    assert_agrees((found["upper"] - found["estimate"]) / found["se"], [2.109815578])  # qt(.975, 17)

@@ -81,7 +81,7 @@ class MixedFit(Fitted):
         found, basis = self.estimate, self.estimate.fixed.basis
         root, df = basis.to_design(found.root[: self.rank]), found.effects.groupings[-1].count - 1
         if (slopes := found.maximum.covariance_slopes) is not None:
-            return Satterthwaite(root, root, df, slopes=slopes)
+            return Satterthwaite(root, root, df, axes=root[:, : self.rank], slopes=slopes)
         x = self.without.design_rows().x
         each = between_within(x, ~basis.aliased, found.effects, self.individuals)
         return BetweenWithin(root, root, df, each=each)

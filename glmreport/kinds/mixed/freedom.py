@@ -4,11 +4,14 @@ Their `df` is that of the smallest factor, for whatever has none of its own.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from glmreport.data import records
 from glmreport.data.columns import Floats, Mask
+from glmreport.data.records import Record
 from glmreport.engine.matrix import Matrix
 from glmreport.kinds.mixed.solving.effects import EffectBlocks, GroupCodes
 from glmreport.model import Covariance
@@ -21,13 +24,18 @@ MINOR_SHARE = 0.25  # of the largest part of a combination's error, below which 
 class Satterthwaite(Covariance):
     """As lmerTest computes them."""
 
+    axes: Floats  # the root of the covariance that whitens the coefficients
     slopes: Floats  # of the whitened coefficients' covariance, for an SE of each variance
 
     df_varies = True
 
+    @property
+    def df_rule(self) -> Mapping[str, Floats]:
+        return {"axes": self.axes, "slopes": self.slopes}
+
     @np.errstate(all="ignore")
     def df_of(self, gradients: Floats) -> Floats:
-        whitened = gradients[..., : len(self.root)] @ self.root[:, : self.slopes.shape[-1]]
+        whitened = gradients[..., : len(self.root)] @ self.axes
         changes = np.einsum("...i,kij,...j->...k", whitened, self.slopes, whitened, optimize=True)
         found = 2 * np.sum(whitened**2, axis=-1) ** 2 / np.sum(changes**2, axis=-1)
         return np.where(np.isfinite(found), found, self.df)
@@ -50,6 +58,10 @@ class BetweenWithin(Covariance):
 
     df_varies = True
 
+    @property
+    def df_rule(self) -> Mapping[str, Floats]:
+        return {"each": self.each}
+
     def df_of(self, gradients: Floats) -> Floats:
         parts = np.abs(gradients[..., : len(self.root)]) * np.linalg.norm(self.root, axis=1)
         matters = parts >= MINOR_SHARE * parts.max(axis=-1, keepdims=True, initial=0.0)
@@ -58,6 +70,16 @@ class BetweenWithin(Covariance):
 
     def joint_df(self, normals: Floats) -> float:
         return float(min(self.df_of(normals), default=self.df))
+
+
+def with_df_rule(plain: Covariance, rule: Record) -> Covariance:
+    """A file's covariance, with the `df_rule` that was saved beside it."""
+    size = len(plain.root)
+    if "each" in rule:
+        return BetweenWithin(**vars(plain), each=records.array(rule["each"], (size,)))
+    axes = records.array(rule["axes"], (size, -1))
+    slopes = records.array(rule["slopes"], (-1, axes.shape[1], axes.shape[1]))
+    return Satterthwaite(**vars(plain), axes=axes, slopes=slopes)
 
 
 def between_within(x: Matrix, is_estimated: Mask, effects: EffectBlocks, size: float) -> Floats:

@@ -21,6 +21,7 @@ from glmreport.errors import GlmReportError, quoted
 from glmreport.formula import Design, Encoded, expand, store_design
 from glmreport.kinds.glm.predictor import GlmPredictor, family_of
 from glmreport.kinds.mixed.averaging import averaged, written_average
+from glmreport.kinds.mixed.freedom import with_df_rule
 from glmreport.kinds.mixed.groups import RandomDesign
 from glmreport.kinds.mixed.known import KnownGroups
 from glmreport.model.predictor import Restoring, Written
@@ -43,11 +44,16 @@ class MixedPredictor(GlmPredictor):
             "random_covariance": self.covariance,
             "random_covariance_derivatives": self.covariance_slopes,
         }
+        if rule := self.parameters.covariance.df_rule:
+            record["degrees_of_freedom"] = rule
         return record | (self.known.record() if self.known else {}), self.variances_root
 
     @classmethod
     def restored(cls, stored: Restoring) -> Self:
         details, terms = stored.details, list[RandomDesign]()
+        if rule := details.get("degrees_of_freedom"):
+            own = with_df_rule(stored.parameters.covariance, rule)
+            stored = replace(stored, parameters=replace(stored.parameters, covariance=own))
         assert stored.read_design and stored.further is not None
         for each in details["random_terms"]:
             group = records.text(each["group"])
@@ -202,6 +208,14 @@ class _Linearised(MixedPredictor):
 
     def linear(self, encoding: Encoding, all_or_none: bool = False) -> Floats:
         return np.array([encoding[0].offset])
+
+    def df(self, x: Sequence[Matrix]) -> Floats | float:
+        """A known group's effect is shrunk by variances that only the groups estimate."""
+        own = super().df(x)
+        if not self.known:
+            return own
+        has_effect = x[0].times(np.eye(x[0].ncols)[-1]) != 0
+        return np.where(has_effect, np.minimum(own, self.parameters.covariance.df), own)
 
     def link_errors(self, x: Sequence[Matrix], eta: Floats) -> Floats:
         return np.where(np.isfinite(eta), np.sqrt(x[0].squared_lengths(self.root)), np.nan)

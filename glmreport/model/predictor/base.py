@@ -242,11 +242,17 @@ class Predictor(Equations, ABC):
     def df(self, x: Sequence[Matrix]) -> Floats | float:
         """Of each row's intervals: the fewest that any of its linear predictors has."""
         covariance = self.parameters.covariance
-        if covariance.imputations == 1:
+        if covariance.imputations == 1 and not covariance.df_varies:
             return covariance.df
         places = np.eye(len(self.parameters))
-        rows = (each.to_array() @ places[at] for each, at in zip(x, self.spans, strict=True))
-        return np.asarray(np.min([covariance.df_of(each) for each in rows], axis=0))
+
+        def of_equation(matrix: Matrix, own: Floats) -> Floats:
+            return Rows(matrix, np.zeros(matrix.nrows)).per_row(
+                lambda block: covariance.df_of(block.x.to_array()[:, : len(own)] @ own), len(own)
+            )
+
+        found = [of_equation(each, places[at]) for each, at in zip(x, self.spans, strict=True)]
+        return np.asarray(np.min(found, axis=0))
 
     def link_errors(self, x: Sequence[Matrix], eta: Floats) -> Floats:
         """The standard errors of the linear predictors."""
