@@ -116,3 +116,21 @@ def test_threads_that_ignore_warnings_leave_the_filters_as_found():
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(ignore, [UserWarning, FutureWarning] * 3))
     assert warnings.filters == before
+
+
+def test_mapped_work_gives_its_answers_and_its_first_error_in_order():
+    started = []
+
+    def work(number):
+        started.append(number)
+        time.sleep(0.02 if number == 2 else 0.001)
+        if number in (2, 3):
+            raise IndexError(number)
+        return list(threads.map_in_order(lambda _: threading.get_ident(), range(3)))
+
+    before, found = threading.active_count(), []
+    with pytest.raises(IndexError, match="2"):
+        found.extend(threads.map_in_order(work, range(1000)))
+    assert [len(set(each)) for each in found] == [1, 1]  # nested work starts no threads
+    assert len(started) < 1000
+    assert threading.active_count() <= before

@@ -13,6 +13,7 @@ from glmreport.engine.threads import has_small_kernels, scratch, slices
 SMALL_CELLS = 2**16
 FEW_GROUPS = 12
 RUN_ROWS, NARROW_COLUMNS = 512, 32
+GIL_CELLS = 500  # `@` keeps the GIL, however long it works, unless its result is larger
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,9 +179,9 @@ class Matrix:
     def sums(self, per_row: Floats) -> Floats:
         """X'r: shape (rows,) to (columns,), or (K, rows) to (K, columns)."""
         if not self.coded:
-            return per_row @ self.dense
+            return _dense_sums(self.dense, per_row)
         totals = np.empty((*per_row.shape[:-1], self.ncols))
-        totals[..., self.is_dense] = per_row @ self.dense
+        totals[..., self.is_dense] = _dense_sums(self.dense, per_row)
         for part in self.coded:
             totals[..., part.span] = part.sums(per_row)
         return totals
@@ -251,15 +252,27 @@ class Matrix:
         return gram[np.ix_(order, order)]
 
 
+def _in_runs(left: Floats, dense: Floats) -> Floats:
+    """`left @ dense`, as a sum over short runs of rows."""
+    count = len(dense) // RUN_ROWS
+    whole = count * RUN_ROWS
+    runs = dense[:whole].reshape(count, RUN_ROWS, dense.shape[1])
+    products = left[:, :whole].reshape(len(left), count, RUN_ROWS).swapaxes(0, 1) @ runs
+    return np.asarray(products.sum(axis=0) + left[:, whole:] @ dense[whole:])
+
+
+def _dense_sums(dense: Floats, per_row: Floats) -> Floats:
+    if dense.size < SMALL_CELLS or per_row.size // len(dense) * dense.shape[1] > GIL_CELLS:
+        return per_row @ dense
+    sums = _in_runs(per_row.reshape(-1, len(dense)), dense)
+    return sums.reshape(*per_row.shape[:-1], dense.shape[1])
+
+
 def _dense_gram(dense: Floats, weights: Floats) -> Floats:
     nrows, width = dense.shape
     if nrows >= 4 * RUN_ROWS and width <= NARROW_COLUMNS and has_small_kernels():
-        # Products this small are worked on where they lie, in little over half the time.
-        whole = nrows - nrows % RUN_ROWS
-        runs = dense[:whole].reshape(whole // RUN_ROWS, RUN_ROWS, width)
-        scaled = np.multiply(dense.T, weights, out=scratch((width, nrows)))
-        products = scaled[:, :whole].reshape(width, len(runs), RUN_ROWS).swapaxes(0, 1) @ runs
-        return np.asarray(products.sum(axis=0) + scaled[:, whole:] @ dense[whole:])
+        # Small products are worked on where they lie, in little over half the time.
+        return _in_runs(np.multiply(dense.T, weights, out=scratch((width, nrows))), dense)
     if dense.size < SMALL_CELLS or not weights.min(initial=0.0) >= 0:
         return (dense.T * weights) @ dense
     # BLAS halves the work for a matrix times itself. Unlike `@`, `dot` always releases the GIL.

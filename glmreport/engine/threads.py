@@ -3,9 +3,10 @@
 import math
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ContextDecorator, contextmanager
+from concurrent.futures import Future
+from contextlib import ContextDecorator, contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -143,22 +144,47 @@ def slices(count: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
-def _join_pool() -> None:
-    """For the rest of this thread's life, neither our work nor BLAS starts further threads."""
-    _this_thread.pooled = True
-    for own_limit in _blas_limits()[1:]:
-        own_limit.__enter__()
-
-
 def map_in_order(work: Callable[[Item], Answer], items: Sequence[Item]) -> Iterator[Answer]:
-    """Yield `work(item)` for each item, in order. Ctrl-C drops the items not yet started."""
+    """Yield `work(item)` for each item, in order. An error or Ctrl-C drops those not yet started.
+
+    The caller works too. With an executor it would wake for each answer, and take the GIL from a
+    worker.
+    """
     with serial_blas:
         threads = min(_allowed_threads(), len(items)) if len(items) > 1 else 1
         if threads == 1:
             yield from map(work, items)
             return
-        pool = ThreadPoolExecutor(threads, initializer=_join_pool)
+        answers = deque(Future[Answer]() for _ in items)
+        waiting = deque(zip(items, answers, strict=True))
+        job = serial_blas(_work_through)
+        helpers = [threading.Thread(target=job, args=(work, waiting)) for _ in range(threads - 1)]
         try:
-            yield from pool.map(work, items)
+            for helper in helpers:
+                helper.start()
+            while answers:
+                _work_through(work, waiting, until=answers[0])
+                yield answers.popleft().result()
         finally:
-            pool.shutdown(cancel_futures=True)
+            waiting.clear()
+            for helper in filter(threading.Thread.is_alive, helpers):
+                helper.join()
+
+
+def _work_through(
+    work: Callable[[Item], Answer],
+    waiting: deque[tuple[Item, Future[Answer]]],
+    until: Future[Answer] | None = None,
+) -> None:
+    _this_thread.pooled = True  # so that the work starts no threads of its own
+    try:
+        with suppress(IndexError):  # of the empty queue
+            while not (until and until.done()):
+                item, answer = waiting.popleft()
+                try:
+                    answer.set_result(work(item))
+                except BaseException as error:  # raised in its turn, whichever thread met it
+                    waiting.clear()
+                    answer.set_exception(error)
+    finally:
+        _this_thread.pooled = False

@@ -30,5 +30,5 @@ def forest_plot(
         for term, unit in shown["per"].items()
     ]
     estimate, lower, upper = shown[["estimate", "lower", "upper"]].to_numpy().T
-    quantity = f"{(name or 'coefficient').capitalize()} ({confidence(level)} interval)"
+    quantity = f"{(name or 'coefficient').capitalize()} ({confidence(level)} CI)"
     return plot_forest(ax, labels, estimate, lower, upper, quantity, name is not None, label)
