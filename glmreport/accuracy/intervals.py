@@ -30,10 +30,14 @@ class TestResult(NamedTuple):
         return f"z = {value}, {p}" if self.df is None else f"chi-square {value}, {self.df} df, {p}"
 
 
-def critical_value(level: float, df: float) -> float:
-    """The standard errors that a two-sided interval reaches: Student's, or the normal's."""
+def critical_values(level: float, df: Floats | float) -> Floats:
+    """The standard errors that two-sided intervals reach: Student's, or the normal's."""
     tail = (1 - level) / 2
-    return -float(ndtri(tail) if math.isinf(df) else stdtrit(df, tail))
+    return np.asarray(-np.where(np.isinf(df), ndtri(tail), stdtrit(df, tail)))
+
+
+def critical_value(level: float, df: float) -> float:
+    return float(critical_values(level, df))
 
 
 def holm(p: Floats, tests: int) -> Floats:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from glmreport.accuracy.intervals import critical_values
 from glmreport.data.columns import Floats
 from glmreport.engine.expressions import Expr, as_expr, in_order, named, product_of
 from glmreport.export.program import Program
-from glmreport.inference.hypotheses.methods import critical_values
 from glmreport.model.pooling import PooledCovariance
 
 _SHARES = np.linspace(0, 1, 1001)  # of a variance, that lie between imputations

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from glmreport.accuracy.intervals import critical_values
 from glmreport.data.columns import Column, Columns, Factor, Floats, Level, Numbers
 from glmreport.display.numbers import confidence, interval, joined, percent, significant
 from glmreport.display.table import Row, Table
@@ -14,7 +15,6 @@ from glmreport.engine.expressions import evaluate
 from glmreport.errors import NotOffered
 from glmreport.export.program import Input, Program
 from glmreport.export.script import to_script
-from glmreport.inference.hypotheses.methods import critical_values
 from glmreport.model import Predictor
 from glmreport.model.predictor.encoding import matrices, with_gaps
 from glmreport.reporting.names import Names

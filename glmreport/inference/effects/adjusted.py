@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmreport.accuracy.intervals import critical_values
 from glmreport.data.columns import Column, Columns, Floats, Numbers
 from glmreport.display import numbers
 from glmreport.display.numbers import significant
@@ -28,7 +29,6 @@ from glmreport.inference.effects.strata import (
     strata,
     value_text,
 )
-from glmreport.inference.hypotheses.methods import critical_values
 from glmreport.model import Fitted
 from glmreport.model.predictor.encoding import matrices
 from glmreport.model.scoring import UNDETERMINED

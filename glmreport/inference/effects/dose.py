@@ -63,7 +63,7 @@ def dose(
     within, keys, rows = strata(model, by, at, False, [variable]), [], []
     notes: list[str] = []
     for stratum in within.each:
-        line = _Line.of(Averager(model, stratum), variable, *ends)
+        line = _DoseLine.of(Averager(model, stratum), variable, *ends)
         notes += line.notes(level)
         for share in shares:
             keys.append((*stratum.key, share))
@@ -90,7 +90,7 @@ def dose(
 
 
 @dataclass(frozen=True, eq=False)
-class _Line:
+class _DoseLine:
     """The mean linear predictor as a function of the dose."""
 
     averager: Averager
@@ -98,7 +98,7 @@ class _Line:
     doses: Floats  # across the data
 
     @classmethod
-    def of(cls, averager: Averager, variable: str, low: float, high: float) -> "_Line":
+    def of(cls, averager: Averager, variable: str, low: float, high: float) -> "_DoseLine":
         def design(dose: float, whole: bool = False) -> Floats:
             return np.asarray(
                 averager.mean_designs({variable: Numbers(np.array([dose]))}, whole)[0]

@@ -5,9 +5,8 @@ import math
 import numpy as np
 from scipy import special
 
-from glmreport.accuracy.intervals import holm
+from glmreport.accuracy.intervals import critical_values, holm
 from glmreport.data.columns import Floats
-from glmreport.inference.hypotheses.methods import critical_values
 
 ADJUSTMENTS = {
     "none": "",

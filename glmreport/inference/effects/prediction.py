@@ -9,13 +9,13 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
+from glmreport.accuracy.intervals import critical_values
 from glmreport.accuracy.risks import prevalence_shift
 from glmreport.data import Frame, as_frame
 from glmreport.data.columns import Floats, Ints
 from glmreport.display.numbers import counted
 from glmreport.engine.matrix import Matrix
 from glmreport.errors import GlmReportError, check_choice, check_fraction, warn
-from glmreport.inference.hypotheses.methods import critical_values
 from glmreport.model import Fitted, Predictor, Standalone
 from glmreport.model.predictor.encoding import Encoding, matrices, with_gaps
 from glmreport.model.predictor.extrapolation import far_values

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 from scipy.linalg import qr
 
+from glmreport.accuracy.intervals import critical_values
 from glmreport.data.columns import Floats
 from glmreport.display.numbers import count, counted, fixed, p_phrase, p_value
 from glmreport.errors import NotOffered, check_choice
@@ -200,12 +201,6 @@ def why_untested(model: Fitted, method: Method) -> str:
     if method.source == "wald":
         return "the covariance is singular, as when there are more coefficients than clusters"
     return "the smaller model has no regular fit under this link; use test='wald'"
-
-
-def critical_values(level: float, df: Floats | float) -> Floats:
-    """The standard errors that two-sided intervals reach."""
-    tail = (1 - level) / 2
-    return np.asarray(-np.where(np.isinf(df), special.ndtri(tail), special.stdtrit(df, tail)))
 
 
 def wald_columns(

@@ -115,7 +115,7 @@ def family_notes(model: "MixedFit") -> Iterator[str]:
 
 def exhibits(model: "MixedFit") -> Iterator[Exhibit]:
     yield Exhibit("the random effects", None, partial(_spreads, model), is_printed=True)
-    yield Exhibit("the variation between groups", "coefficients", partial(_variation, model))
+    yield Exhibit("the variation between groups", "coefficients", partial(_group_variances, model))
     for term in model.random:
         for label in term.design.labels:
             yield Exhibit(
@@ -132,7 +132,7 @@ def _spreads(model: "MixedFit") -> Shown:
     return Shown([estimates_table("Random effects", table, "variances() gives their intervals.")])
 
 
-def _variation(model: "MixedFit") -> Shown:
+def _group_variances(model: "MixedFit") -> Shown:
     found, link = model.random_effects, model.family.link
     scale = "" if link.is_identity else f"SDs are on the {link.name} scale. "
     shares = found.intraclass(LEVEL)

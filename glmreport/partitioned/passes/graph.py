@@ -1,7 +1,6 @@
 """One pass over the partitions: work mapped by Dask, and its answers merged in a fixed order."""
 
 import logging
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -106,9 +105,9 @@ def values_of(data: pd.DataFrame, job: bytes, number: int) -> list[Any]:
             partition = Partition(number, data)
             return [_value(step, partition, known) for step in cloudpickle.loads(job)[0]]
     except GlmReportError as refusal:
-        if not re.search(r"\brow \d", str(refusal)):
-            raise
-        raise GlmReportError(f"In partition {number} (counting from 0): {refusal}") from None
+        if len(refusal.args) == 1:  # a plain message, whose row numbers are the partition's own
+            refusal.args = (f"In partition {number} (counting from 0): {refusal}",)
+        raise
 
 
 def _value(step: Stage, partition: Partition, known: dict[Stage, Any]) -> Any:

@@ -131,6 +131,7 @@ class Measure:
     has_heavy_tail: bool = False  # whether a few predictions can make it soar
     link: str = ""  # the scale on which sites are pooled; without one, subgroups do not show it
     ideal: float | None = None
+    gloss: str = ""  # a sentence for a table's footnote
 
     chance: ClassVar[float | None] = None  # None: as if each outcome met each prediction
     is_within_splits: ClassVar[bool] = False  # or else it is taken of a repeat's pooled predictions

@@ -43,4 +43,13 @@ def _log_losses(counts: "Distributions") -> Floats:
 
 
 class Distributions(Means):
-    measures = (*Means.measures, Loss("log_loss", "Log loss", _log_losses, has_heavy_tail=True))
+    measures = (
+        *Means.measures,
+        Loss(
+            "log_loss",
+            "Log loss",
+            _log_losses,
+            has_heavy_tail=True,
+            gloss="The deviance is Poisson's, of the mean; log loss judges the whole distribution.",
+        ),
+    )

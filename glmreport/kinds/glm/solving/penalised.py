@@ -27,7 +27,7 @@ class Penalised(Solution):
     penalised_deviance: float  # up to a constant of the working columns
 
 
-class _Memory(NamedTuple):
+class _Secants(NamedTuple):
     which: Ints
     thetas: Floats
     score: Floats
@@ -74,7 +74,7 @@ def climb_penalised(
     starts = np.atleast_2d(start)
     least = np.empty(len(starts))
 
-    def point_at(thetas: Floats, which: Ints, last: _Memory | None) -> Point:
+    def point_at(thetas: Floats, which: Ints, last: _Secants | None) -> Point:
         rows, theta = rows_of(which), thetas if start.ndim == 2 else thetas[0]
         deviance, penalty, score, root = _sweep(rows, family, theta)
         score, open_root = score.reshape(thetas.shape), root
@@ -89,7 +89,7 @@ def climb_penalised(
         size = rows.weigh(np.ones(rows.nrows)).sum(axis=-1).max()
         longest = LONGEST_STEP * max(1, math.sqrt(size) / 10)
         step *= longest / np.sqrt(np.maximum(length, longest**2))[:, None]
-        memory = _Memory(which, thetas, score, secants, length <= 1, root, deviance)
+        memory = _Secants(which, thetas, score, secants, length <= 1, root, deviance)
         penalised, rounding = np.array([deviance + penalty, 1e-11 * (10 + deviance)]).reshape(2, -1)
         least[which] = penalised - np.vecdot(step, score)
         return Point(penalised, rounding, step, ~(length > tolerance), memory)

@@ -124,11 +124,8 @@ class MeanAnalysis(Analysis):
 
     def measures_footnote(self, validation: Validation) -> str:
         text = "Lower is better. RMSE: root mean squared error. MAE: mean absolute error."
-        if "log_loss" in validation.measures:
-            text += (
-                " The deviance is Poisson's, of the mean; log loss judges the whole distribution."
-            )
-        return text
+        glosses = (each.gloss for each in validation.measures.values() if each.gloss)
+        return " ".join([text, *glosses])
 
     def methods(self, validation: Validation | None) -> Iterator[str]:
         yield "ROC curves and cutoffs need a binomial model's risks, and are left out."
