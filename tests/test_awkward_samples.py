@@ -21,7 +21,8 @@ from glmreport.display.result import Result
 
 pytestmark = pytest.mark.filterwarnings("ignore::glmreport.GlmReportWarning")
 
-SEEDS = range(*map(int, os.environ.get("SEEDS", "0:55").split(":")))
+SEEDS = {*range(*map(int, os.environ.get("SEEDS", "0:55").split(":")))}
+SEEDS |= {107, 108, 127, 337, 511}  # infinite means, exact fits and a wild new row
 DRAW_EVERY = 6  # plots and reports take most of the time
 BINOMIAL_LINKS = ["logit", "probit", "cloglog", "cauchit", "log", "identity"]
 COUNT_LINKS = ["log", "identity", "sqrt"]
@@ -130,7 +131,7 @@ def crashes(calls, draws, path="", depth=2):
             yield from crashes(members, is_drawn, f"{path}{name}.", depth - 1)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted(SEEDS))
 def test_each_call_gives_a_result_or_a_refusal(seed, tmp_path):
     formula, rows, new, options = draw_study(seed)
     calls = {}

@@ -205,6 +205,11 @@ class Fitted(FittedRows):
         """`dispersion`, even where the likelihood includes it and so no statistic needs it."""
         return self.dispersion
 
+    @property
+    def fits_exactly(self) -> bool:
+        """Whether the residuals are no more than rounding error."""
+        return self.deviance <= 1e-14 * self.null_deviance or not self.dispersion > 0
+
     # Separation
 
     @property

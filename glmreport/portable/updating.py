@@ -194,8 +194,8 @@ def _rescaled(cohort: Cohort, fit: GlmFit) -> Parameters:
     )
     if not old.covariance.exists:
         return updated
-    x, eta, family = cohort.matrices()[0], fit.linear()[0], fit.family
-    weights = cohort.rows.weigh(family.link.slope(eta) ** 2 / family.variance_of(family.mean(eta)))
+    x, rows = cohort.matrices()[0], cohort.rows
+    weights = rows.weigh(fit.family.derivatives(fit.linear()[0], rows.y)[1])
     across: Floats = x.sums(weights * x.times(directions.T))
     absorbed = directions @ np.linalg.solve(across @ directions, across @ old.covariance.root)
     own = fit.parameters.covariance

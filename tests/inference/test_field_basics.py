@@ -137,6 +137,24 @@ def test_reports_have_each_fields_checks(tmp_path):
     assert "zero in 275 rows, where the model expects" in page(counts(PAPERS)[0])
 
 
+@pytest.mark.parametrize("family", ["gaussian", "gamma", "inverse_gaussian", "quasipoisson"])
+@pytest.mark.parametrize("slope", [0, 0.7])
+@pytest.mark.parametrize("noise", [0, 1e-5])
+def test_an_exact_fit_says_that_its_tests_measure_rounding(family, slope, noise):
+    x, z, error = np.random.default_rng(0).normal(size=(3, 40))
+    rows = {"x": x, "z": z, "y": np.exp(0.3 + slope * x + noise * error)}
+    fit = gr.glm("y ~ x + z", rows, family=family, link="log")
+    assert any("measure only rounding" in note for note in fit.notes) == (not noise)
+
+
+def test_an_exact_fit_has_a_caution_and_no_quantile_residuals(tmp_path):
+    fit = linear("y ~ wt + hp", CARS.assign(y=CARS.wt / 3))
+    fit.report(tmp_path / "exact.html", sections=["summary"])
+    assert "measure only rounding" in (tmp_path / "exact.html").read_text()
+    with pytest.raises(gr.GlmReportError, match="fits every row exactly"):
+        fit.residuals("quantile")
+
+
 def test_a_perfect_fit_has_no_residuals_to_plot():
     with pytest.raises(gr.GlmReportError, match="fits every row exactly"):
         linear("y ~ x", {"x": [1, 2, 3, 4], "y": [2, 4, 6, 8]}).qq()

@@ -267,3 +267,13 @@ def test_terms_are_those_of_r_but_for_a_constant():
     terms = pima().predict(TEST[:6], "terms")
     assert_allclose(terms.sum(axis=1), pima().predict(TEST[:6], "link"))
     assert_agrees((terms - pima().predict(type="terms").mean()).iloc[:, 1:], R["terms"])
+
+
+@pytest.mark.filterwarnings("ignore::glmreport.GlmReportWarning")
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("method", ["intercept", "slope"])
+def test_a_new_row_that_is_predicted_with_certainty_adds_nothing_to_an_update(link, method):
+    fit = gr.glm("type ~ glu + bmi", TRAIN, link=link)
+    certain = TEST[TEST["type"] == "Yes"].head(1).assign(glu=3000)
+    plain, more = (fit.recalibrate(rows, method) for rows in (TEST, pd.concat([TEST, certain])))
+    assert_agrees(*(each.predict(TEST.head(), interval=True) for each in (more, plain)))

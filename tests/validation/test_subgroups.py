@@ -157,6 +157,17 @@ def test_instability_by_brute_force(fit, births):
     assert found.plot(detached_axes(4, 4))
 
 
+def test_a_prediction_that_overflows_has_an_infinite_upper_bound():
+    x = np.linspace(0, 2, 30)
+    rows = {"x": [*x, 1e4], "y": [*np.rint(np.exp(1 + x)), 3]}
+    found = gr.glm("y ~ x", rows, family="poisson").bootstrap(40).instability()
+    table = found.table()
+    assert table["upper"].iloc[-1] == np.inf
+    assert table["lower"].iloc[-1] == pytest.approx(3, rel=0.05)  # samples that hold it fit it
+    assert np.isfinite(table.iloc[:-1]).all(axis=None)
+    assert "1 row is sometimes infinite" in str(found)
+
+
 @pytest.mark.parametrize(("cost", "repeats"), [(1e-3, 50), (0.1, 5), (100, 1)])
 def test_default_repeats_shrink_with_the_cost_of_a_fit(fit, monkeypatch, cost, repeats):
     monkeypatch.setattr(Glm, "cost", lambda *_: cost)

@@ -68,7 +68,7 @@ def qq(model: Fitted, *, seed: int = 0) -> QQ:
         name, values = "quantile", model.diagnostics.residuals("quantile", seed)
     order = np.argsort(values)
     order = order[np.isfinite(values[order])]
-    if not len(order) or model.deviance <= 1e-14 * model.null_deviance:
+    if not len(order) or model.fits_exactly:
         raise NotOffered("The model fits every row exactly, so it has no residuals. Drop a term.")
     copies, notes = model.rows.copies()[order], []
     size, ranks = float(copies.sum()), np.cumsum(copies) - (copies - 1) / 2

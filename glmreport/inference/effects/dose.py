@@ -132,7 +132,8 @@ class _DoseLine:
         return [found, se / abs(slope), *bounds]
 
     def notes(self, level: float) -> Iterator[str]:
-        rise = self.at(self.doses[-1]) - self.at(self.doses[0])
+        with np.errstate(invalid="ignore"):  # an infinite line has no dose to qualify
+            rise = self.at(self.doses[-1]) - self.at(self.doses[0])
         if abs(rise[0]) < self._critical(rise[1:], level) * self.averager.se(rise[1:]):
             yield (
                 "The response does not clearly change with the dose, so the data are compatible "

@@ -44,9 +44,7 @@ def method_to_show(model: Fitted) -> str:
 
 def _has_scatter(model: Fitted) -> bool:
     """Whether a dispersion that must be estimated is more than rounding error."""
-    if not model.estimates_dispersion:
-        return True
-    return model.dispersion > 0 and not model.deviance <= 1e-14 * model.null_deviance
+    return not (model.estimates_dispersion and model.fits_exactly)
 
 
 @serial_blas

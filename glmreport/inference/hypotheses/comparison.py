@@ -127,7 +127,9 @@ class Comparison(Result):
 def _aicc(model: Fitted) -> float:
     """Hurvich and Tsai's correction for a small sample; infinite where it is too small."""
     size, spare = model.df_loglik, model.nobs - model.df_loglik - 1
-    return model.aic + (2 * size * (size + 1) / spare if spare > 0 else math.inf)
+    if spare <= 0:
+        return math.nan if math.isnan(model.aic) else math.inf
+    return model.aic + 2 * size * (size + 1) / spare
 
 
 def _akaike_weights(models: Sequence[Fitted], criteria: Floats) -> Floats:

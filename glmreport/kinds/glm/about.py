@@ -72,8 +72,18 @@ def method_notes(model: "GlmFit") -> Iterator[str]:
             "The counts vary no more than Poisson counts do, so the shape is infinite and the "
             "estimates are the Poisson model's."
         )
+    yield from cautions(model)
     yield from model.diagnostics.overdispersion_notes()
     yield from trial_notes(model)
+
+
+def cautions(model: "GlmFit") -> Iterator[str]:
+    is_explained = model.estimate.separation or not model.df_resid  # by notes of their own
+    if model.estimates_dispersion and not is_explained and model.fits_exactly:
+        yield (
+            "The model fits every row exactly, so its standard errors and tests measure only "
+            "rounding. Check whether the outcome is constant, or was computed from the predictors."
+        )
 
 
 def trial_notes(model: "GlmFit") -> Iterator[str]:

@@ -73,6 +73,11 @@ class GlmDiagnostics(Diagnostics):
         check_choice("type", type, RESIDUALS)
         family, rows, eta = self.model.family, self.model.rows, self.model.estimate.eta()
         if type == "quantile":
+            if self.model.estimates_dispersion and self.model.fits_exactly:
+                raise NotOffered(
+                    "The model fits every row exactly, which leaves no dispersion to scale "
+                    "quantile residuals by. Use type='response'."
+                )
             # A sampling weight multiplies an outcome, and is no precision.
             precisions = 1.0 if self.model.recipe.is_sampled else self._precisions()
             return quantile_residuals(family, rows, eta, self._dispersion / precisions, seed)

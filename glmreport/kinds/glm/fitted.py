@@ -17,7 +17,7 @@ from glmreport.errors import GlmReportError
 from glmreport.formula import Design
 from glmreport.kinds.base.sandwich import sandwich
 from glmreport.kinds.glm import nesting
-from glmreport.kinds.glm.about import about, method_notes
+from glmreport.kinds.glm.about import about, cautions, method_notes
 from glmreport.kinds.glm.diagnostics import GlmDiagnostics, scores_of
 from glmreport.kinds.glm.families import Binomial, Family, NegativeBinomial
 from glmreport.kinds.glm.likelihood import GlmLikelihood
@@ -90,6 +90,9 @@ class GlmFit(Fitted):
 
     def method_notes(self) -> Iterable[str]:
         return method_notes(self)
+
+    def cautions(self) -> Iterable[str]:
+        return cautions(self)
 
     def summable_in(self, design: Design | None = None) -> Summable:
         if design is None and self.estimate.basis.kept.all():
@@ -181,6 +184,15 @@ class GlmFit(Fitted):
     @property
     def pearson_dispersion(self) -> float:
         return self.pearson_chi2 / self.df_resid if self.df_resid else math.nan
+
+    @property
+    def fits_exactly(self) -> bool:
+        if super().fits_exactly or not self.estimates_dispersion:
+            return super().fits_exactly
+        # A constant outcome's null deviance is itself rounding error.
+        mean = np.array(self.mean_outcome)
+        residual = self.pearson_chi2 / self.summable.weight() * self.family.variance_of(mean)
+        return bool(residual < (1e-14 * mean) ** 2)
 
     @cached_property
     def lone_separators(self) -> Mask:

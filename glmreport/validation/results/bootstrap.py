@@ -79,7 +79,14 @@ class BootstrapTables(HeldOutTables):
         rows = slice(None) if source is None else np.unique(source, return_index=True)[1]
         own, refits = self.start.mean[rows], replace(self.start, scores=self.refits).mean[:, rows]
         level = self.held.scoring.level
-        lower, upper = np.quantile(refits, [(1 - level) / 2, (1 + level) / 2], axis=0)
+        tails = [(1 - level) / 2, (1 + level) / 2]
+        with np.errstate(invalid="ignore"):  # a refit's mean can overflow, and is not interpolated
+            bounds = np.quantile(refits, tails, axis=0)
+        if np.isnan(bounds).any():
+            bounds = np.where(
+                np.isnan(bounds), np.quantile(refits, tails, 0, method="higher"), bounds
+            )
+        lower, upper = bounds
         change = np.abs(refits - own).mean(axis=0)
         columns = {"prediction": own, "lower": lower, "upper": upper, "mean_change": change}
         is_risk = self.held.observations.is_binary
@@ -103,10 +110,16 @@ class Instability(Result):
     def sentence(self) -> str:
         """How far predictions move between refits, in words."""
         changes = self._table["mean_change"]
+        opening = f"Over {numbers.counted(len(self._refits), 'bootstrap refit')}"
+        if unbounded := int(np.isinf(changes).sum()):
+            return (
+                f"{opening}, the prediction for {numbers.counted(unbounded, 'row')} is sometimes "
+                "infinite. Look for extreme values of the predictors."
+            )
         mean, most = (numbers.significant(each, 2) for each in (changes.mean(), changes.max()))
         return (
-            f"Over {numbers.counted(len(self._refits), 'bootstrap refit')}, a prediction "
-            f"moves by {mean} on average, and the least stable one by {most}."
+            f"{opening}, a prediction moves by {mean} on average, and the least stable one "
+            f"by {most}."
         )
 
     def blocks(self) -> Sequence[Block]:
