@@ -22,7 +22,7 @@ from glmreport.display.result import Result
 pytestmark = pytest.mark.filterwarnings("ignore::glmreport.GlmReportWarning")
 
 SEEDS = {*range(*map(int, os.environ.get("SEEDS", "0:55").split(":")))}
-SEEDS |= {107, 108, 127, 337, 511}  # infinite means, exact fits and a wild new row
+SEEDS |= {107, 108, 127, 337, 511, 925, 964, 976}  # infinite means, exact fits and wild rows
 DRAW_EVERY = 6  # plots and reports take most of the time
 BINOMIAL_LINKS = ["logit", "probit", "cloglog", "cauchit", "log", "identity"]
 COUNT_LINKS = ["log", "identity", "sqrt"]

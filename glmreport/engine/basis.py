@@ -160,6 +160,7 @@ def find_basis(rows: Summable, rounding: Floats | float = 0.0, any_order: bool =
         raise GlmReportError(TOO_EXTREME)
     sizes = norms / np.sqrt(weight)
     null = without_rounding(recipes[aliased], sizes)
+    null[:, aliased] = recipes[np.ix_(aliased, aliased)]  # however large the other shares are
     return Basis(~aliased & ~replaced, recipes[replaced], aliased, null, sizes, totals / weight)
 
 

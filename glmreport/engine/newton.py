@@ -147,6 +147,11 @@ def maximise(
         if root is None and observed and math.isfinite(here.deviance):
             observed = False
             here, root = _sweep_and_root(objective, theta, observed)
+        if root is None and not len(theta):  # no step can help, as for an offset alone
+            raise GlmReportError(
+                "The model gives some rows an infinite or impossible mean. Look for extreme "
+                "values in the predictors and any offset."
+            )
         if root is None:
             return Point(np.array([here.deviance]), np.zeros(1), thetas * np.nan, np.ones(1, bool))
         whitened = here.score @ root

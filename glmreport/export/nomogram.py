@@ -197,6 +197,7 @@ def _groups(program: Program, equation: int) -> list[Expr]:
     return sorted(groups, key=lambda e: min(map(program.predictor.columns.index, e.columns)))
 
 
+@np.errstate(over="ignore")  # of the steps past the largest float, which go unused
 def _round_values(low: float, high: float, count: int) -> Floats:
     from matplotlib.ticker import MaxNLocator
 

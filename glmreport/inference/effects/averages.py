@@ -257,7 +257,7 @@ class Averager:
                     return np.moveaxis(np.asarray(values), -1, 0)
         return self._shifted(own, shifts)
 
-    @np.errstate(invalid="ignore")  # a mean that separation makes infinite has no error
+    @np.errstate(invalid="ignore", over="ignore")  # an infinite mean has no finite error
     def se(self, gradients: Floats) -> Floats:
         root = self.predictor.root[: gradients.shape[-1]]  # no shape moves a linear predictor
         return np.asarray(np.linalg.norm(gradients @ root, axis=-1))
