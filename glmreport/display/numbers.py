@@ -113,7 +113,7 @@ def interval(lower: str, upper: str) -> str:
 def with_bounds(estimate: float, lower: float, upper: float, null: float = 0.0) -> list[str]:
     """An estimate and its bounds, to the same decimals, which tell them apart and from `null`."""
     values = estimate, lower, upper
-    width = upper - lower
+    width = float(upper) - float(lower)  # NumPy would warn of two infinite bounds
     if null == 0:
         size = width if 0 < width < math.inf else abs(estimate)
         decimals = 1 - math.floor(math.log10(size / 2)) if 0 < size < math.inf else 2

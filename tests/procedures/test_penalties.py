@@ -166,3 +166,13 @@ def test_two_penalties_share_a_plot(step):
         fit = gr.glm("heart ~ treat + anx", gr.datasets.heart(), penalty=name)
         fit.steps[step].plot(ax, label=name)
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["lasso", "ridge"]
+
+
+@pytest.mark.parametrize("penalty", ["lasso", "ridge"])
+@pytest.mark.parametrize(("family", "usual"), [("binomial", 0), ("binomial", 1), ("poisson", 0)])
+def test_a_single_event_cannot_tune_a_penalty_but_can_be_given_one(penalty, family, usual):
+    rows = noisy(0, 25, 3).assign(y=[1 - usual] + [usual] * 24)
+    with pytest.raises(gr.GlmReportError, match=r"events to tune a penalty.*Give the strength"):
+        gr.glm("y ~ .", rows, family=family, penalty=penalty)
+    fit = gr.glm("y ~ .", rows, family=family, penalty=gr.Penalty(strength=0.01))
+    assert_optimal(fit, rows["y"].to_numpy() - fit.fitted.to_numpy(), 1)

@@ -269,7 +269,8 @@ class Predictor(Equations, ABC):
         others, se = root[self.spans[-1].stop :].T, np.empty((len(self.names), eta.shape[-1]))
         for own, slopes in zip(se, self.slopes(eta).swapaxes(0, 1), strict=True):
             whitened = np.einsum("mn,mqn->qn", slopes[: len(x)], moves) + others @ slopes[len(x) :]
-            own[:] = np.linalg.norm(whitened, axis=0)
+            with np.errstate(over="ignore"):  # of a mean that is extrapolated to near infinity
+                own[:] = np.linalg.norm(whitened, axis=0)
         se[:, ~np.isfinite(eta).all(axis=0)] = np.nan
         return se, *self.bounds(self.means(eta), critical * se)
 

@@ -28,7 +28,7 @@ from glmreport.model.refits import Tick
 from glmreport.procedures.base import Procedure, independent_units
 from glmreport.procedures.biased import BiasedFit
 from glmreport.procedures.options import Penalty, named_terms
-from glmreport.procedures.penalties.folds import inner_folds
+from glmreport.procedures.penalties.folds import check_training_outcomes, inner_folds
 from glmreport.procedures.penalties.path import STRENGTHS, Path, follow
 from glmreport.procedures.penalties.problems import Problems, Standardised
 from glmreport.procedures.penalties.results import penalty_path, tuning
@@ -82,6 +82,7 @@ class Penalising(Procedure):
             folds = inner_folds(
                 columns.rows, units, penalty.folds, penalty.seed, outcome.has_events
             )
+            check_training_outcomes(folds, self.inner.family.escapes(rows.y))
         with progress(STRENGTHS, "Penalising", is_open_ended=True) as tick:
             found = self._solve(columns.rows, self._penalised(design), folds, tick)
         size = rows.ncols

@@ -1,5 +1,6 @@
 """One Newton step under an elastic net, for a stack of problems: an exact active-set method."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +34,8 @@ class Gram:
         if size <= STACKED:
             matrices = self.matrices[which] * (active[:, None] & active[..., None])
             matrices.reshape(len(which), -1)[:, :: size + 1] += diagonal
-            return np.asarray(np.linalg.solve(matrices, (pull * active)[..., None])[..., 0])
+            with suppress(np.linalg.LinAlgError):  # below, a singular one gets NaN
+                return np.asarray(np.linalg.solve(matrices, (pull * active)[..., None])[..., 0])
         steps = np.zeros(active.shape)
         for row, problem in enumerate(which):
             at = active[row].nonzero()[0]
