@@ -76,7 +76,7 @@ class GlmDiagnostics(Diagnostics):
             if self.model.estimates_dispersion and self.model.fits_exactly:
                 raise NotOffered(
                     "The model fits every row exactly, which leaves no dispersion to scale "
-                    "quantile residuals by. Use type='response'."
+                    "quantile residuals by. Use residuals('response')."
                 )
             # A sampling weight multiplies an outcome, and is no precision.
             precisions = 1.0 if self.model.recipe.is_sampled else self._precisions()

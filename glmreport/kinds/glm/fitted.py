@@ -185,10 +185,10 @@ class GlmFit(Fitted):
     def pearson_dispersion(self) -> float:
         return self.pearson_chi2 / self.df_resid if self.df_resid else math.nan
 
-    @property
+    @cached_property
     def fits_exactly(self) -> bool:
-        if super().fits_exactly or not self.estimates_dispersion:
-            return super().fits_exactly
+        if (is_exact := super().fits_exactly) or not self.estimates_dispersion:
+            return is_exact
         # A constant outcome's null deviance is itself rounding error.
         mean = np.array(self.mean_outcome)
         residual = self.pearson_chi2 / self.summable.weight() * self.family.variance_of(mean)
